@@ -1,0 +1,67 @@
+"""Time a fast path beside its baseline, each in a fresh process, with its peak memory.
+
+A benchmark module defines `CASES`. Each side of a case is a module-level function that does its
+set-up and returns the work to be timed.
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+Setup = Callable[[], Callable[[], object]]
+
+BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    fast: Setup
+    baseline_name: str
+    baseline: Setup
+    repeats: int = 3
+    """The best of this many runs counts. Work that takes over five seconds runs once."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def _measure(setup: Setup, repeats: int) -> Cost:
+    work = setup()
+    times: list[float] = []
+    while len(times) < repeats and max(times, default=0) < 5:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    owners = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = max(resource.getrusage(owner).ru_maxrss for owner in owners)
+    return Cost(min(times), peak * BYTES_PER_RSS_UNIT / 1e6)
+
+
+def measure(setup: Setup, repeats: int = 1) -> Cost:
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as process:
+        return process.submit(_measure, setup, repeats).result()
+
+
+def run(cases: Iterable[Case]) -> None:
+    """Print one Markdown table row a case."""
+    costs: dict[Setup, Cost] = {}
+    for case in cases:
+        for setup in (case.fast, case.baseline):
+            costs[setup] = costs.get(setup) or measure(setup, case.repeats)
+        fast, baseline = costs[case.fast], costs[case.baseline]
+        speedup = baseline.seconds / fast.seconds
+        ratio = f"{speedup:,.1f}× faster" if speedup >= 1 else f"{1 / speedup:.2f}× its time"
+        print(
+            f"| {case.name} | {fast.seconds:.3g} s, {fast.megabytes:,.0f} MB "
+            f"| {case.baseline_name} | {baseline.seconds:.3g} s, {baseline.megabytes:,.0f} MB "
+            f"| {ratio} |",
+            flush=True,
+        )

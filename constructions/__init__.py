@@ -1,0 +1,1 @@
+"""Hand-built heads as explicit matrices."""

@@ -1,0 +1,1 @@
+"""The mathematics of attention under RoPE. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Everything that checks: claims, trained heads, lengths, certificates and the report."""

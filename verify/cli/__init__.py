@@ -1,0 +1,1 @@
+"""The command line. Commands are thin, and import what is heavy only when they run."""

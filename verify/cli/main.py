@@ -1,0 +1,56 @@
+"""The `ropeproof` command: its subcommands, and how errors become exit statuses."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.verify.cli import commands
+from ropeproof.verify.cli.output import progress
+
+FAILED, BAD_INPUT = 1, 2
+_TYPER_INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def ropeproof() -> None:
+    """Build, prove and measure positional and symbolic attention heads under RoPE."""
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = app(arguments or ["--help"], prog_name="ropeproof", standalone_mode=False)
+    except InputError as error:
+        return _fail(str(error), BAD_INPUT)
+    except typer.TyperException as error:
+        return _fail(f"{' '.join(error.format_message().split())}\nSee --help.", BAD_INPUT)
+    except (RunError, OSError) as error:
+        return _fail(str(error), FAILED)
+    except MemoryError:
+        return _fail("Out of memory. Try shorter inputs or fewer samples.", FAILED)
+    except (KeyboardInterrupt, typer.Abort):
+        status = _TYPER_INTERRUPTED
+    if status == _TYPER_INTERRUPTED:
+        return _fail(
+            "Interrupted. What was saved is whole; run the command again to go on.", FAILED
+        )
+    return int(status or 0)
+
+
+def _fail(message: str, status: int) -> int:
+    progress(f"Error: {message}")
+    return status

@@ -1,0 +1,67 @@
+"""Writing a task's model as a stock Hugging Face checkpoint, with its tokenizer and record."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from transformers import PreTrainedModel, PreTrainedTokenizerFast
+
+from ropeproof.theory.tasks import PAD, Task
+from ropeproof.verify.files import whole_folder
+from ropeproof.verify.models.records import RECORD, Origin, read_record, write_record
+
+CHECKPOINT_FILES = frozenset(
+    {
+        RECORD,
+        "config.json",
+        "generation_config.json",
+        "model.safetensors",
+        "tokenizer.json",
+        "tokenizer_config.json",
+    }
+)
+
+
+def task_tokenizer(task: Task) -> PreTrainedTokenizerFast:
+    """One token a word, in either case and split by spaces or commas, with the task's ids."""
+    tokenizer = Tokenizer(models.WordLevel({name: i for i, name in enumerate(task.vocabulary)}))
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.Lowercase(), normalizers.Replace(",", " ")]
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, pad_token=PAD, model_input_names=["input_ids", "attention_mask"]
+    )
+
+
+def holds_only(origin: Origin, task: Task) -> Callable[[Path], bool]:
+    """A test for a folder with nothing in it but an earlier model of this origin and task."""
+
+    def test(folder: Path) -> bool:
+        if not {path.name for path in folder.iterdir()} <= CHECKPOINT_FILES:
+            return False
+        record = read_record(folder)
+        return record is not None and (record.get("origin"), record["task"]["name"]) == (
+            origin,
+            task.name,
+        )
+
+    return test
+
+
+def write_checkpoint(
+    folder: Path, model: PreTrainedModel, task: Task, origin: Origin, details: dict[str, Any]
+) -> None:
+    """Write the files into a draft folder. `details` goes into the record."""
+    model.save_pretrained(folder)
+    task_tokenizer(task).save_pretrained(folder)
+    write_record(folder, origin, task, details)
+
+
+def save_model(
+    folder: Path, model: PreTrainedModel, task: Task, origin: Origin, details: dict[str, Any]
+) -> None:
+    """Write the folder whole. It may replace only an earlier model of the same origin and task."""
+    with whole_folder(folder, holds_only(origin, task)) as draft:
+        write_checkpoint(draft, model, task, origin, details)

@@ -1,0 +1,111 @@
+"""A model together with the task that it is meant to solve."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import PreTrainedModel
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import Ids, Instances, Task, task_named
+from ropeproof.verify.models.loading import load_config, load_model, load_tokenizer
+from ropeproof.verify.models.records import locate, read_record, recorded_task
+
+TOKENS_PER_BATCH = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class TaskModel:
+    model: PreTrainedModel
+    task: Task
+    token_ids: Ids
+    """The model's id for each of the task's ids."""
+    record: dict[str, Any] | None = None
+    """What `ropeproof.json` says about the model, if its folder has one."""
+
+    @classmethod
+    def of(cls, model: PreTrainedModel, task: Task) -> "TaskModel":
+        """A loaded model that uses the task's own ids."""
+        return cls(model, task, _own_ids(task, model.config.vocab_size, "The model"))
+
+    def encode(self, ids: Ids) -> torch.Tensor:
+        """The task's ids as the model's, on its device."""
+        return torch.as_tensor(self.token_ids[ids], device=self.model.device)
+
+    @torch.no_grad()
+    def last_logits(self, ids: Ids) -> torch.Tensor:
+        """(count, model vocabulary) logits at the last position, from plain forward passes."""
+        batches = self.encode(ids).split(max(1, TOKENS_PER_BATCH // ids.shape[1]))
+        outputs = (self.model(batch, logits_to_keep=1, use_cache=False) for batch in batches)
+        return torch.cat([output.logits[:, -1] for output in outputs])
+
+    def correct(self, instances: Instances) -> NDArray[np.bool_]:
+        """Whether the model's top token is the answer, for each instance."""
+        right = self.last_logits(instances.ids).argmax(-1) == self.encode(instances.answers)
+        return right.cpu().numpy()
+
+    def accuracy_by_hops(self, instances: Instances) -> dict[int, float]:
+        right = self.correct(instances)
+        return {int(h): float(right[instances.hops == h].mean()) for h in np.unique(instances.hops)}
+
+
+def load_task_model(
+    name: str | Path,
+    task: str,
+    device: str = "cpu",
+    hops: int | None = None,
+    max_length: int | None = None,
+) -> TaskModel:
+    """Open MODEL (a folder, a hub name or `reference`) for the task `number` or `letter`.
+
+    The task's sizes come from the folder's record, else from the paper. `max_length` extends
+    GPT-J's table of angles, which otherwise ends at `n_positions`.
+    """
+    source = locate(name, task)
+    record = read_record(source)
+    settings = task_named(task) if record is None else recorded_task(record)
+    if settings.name != task:
+        raise InputError(
+            f"{name} is a model of the {settings.name} task. Use --task {settings.name}."
+        )
+    if hops is not None:
+        settings = settings.with_hops(hops)
+    config = load_config(source)
+    token_ids = _spelled_ids(source, settings, config.vocab_size)
+    if token_ids is None:
+        token_ids = _own_ids(settings, config.vocab_size, str(name))
+    needed = max(max_length or 0, settings.length)
+    if config.model_type == "gptj":
+        config.n_positions = max(config.n_positions, needed)
+    return TaskModel(load_model(source, device, config=config), settings, token_ids, record)
+
+
+def _spelled_ids(source: str, task: Task, vocab_size: int) -> Ids | None:
+    """The ids from the model's tokenizer, if it has one that spells every token of the task."""
+    if Path(source).is_dir() and not (Path(source) / "tokenizer_config.json").is_file():
+        return None  # the authors' folders hold a `tokenizer.json` in a format of their own
+    try:
+        vocabulary = load_tokenizer(source).get_vocab()
+    except InputError:
+        if Path(source).is_dir():
+            raise
+        return None  # a hub model need not have a tokenizer
+    ids = [vocabulary.get(token, vocab_size) for token in task.vocabulary[1:]]
+    return (
+        np.array([vocabulary.get(task.vocabulary[0], 0), *ids]) if max(ids) < vocab_size else None
+    )
+
+
+def _own_ids(task: Task, vocab_size: int, name: str) -> Ids:
+    """The authors' ids. Embedding tables are often padded, so spare rows are allowed."""
+    other = task_named("letter" if task.name == "number" else "number")
+    size = len(task.vocabulary)
+    if vocab_size < size or vocab_size == len(other.vocabulary) != size:
+        raise InputError(
+            f"{name} has {vocab_size} token ids, but the {task.name} task has {size}. "
+            "Check --task and the model."
+        )
+    return np.arange(size)

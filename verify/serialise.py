@@ -1,0 +1,56 @@
+"""Results as strict JSON and as CSV."""
+
+import csv
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ropeproof.verify.files import whole_file
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def plain(value: Any) -> Any:
+    """`value` as dicts, lists, numbers and text. NaN and infinities become None.
+
+    Dataclass fields declared with `repr=False` are left out.
+    """
+    if dataclasses.is_dataclass(value):
+        fields = (field.name for field in dataclasses.fields(value) if field.repr)
+        return {name: plain(getattr(value, name)) for name in fields}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def to_json(value: Any, indent: int | None = 2) -> str:
+    return json.dumps(plain(value), indent=indent, allow_nan=False)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(to_json(value) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, rows: Sequence[Any]) -> None:
+    """One line a row (a dataclass or a mapping). Text that a spreadsheet would run is quoted."""
+    records = [{key: _cell(value) for key, value in row.items()} for row in plain(rows)]
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list({key: None for record in records for key in record}))
+        writer.writeheader()
+        writer.writerows(records)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
