@@ -1,0 +1,46 @@
+"""Built-in inputs that bring out previous-token, duplicate-token and induction heads."""
+
+import numpy as np
+from transformers import PreTrainedConfig
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import MAX_SAMPLED_TOKENS, Ids
+
+PROBES = 32
+PROBE_LENGTH = 48
+SHORTEST_PROBE = 8
+LONGEST_REPEAT = 16
+RESERVED_SHARE = 0.1  # special, reserved and padding ids lie at the two ends of a vocabulary
+
+
+def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.Generator) -> Ids:
+    """(count, length) random tokens that end on a repeat of an earlier span.
+
+    The span's tokens occur nowhere else. Its place varies, so that no fixed offset finds it.
+    """
+    if length < SHORTEST_PROBE:
+        raise InputError(f"A probe has at least {SHORTEST_PROBE} tokens, not {length}.")
+    if not 0 < count <= MAX_SAMPLED_TOKENS // length:
+        raise InputError(f"Ask for at least one probe and {MAX_SAMPLED_TOKENS:,} tokens at most.")
+    pool = _ordinary_ids(config)
+    repeat = min(length // 3, len(pool) // 2, LONGEST_REPEAT)
+    ids = np.empty((count, length), dtype=np.int64)
+    for row in ids:
+        span, others = np.split(rng.permutation(pool), [repeat])
+        row[:] = rng.choice(others, length)
+        start = rng.integers(1, length - 2 * repeat)
+        row[start : start + repeat] = row[-repeat:] = span
+    first = getattr(config, "bos_token_id", None)
+    if first is not None and first < config.vocab_size:
+        ids[:, 0] = first
+    return ids
+
+
+def _ordinary_ids(config: PreTrainedConfig) -> Ids:
+    margin = int(RESERVED_SHARE * config.vocab_size)
+    named = (getattr(config, f"{name}_token_id", None) for name in ("bos", "eos", "pad"))
+    special = np.hstack([-1 if ids is None else ids for ids in named])
+    pool = np.setdiff1d(np.arange(margin, config.vocab_size - margin), special)
+    if len(pool) < 4:
+        raise InputError("The vocabulary is too small for the built-in probes. Give --inputs.")
+    return pool
