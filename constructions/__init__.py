@@ -1,1 +1,19 @@
-"""Hand-built heads as explicit matrices."""
+"""Hand-built heads as explicit matrices. Importing this does not import torch."""
+
+from ropeproof.constructions.head import Head, rotate
+from ropeproof.constructions.paper_heads import index_head, reflexive_head, retrieval_head
+from ropeproof.constructions.stack import run_stack, stack_answers
+from ropeproof.constructions.token_head import TIED, Run, TokenHead
+
+__all__ = [
+    "TIED",
+    "Head",
+    "Run",
+    "TokenHead",
+    "index_head",
+    "reflexive_head",
+    "retrieval_head",
+    "rotate",
+    "run_stack",
+    "stack_answers",
+]
