@@ -1,0 +1,136 @@
+"""A GPT-J's weights as exact numbers, and the test of whether the error bounds cover it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import GPTJForCausalLM, PreTrainedModel
+
+from ropeproof.verify.certificates import float32
+from ropeproof.verify.certificates.intervals import Floats, Interval
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    weight: Floats
+    """(outputs, inputs)."""
+    bias: Floats | None
+
+    def __call__(self, x: Interval) -> Interval:
+        return float32.linear(x, self.weight, self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class Norm:
+    gain: Floats
+    bias: Floats
+    epsilon: float
+
+    def __call__(self, x: Interval) -> Interval:
+        return float32.layer_norm(x, self.gain, self.bias, self.epsilon)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """x becomes (attention(norm(x)) + mlp(norm(x))) + x."""
+
+    norm: Norm
+    query: Linear
+    key: Linear
+    value: Linear
+    out: Linear
+    mlp_in: Linear
+    mlp_out: Linear
+    activation: str
+
+    def mlp(self, normed: Interval) -> Interval:
+        return self.mlp_out(float32.activation(self.mlp_in(normed), self.activation))
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Calling a part on intervals encloses what it returns in float32."""
+
+    embedding: Floats
+    """(model vocabulary, width)."""
+    blocks: tuple[Block, ...]
+    final_norm: Norm
+    unembedding: Linear
+    heads: int
+    rotary_dim: int
+    positions: int
+    """The model accepts no longer input."""
+
+
+def unsupported(model: PreTrainedModel) -> str | None:
+    """Why the error bounds do not cover this model, or None if they do."""
+    config = model.config
+    if type(model) is not GPTJForCausalLM:
+        return f"certificates cover stock GPT-J only, and this is a {type(model).__name__}"
+    if model.training:
+        return "the model is in training mode; call .eval() first"
+    if config.activation_function not in float32.GATES:
+        return f"there is no error bound for the activation {config.activation_function}"
+    if config.rotary_dim not in range(2, config.n_embd // config.n_head + 1, 2):
+        return f"rotary_dim is {config.rotary_dim}, not an even number within a head's width"
+    if config._attn_implementation not in {"eager", "sdpa"}:
+        return f"there is no error bound for {config._attn_implementation} attention"
+    if not getattr(config, "is_causal", True):
+        return "its attention is not causal"
+    if any(module._forward_hooks or module._forward_pre_hooks for module in _parts(model)):
+        return "hooks are attached to it, and may change what it computes"
+    if any(parameter.dtype != torch.float32 for parameter in model.parameters()):
+        return "the error bounds are for float32; load the model with dtype=torch.float32"
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        return "some of its weights are not finite"
+    if not _has_stock_table(model):
+        return "its table of angles is not the float32 table of stock GPT-J"
+    return None
+
+
+def _parts(model: PreTrainedModel) -> list[torch.nn.Module]:
+    """The innermost modules. Transformers leaves hooks of its own on blocks and attention."""
+    return [module for module in model.modules() if not any(module.children())]
+
+
+def _has_stock_table(model: Any) -> bool:
+    table = _exact(model.transformer.rotary_emb.embed_positions[: float32.MAX_POSITIONS])
+    cos, sin = float32.angle_table(range(len(table)), model.config.rotary_dim)
+    sines, cosines = np.hsplit(table, 2)
+    return bool(sin.contains(sines).all() and cos.contains(cosines).all())
+
+
+def read_weights(model: Any) -> Weights:
+    """The weights of a GPT-J for which `unsupported` is None."""
+    body, config = model.transformer, model.config
+    blocks = tuple(
+        Block(
+            _norm(block.ln_1),
+            *map(_linear, (block.attn.q_proj, block.attn.k_proj, block.attn.v_proj)),
+            *map(_linear, (block.attn.out_proj, block.mlp.fc_in, block.mlp.fc_out)),
+            config.activation_function,
+        )
+        for block in body.h
+    )
+    return Weights(
+        _exact(body.wte.weight),
+        blocks,
+        _norm(body.ln_f),
+        _linear(model.lm_head),
+        config.n_head,
+        config.rotary_dim,
+        min(len(body.rotary_emb.embed_positions), float32.MAX_POSITIONS),
+    )
+
+
+def _exact(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().cpu().double().numpy()
+
+
+def _linear(module: Any) -> Linear:
+    return Linear(_exact(module.weight), None if module.bias is None else _exact(module.bias))
+
+
+def _norm(module: Any) -> Norm:
+    return Norm(_exact(module.weight), _exact(module.bias), module.eps)
