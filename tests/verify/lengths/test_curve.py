@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+import torch
+from scipy.stats import binomtest, chi2_contingency
+from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import TASKS, LetterTask
+from ropeproof.verify.lengths import Curve, Point, accuracy_curve
+from ropeproof.verify.lengths.curve import cached_results, draw_batches, plain_results
+from ropeproof.verify.lengths.intervals import cluster_interval
+from ropeproof.verify.lengths.prefixes import ending_logits, extend, reuses_prefixes, with_positions
+from ropeproof.verify.models.task_model import TaskModel
+
+NUMBER, LETTER = TASKS["number"], TASKS["letter"]
+SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+LLAMA = SMALL | {"intermediate_size": 16, "num_key_value_heads": 1, "head_dim": 8}
+
+
+def tiny(family, **settings):
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(
+        family, vocab_size=len(LETTER.vocabulary), initializer_range=0.2, **settings
+    )
+    return TaskModel.of(AutoModelForCausalLM.from_config(config).eval(), LETTER)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("gptj", SMALL | {"rotary_dim": 4, "n_positions": 32}),
+        ("llama", LLAMA),
+        ("gemma2", LLAMA),
+        ("gpt_neox", SMALL | {"intermediate_size": 16}),
+    ],
+)
+@torch.no_grad()
+def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(family, settings):
+    model = with_positions(tiny(family, **settings), 300)
+    assert reuses_prefixes(model.model.config, 300)
+    cache = DynamicCache()
+    for batch in draw_batches(LETTER, [17, 18, 50, 300], 3, 20, np.random.default_rng(0)):
+        rows = len(batch.prefixes)
+        extend(model, cache, model.encode(batch.prefixes))
+        fast = ending_logits(model, cache, model.encode(batch.endings.ids).view(rows, -1, 17))
+        plain = model.last_logits(batch.instances().ids)
+        torch.testing.assert_close(fast.flatten(0, 1), plain, atol=1e-4, rtol=0)  # float32 sums
+
+
+def test_cached_results_are_those_of_plain_passes(tiny_gptj):
+    task = LetterTask(letters=3, integers=1, hops=2)  # so small that chance is often right
+    model = TaskModel.of(tiny_gptj(task, n_positions=128), task)
+    batches = list(draw_batches(task, [17, 30, 128], 2, 64, np.random.default_rng(0)))
+    cached, plain = cached_results(model, batches), plain_results(model, batches)
+    assert all(np.array_equal(a, b) for a, b in zip(cached, plain, strict=True))
+    assert 0 < sum(right.sum() for right in cached) < 3 * 64
+
+
+@pytest.mark.parametrize("task", [NUMBER, LETTER], ids=TASKS)
+@pytest.mark.parametrize("hops", [1, 4])
+def test_shared_prefixes_make_valid_instances(task, hops):
+    for batch in draw_batches(task, [17, 40, 200], hops, 12, np.random.default_rng(0)):
+        instances = batch.instances()
+        for ids, answer in zip(instances.ids, instances.answers, strict=True):
+            task.check(ids)
+            assert task.solve(ids) == answer
+            assert len(task.path(ids)) == hops + 1
+
+
+def test_letter_instances_have_the_tasks_own_distribution():
+    task, rng = LetterTask(letters=4, integers=1, hops=2), np.random.default_rng(0)
+    (batch,) = draw_batches(task, [51], 2, 20_000, rng)
+    shared, plain = batch.instances().ids[::2], task.sample(10_000, rng, 51, hops=2).ids
+    for first, second in [(0, 50), (36, 50), (44, 50), (0, 44)]:
+        pairs = [ids[:, first] * 32 + ids[:, second] for ids in (shared, plain)]
+        counts = np.array([np.bincount(pair, minlength=1024) for pair in pairs])
+        assert chi2_contingency(counts[:, counts.any(0)]).pvalue > 1e-3
+
+
+def test_a_curve_runs_past_n_positions_and_leaves_the_model_alone(tiny_gptj):
+    model = TaskModel.of(tiny_gptj(NUMBER), NUMBER)
+    curve = accuracy_curve(model, [300, 17, 17], samples=32)
+    assert [(row.n, row.samples, row.prefixes) for row in curve.rows] == [
+        (17, 32, 32),
+        (300, 32, 8),
+    ]
+    assert all(row.low <= row.accuracy < row.high for row in curve.rows)
+    assert curve == accuracy_curve(model, [17, 300], samples=32)
+    assert model.model.config.n_positions == 32
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("mistral", LLAMA | {"sliding_window": 20}),
+        ("llama", LLAMA | {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}),
+        ("gpt2", SMALL),
+    ],
+)
+def test_other_models_get_plain_passes_and_a_lower_limit(family, settings):
+    model = tiny(family, **settings)
+    assert not reuses_prefixes(model.model.config, 40)
+    assert accuracy_curve(model, [40], samples=8).rows[0].samples == 8
+    with pytest.raises(InputError, match="cannot reuse prefixes"):
+        accuracy_curve(model, [5000])
+
+
+@pytest.mark.parametrize("lengths", [[], [16], [10**6], range(17, 1000)])
+def test_lengths_past_the_limits_are_refused(tiny_gptj, lengths):
+    with pytest.raises(InputError, match=r"[Ll]engths"):
+        accuracy_curve(TaskModel.of(tiny_gptj(NUMBER), NUMBER), lengths)
+
+
+@pytest.mark.parametrize("right", [0, 1, 7, 20])
+def test_single_samples_get_the_exact_binomial_interval(right):
+    exact = binomtest(right, 20).proportion_ci()
+    assert cluster_interval((np.arange(20) < right) * 1.0) == pytest.approx(exact, abs=1e-9)
+
+
+@pytest.mark.parametrize("accuracy", [0.1, 0.5, 0.9, 0.99])
+@pytest.mark.parametrize("likeness", [0.01, 1, 100])
+def test_intervals_cover_however_much_the_prefix_matters(accuracy, likeness):
+    rng = np.random.default_rng(0)
+    chances = rng.beta(likeness * accuracy, likeness * (1 - accuracy), size=(1000, 8))
+    intervals = map(cluster_interval, rng.binomial(64, chances) / 64)
+    assert np.mean([low <= accuracy <= high for low, high in intervals]) >= 0.95
+
+
+def test_the_fall_is_interpolated_on_a_log_scale():
+    rows = (Point(20, 1, 0, 1, 8, 8), Point(80, 0.8, 0, 1, 8, 8))
+    assert Curve("number", rows).falls_below() == pytest.approx(40)
+    assert Curve("number", rows[:1]).falls_below() is None
+    assert Curve("number", rows[1:]).falls_below() == 80

@@ -1,0 +1,158 @@
+"""Accuracy against length (section 3.6, Figure 5B), with each prefix run once."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import DynamicCache
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import Ids, Instances, Task
+from ropeproof.verify.lengths.clusters import endings_like
+from ropeproof.verify.lengths.intervals import cluster_interval
+from ropeproof.verify.lengths.prefixes import (
+    check_length,
+    ending_logits,
+    extend,
+    reuses_prefixes,
+    with_positions,
+)
+from ropeproof.verify.models.task_model import TaskModel
+
+SAMPLES = 512
+PREFIXES = 8
+ROUND_SAMPLES = 256
+"""The most samples in one round, which bounds its memory."""
+MAX_POINTS = 500
+MAX_SAMPLES = 100_000
+MAX_PLAIN_LENGTH = 4096
+"""Plain passes may build n × n matrices."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """Accuracy at one length, with its 95% interval."""
+
+    n: int
+    accuracy: float
+    low: float
+    high: float
+    samples: int
+    prefixes: int
+
+
+@dataclass(frozen=True)
+class Curve:
+    task: str
+    rows: tuple[Point, ...]
+
+    def falls_below(self, level: float = 0.9) -> float | None:
+        """The length at which accuracy first falls below `level`, interpolated on a log scale."""
+        for before, row in zip((None, *self.rows), self.rows, strict=False):
+            if row.accuracy < level:
+                if before is None:
+                    return row.n
+                share = (before.accuracy - level) / (before.accuracy - row.accuracy)
+                return float(before.n * (row.n / before.n) ** share)
+        return None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Prefixes, (rows, n − training length), and equally many endings for each in turn."""
+
+    prefixes: Ids
+    endings: Instances
+
+    def instances(self) -> Instances:
+        return self.endings.behind(self.prefixes.repeat(len(self.endings) // len(self.prefixes), 0))
+
+
+def accuracy_curve(
+    model: TaskModel,
+    lengths: Iterable[int],
+    samples: int = SAMPLES,
+    seed: int = 0,
+    prefixes: int = PREFIXES,
+    progress: Callable[[int, int], None] | None = None,
+) -> Curve:
+    """Accuracy on fresh instances at each length, with all hops in equal shares.
+
+    Each length gets at least `samples` instances behind at least `prefixes` prefixes; short
+    lengths get more prefixes. `progress` is told how many of how many rounds are done.
+    """
+    chosen = sorted({int(n) for n in lengths})
+    _check(model, chosen, samples, prefixes)
+    model, task = with_positions(model, chosen[-1]), model.task
+    least_rounds = max(min(prefixes, samples), samples / ROUND_SAMPLES)
+    rounds = task.hops * math.ceil(least_rounds / task.hops)
+    run = cached_results if reuses_prefixes(model.model.config, chosen[-1]) else plain_results
+    results = []
+    for index in range(rounds):
+        rng = np.random.default_rng([seed, index])
+        hops, count = 1 + index % task.hops, math.ceil(samples / rounds)
+        results.append(run(model, draw_batches(task, chosen, hops, count, rng)))
+        if progress:
+            progress(index + 1, rounds)
+    by_length = zip(chosen, zip(*results, strict=True), strict=True)
+    return Curve(task.name, tuple(_point(n, np.vstack(right)) for n, right in by_length))
+
+
+def draw_batches(
+    task: Task, lengths: list[int], hops: int, count: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """At least `count` instances a length. Each batch's prefixes extend some of the last batch's.
+
+    A length gets as many prefixes as cost about the tokens of its endings, and at least one.
+    """
+    leaders = task.sample(count, rng, hops=hops)
+    prefixes = leaders.ids[:, :0]
+    for n in lengths:
+        extra = n - task.length
+        each = min(count, max(1, math.ceil(extra / task.length)))
+        leaders = leaders[: math.ceil(count / each)]
+        more = task.fillers(leaders, extra - prefixes.shape[1], rng)
+        prefixes = np.hstack([prefixes[: len(leaders)], more])
+        yield Batch(prefixes, endings_like(task, leaders, math.ceil(count / len(leaders)), rng))
+
+
+@torch.no_grad()
+def cached_results(model: TaskModel, batches: Iterable[Batch]) -> list[NDArray[np.bool_]]:
+    """For each batch, (prefixes, endings of each): whether the model answers rightly."""
+    cache, results = DynamicCache(), []
+    for batch in batches:
+        rows = len(batch.prefixes)
+        extend(model, cache, model.encode(batch.prefixes))
+        endings = model.encode(batch.endings.ids).unflatten(0, (rows, -1))
+        answers = model.encode(batch.endings.answers).view(rows, -1)
+        results.append((ending_logits(model, cache, endings).argmax(-1) == answers).cpu().numpy())
+    return results
+
+
+def plain_results(model: TaskModel, batches: Iterable[Batch]) -> list[NDArray[np.bool_]]:
+    """The same from plain forward passes, for models whose prefixes cannot be reused."""
+    return [model.correct(batch.instances()).reshape(len(batch.prefixes), -1) for batch in batches]
+
+
+def _point(n: int, right: NDArray[np.bool_]) -> Point:
+    return Point(n, float(right.mean()), *cluster_interval(right.mean(1)), right.size, len(right))
+
+
+def _check(model: TaskModel, lengths: list[int], samples: int, prefixes: int) -> None:
+    if not 0 < len(lengths) <= MAX_POINTS:
+        raise InputError(f"Give 1 to {MAX_POINTS} lengths, not {len(lengths):,}.")
+    if not 0 < samples <= MAX_SAMPLES or prefixes < 1:
+        raise InputError(f"Ask for 1 to {MAX_SAMPLES:,} samples, and at least one prefix.")
+    for length in (lengths[0], lengths[-1]):
+        check_length(model, length)
+    config = model.model.config
+    if not reuses_prefixes(config, lengths[-1]):
+        most = min(MAX_PLAIN_LENGTH, getattr(config, "n_positions", MAX_PLAIN_LENGTH))
+        if lengths[-1] > most:
+            raise InputError(
+                "This model cannot reuse prefixes (a sliding window, no RoPE, or a RoPE that "
+                f"depends on the length). Ask for at most {most:,} tokens."
+            )

@@ -1,0 +1,38 @@
+"""Accuracy against length, the counterpart of the paper's Figure 5B."""
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from ropeproof.verify.lengths.curve import Curve
+from ropeproof.verify.plotting import GREY, TASK_COLOURS, axes, literal
+
+LEVEL = 0.9
+
+
+def plot_curve(
+    curve: Curve,
+    forecast_break: int | None = None,
+    ax: Axes | None = None,
+    label: str | None = None,
+    colour: str | None = None,
+) -> Axes:
+    """The curve with its 95% band, and the length at which it was forecast to fall below 90%."""
+    ax = axes(ax)
+    name, colour = literal(label or curve.task), colour or TASK_COLOURS[curve.task]
+    lengths = [row.n for row in curve.rows]
+    marker = "o" if curve.task == "number" else "s"
+    accuracy = [row.accuracy for row in curve.rows]
+    ax.plot(lengths, accuracy, marker=marker, markersize=4, color=colour, label=name)
+    low, high = [row.low for row in curve.rows], [row.high for row in curve.rows]
+    ax.fill_between(lengths, low, high, color=colour, alpha=0.15)
+    ax.axhline(LEVEL, color=GREY, linewidth=0.8, linestyle=":")
+    if forecast_break is not None:
+        note = f"{name}: 90% forecast at {forecast_break:,}"
+        ax.axvline(forecast_break, color=colour, linestyle="--", linewidth=1.2, label=note)
+    ax.set(xscale="log", ylim=(-0.02, 1.02), xlabel="Length (tokens)")
+    ax.set_ylabel("Accuracy, with 95% interval")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.legend(fontsize="small", loc="best")
+    return ax

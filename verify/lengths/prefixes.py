@@ -1,0 +1,98 @@
+"""Running many endings behind a cached prefix, in the stock model and with no n × n matrix."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+import torch
+from transformers import DynamicCache, PreTrainedConfig
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.models.task_model import TaskModel
+
+PREFIX_CHUNK = 256
+"""Tokens that a prefix grows by in one pass, so that a mask has this many rows at most."""
+PACKED_ENDINGS = 8
+"""Endings side by side in one pass. More would waste work on each other's masked keys."""
+MAX_LENGTH = 100_000
+MAX_CACHE_BYTES = 4 * 10**9
+
+_LENGTH_DEPENDENT = ("dynamic", "longrope")
+
+
+def reuses_prefixes(config: PreTrainedConfig, longest: int) -> bool:
+    """Whether every layer attends to the whole prefix, under a RoPE that ignores the length."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    kinds = {part.get("rope_type") for part in (rope, *rope.values()) if isinstance(part, dict)}
+    layers = set(getattr(config, "layer_types", None) or ())
+    return (
+        (config.model_type == "gptj" or bool(rope))
+        and kinds.isdisjoint(_LENGTH_DEPENDENT)
+        and layers <= {"full_attention", "sliding_attention"}
+        and (getattr(config, "sliding_window", None) or longest) >= longest
+    )
+
+
+def check_length(model: TaskModel, length: int) -> None:
+    """Refuse a length that is no instance's, or whose keys and values would not fit in memory."""
+    config = model.model.config
+    per_token = 2 * config.num_hidden_layers * config.hidden_size * model.model.dtype.itemsize
+    most = min(MAX_LENGTH, MAX_CACHE_BYTES // per_token)
+    if not model.task.length <= length <= most:
+        raise InputError(
+            f"Lengths for this model run from {model.task.length} to {most:,}, not {length:,}."
+        )
+
+
+def with_positions(model: TaskModel, length: int) -> TaskModel:
+    """`model` itself, or a copy with a longer table of angles if it is a GPT-J that needs one."""
+    if model.model.config.model_type != "gptj" or model.model.config.n_positions >= length:
+        return model
+    longer = deepcopy(model.model)
+    longer.config.n_positions = length
+    table = type(longer.transformer.rotary_emb)(longer.config)
+    longer.transformer.rotary_emb = table.to(longer.device)
+    return replace(model, model=longer)
+
+
+def extend(model: TaskModel, cache: DynamicCache, prefixes: torch.Tensor) -> None:
+    """Make `cache` hold `prefixes`, (rows, length). Its first rows hold their start already."""
+    cache.batch_select_indices(torch.arange(len(prefixes), device=prefixes.device))
+    for start in range(cache.get_seq_length(), prefixes.shape[1], PREFIX_CHUNK):
+        chunk = prefixes[:, None, start : start + PREFIX_CHUNK]
+        _run(model, cache, chunk, last=torch.tensor([0]))
+
+
+def ending_logits(model: TaskModel, cache: DynamicCache, endings: torch.Tensor) -> torch.Tensor:
+    """(rows, each, vocabulary) last logits of `endings`, (rows, each, n), behind each row's prefix.
+
+    The cache is left as it was.
+    """
+    logits = []
+    for pack in endings.split(PACKED_ENDINGS, dim=1):
+        _, count, n = pack.shape
+        logits.append(_run(model, cache, pack, last=torch.arange(n - 1, count * n, n)))
+        cache.crop(-count * n)
+        if not cache.get_seq_length():
+            cache.reset()  # an empty cache would keep its number of rows
+    return torch.cat(logits, dim=1)
+
+
+def _run(
+    model: TaskModel, cache: DynamicCache, pack: torch.Tensor, last: torch.Tensor
+) -> torch.Tensor:
+    """One pass over sequences laid end to end, each of which sees only the cache and itself."""
+    rows, count, n = pack.shape
+    start = cache.get_seq_length()
+    place = torch.arange(count * n, device=pack.device)
+    hidden = (place > place[:, None]) | (place // n != place[:, None] // n)
+    mask = torch.zeros(count * n, start + count * n, dtype=model.model.dtype, device=pack.device)
+    mask[:, start:].masked_fill_(hidden, -torch.inf)
+    logits: torch.Tensor = model.model(
+        pack.flatten(1),
+        cache=cache,
+        attention_mask=mask.expand(rows, 1, -1, -1),
+        position_ids=(start + place % n)[None],
+        logits_to_keep=last.to(pack.device),
+        use_cache=True,
+    ).logits
+    return logits
