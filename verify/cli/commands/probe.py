@@ -1,0 +1,116 @@
+"""`ropeproof probe`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.theory.ranges import parse_lengths, parse_ranges
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.serialise import write_csv
+
+if TYPE_CHECKING:
+    from ropeproof.verify.probe import ProbeResult
+
+POINTS_A_RANGE = 8
+SEEDS = 5
+
+app = typer.Typer()
+
+Template = Annotated[Path | None, typer.Option(help="A prompt file that contains {sequence}.")]
+
+
+@app.command()
+def probe(
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="A folder, a hub name, or the endpoint's name for it."
+        ),
+    ],
+    lengths: Annotated[str, typer.Option(help="Numbers of targets.")] = "16,32,100,300",
+    endpoint: Annotated[str | None, typer.Option(help="An OpenAI-compatible base URL.")] = None,
+    seed: options.Seed = 0,
+    seeds: Annotated[str | None, typer.Option(help="Seeds, in place of five from --seed.")] = None,
+    samples: options.Samples = 20,
+    number_template: Template = None,
+    letter_template: Template = None,
+    answers: Annotated[Path, typer.Option(help="Where replies are saved.")] = Path(
+        "ropeproof-answers.sqlite"
+    ),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count requests; send none.")] = False,
+    concurrency: Annotated[int, typer.Option(min=1, max=64, help="Requests in flight.")] = 4,
+    timeout: Annotated[int, typer.Option(min=1, max=3600, help="Seconds a request may take.")] = 60,
+    retries: Annotated[int, typer.Option(min=0, max=20, help="Retries of a request.")] = 2,
+    request_options: Annotated[str, typer.Option(help="More request fields, as JSON.")] = "{}",
+    device: options.Device = "cpu",
+    csv: options.Csv = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the paper's one-hop test on a language model."""
+    from ropeproof.verify import probe as probing
+    from ropeproof.verify.plotting import save_figure
+    from ropeproof.verify.probe.questions import read_template
+
+    points = parse_lengths(lengths).sample(POINTS_A_RANGE)
+    seed_list = list(range(seed, seed + SEEDS))
+    if seeds is not None:
+        seed_list = parse_ranges(seeds, "Seeds", 0, options.MAX_SEED).every()
+    files = {"number": number_template, "letter": letter_template}
+    fields = _json_object(request_options)
+    result = probing.probe(
+        probing.LocalModel(model, device)
+        if endpoint is None
+        else probing.Endpoint(model, endpoint, concurrency, timeout, retries, fields),
+        points,
+        answers,
+        seeds=seed_list,
+        samples=samples,
+        templates={task: read_template(path) for task, path in files.items() if path},
+        dry_run=dry_run,
+        progress=progress,
+    )
+    if csv:
+        write_csv(csv, result.rows)
+    if plot:
+        save_figure(probing.plot_probe(result), plot)
+    if as_json:
+        settings = {"model": model, "endpoint": endpoint, "lengths": points, "seeds": seed_list}
+        print_json(settings | {"samples": samples, "templates": files, "answers": answers}, result)
+    elif not dry_run:
+        _show(result)
+    if result.failures and not any(row.answered for row in [*result.rows, result.screen.measured]):
+        raise RunError(
+            f"Every request failed: {next(iter(result.failures))}\nCheck MODEL and --endpoint."
+        )
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        return dict(**json.loads(text))
+    except (ValueError, TypeError) as error:
+        raise InputError('--request-options takes a JSON object, such as {"top_p": 1}.') from error
+
+
+def _show(result: "ProbeResult") -> None:
+    columns = ("task", "n", "accuracy", "low", "high", "answered", "failed", "not_one_token")
+    print_table(columns, ([getattr(row, name) for name in columns] for row in result.rows), 3)
+    screen = result.screen
+    if screen.passed is None:
+        say("\nThe screen could not be run: no letter question at 16 targets was answered.")
+    else:
+        outcome = (
+            "passes the screen"
+            if screen.passed
+            else "fails the screen, so it would not count in the paper"
+        )
+        say(
+            f"\nThe model {outcome}: {screen.measured.accuracy:.1%} on the letter task at "
+            f"16 targets, where {screen.needed:.0%} is needed."
+        )
+    for reason, count in result.failures.items():
+        say(f"{count} failed, and will be retried by a rerun: {reason}")

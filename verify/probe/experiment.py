@@ -1,0 +1,110 @@
+"""The paper's one-hop test of a language model (section 3.7 and appendix H)."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from ropeproof.verify.intervals import binomial_interval
+from ropeproof.verify.probe.asking import ask_all
+from ropeproof.verify.probe.questions import TEMPLATES, Question, make_questions, spoken_token
+from ropeproof.verify.probe.respondents import Endpoint, LocalModel
+from ropeproof.verify.probe.store import ReplyStore
+
+SCREEN_CELL = ("letter", 16)
+SCREEN_ACCURACY = 0.85
+
+
+@dataclass(frozen=True)
+class ProbeRow:
+    """Accuracy over the answered questions of one task and length, with its 95% interval."""
+
+    task: str
+    n: int
+    accuracy: float | None
+    low: float | None
+    high: float | None
+    answered: int
+    failed: int
+    """Questions without a reply. They are not counted as wrong."""
+    not_one_token: int
+    """Replies that were not a single token. They are counted as wrong."""
+    by_seed: dict[int, float]
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A model counts only if it reaches `needed` on the letter task with 16 targets."""
+
+    passed: bool | None
+    needed: float
+    measured: ProbeRow
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    model: str
+    rows: list[ProbeRow]
+    screen: Screen
+    requests: int
+    """Prompts that had no saved reply when the run began."""
+    failures: dict[str, int]
+
+
+def probe(
+    respondent: LocalModel | Endpoint,
+    lengths: Sequence[int],
+    answers: Path | str,
+    *,
+    seeds: Sequence[int] = range(5),
+    samples: int = 20,
+    templates: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    progress: Callable[[str], None] = lambda _: None,
+) -> ProbeResult:
+    """Ask `samples` questions a task, length and seed, except those saved in the file `answers`."""
+    cells = [(task, n) for n in sorted(set(lengths)) for task in TEMPLATES]
+    asked = list(dict.fromkeys([SCREEN_CELL, *cells]))
+    questions = make_questions(asked, seeds, samples, {**TEMPLATES, **(templates or {})})
+    with closing(ReplyStore(Path(answers), respondent.identity)) as store:
+        saved = store.replies()
+        pending = list(dict.fromkeys(q.prompt for q in questions if q.prompt not in saved))
+        progress(f"{len(pending)} requests to make, for {len(questions)} questions.")
+        failures: dict[str, int] = {}
+        if pending and not dry_run:
+            failures |= ask_all(
+                respondent.connect(), pending, store, respondent.concurrency, progress
+            )
+        replies = store.replies()
+    by_cell = defaultdict(list)
+    for question in questions:
+        by_cell[question.task, question.n].append(question)
+    rows = {cell: _grade(by_cell[cell], replies) for cell in asked}
+    accuracy = rows[SCREEN_CELL].accuracy
+    passed = None if accuracy is None else accuracy >= SCREEN_ACCURACY
+    screen = Screen(passed, SCREEN_ACCURACY, rows[SCREEN_CELL])
+    return ProbeResult(
+        respondent.name, [rows[cell] for cell in cells], screen, len(pending), failures
+    )
+
+
+def _grade(questions: Sequence[Question], replies: Mapping[str, str]) -> ProbeRow:
+    spoken = [(q, spoken_token(replies[q.prompt])) for q in questions if q.prompt in replies]
+    marks = defaultdict(list)
+    for question, token in spoken:
+        marks[question.seed].append(token == question.answer)
+    right, answered = sum(map(sum, marks.values())), len(spoken)
+    low, high = binomial_interval(right, answered) if answered else (None, None)
+    return ProbeRow(
+        task=questions[0].task,
+        n=questions[0].n,
+        accuracy=right / answered if answered else None,
+        low=low,
+        high=high,
+        answered=answered,
+        failed=len(questions) - answered,
+        not_one_token=sum(token is None for _, token in spoken),
+        by_seed={seed: fmean(seed_marks) for seed, seed_marks in marks.items()},
+    )

@@ -1,0 +1,60 @@
+"""A probe's accuracy against length, beside the paper's Table 3."""
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+from ropeproof.verify.plotting import GREY, TASK_COLOURS, axes, literal
+from ropeproof.verify.probe.experiment import ProbeResult
+
+# Mean accuracies from Table 3 of arXiv:2605.31558.
+PAPER_LENGTHS = (12, 16, 24, 32, 48, 64, 80, 100, 200, 300)
+PAPER_ACCURACY = {
+    "GPT 5.4": {
+        "number": (0.98, 0.87, 0.73, 0.45, 0.17, 0.14, 0.10, 0.08, 0.08, 0.06),
+        "letter": (0.96, 0.98, 1.00, 0.99, 0.99, 0.98, 0.96, 0.85, 0.52, 0.40),
+    },
+    "GPT 5.5": {
+        "number": (0.55, 0.56, 0.42, 0.23, 0.21, 0.12, 0.10, 0.07, 0.06, 0.04),
+        "letter": (0.87, 0.95, 0.96, 0.96, 0.77, 0.84, 0.75, 0.66, 0.55, 0.50),
+    },
+    "Claude Sonnet 3.7": {
+        "number": (0.40, 0.34, 0.22, 0.15, 0.11, 0.08, 0.06, 0.06, 0.05, 0.05),
+        "letter": (0.92, 0.89, 0.88, 0.88, 0.80, 0.87, 0.89, 0.86, 0.77, 0.80),
+    },
+}
+_SCREEN_NOTES = {True: "passes the screen", False: "fails the screen", None: "not screened"}
+
+
+def plot_probe(result: ProbeResult, ax: Axes | None = None) -> Axes:
+    ax = axes(ax, (8, 4.2))
+    legend: list[object] = []
+    for (task, colour), marker in zip(TASK_COLOURS.items(), "os", strict=True):
+        points = [
+            (row.n, row.accuracy, row.accuracy - row.low, row.high - row.accuracy)
+            for row in result.rows
+            if row.task == task
+            and row.accuracy is not None
+            and row.low is not None
+            and row.high is not None
+        ]
+        if points:
+            n, accuracy, *errors = zip(*points, strict=True)
+            label = f"{task} task, 95% interval"
+            legend.append(
+                ax.errorbar(
+                    n, accuracy, errors, color=colour, marker=marker, capsize=3, label=label
+                )
+            )
+    for (model, curves), dashes in zip(PAPER_ACCURACY.items(), ("--", ":", "-."), strict=True):
+        for task, curve in curves.items():
+            ax.plot(PAPER_LENGTHS, curve, color=TASK_COLOURS[task], ls=dashes, lw=1, alpha=0.7)
+        legend.append(Line2D([], [], color=GREY, ls=dashes, lw=1, label=f"{model} (paper)"))
+    ax.set(xscale="log", xlabel="targets in the prompt", ylabel="accuracy", ylim=(-0.03, 1.03))
+    ax.set_xticks([1, 3, 12, 16, 32, 64, 100, 300, 1000, 10_000])
+    lengths = [*PAPER_LENGTHS, *(row.n for row in result.rows)]
+    ax.set_xlim(min(lengths) / 1.1, max(lengths) * 1.1)
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
+    ax.set_title(f"{literal(result.model)}: {_SCREEN_NOTES[result.screen.passed]}")
+    ax.legend(handles=legend, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
