@@ -33,4 +33,4 @@ def softmax(logits: Array) -> Array:
     if not is_symbolic(logits):
         logits = logits - namespace(logits).amax(logits, -1)[..., None]
     weights = apply("exp", logits)
-    return weights / weights.sum(-1)[..., None]
+    return weights / weights.sum(-1, keepdims=True)

@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import LetterTask, NumberTask
+from ropeproof.verify.models.saving import save_model
+from ropeproof.verify.models.task_model import TaskModel, load_task_model
+
+TASK = LetterTask(hops=2)
+
+
+@pytest.fixture
+def folder(tmp_path, tiny_gptj):
+    save_model(tmp_path / "model", tiny_gptj(TASK), TASK, "trained", {"seed": 3})
+    return tmp_path / "model"
+
+
+def test_a_folder_loads_in_stock_transformers_and_past_its_positions(folder):
+    assert AutoTokenizer.from_pretrained(folder)("A1, c2 fc")["input_ids"] == [1, 18, 107]
+    stock = TaskModel.of(AutoModelForCausalLM.from_pretrained(folder, n_positions=64), TASK)
+    loaded = load_task_model(folder, "letter", max_length=50)
+    assert (loaded.task, loaded.record["seed"]) == (TASK, 3)
+    ids = TASK.sample(4, np.random.default_rng(0), 50).ids
+    assert torch.equal(loaded.last_logits(ids), stock.last_logits(ids))
+
+
+def test_a_tokenizer_that_spells_the_task_gives_the_ids(folder):
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer["model"]["vocab"] |= {"a1": 2, "a2": 1}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    assert load_task_model(folder, "letter").token_ids[:4].tolist() == [0, 2, 1, 3]
+
+
+def test_a_folder_of_the_authors_code_uses_their_ids(tmp_path, tiny_gptj):
+    tiny_gptj(NumberTask()).save_pretrained(tmp_path)
+    (tmp_path / "tokenizer.json").write_text('{"tokens2ids": {}}')
+    assert load_task_model(tmp_path, "number").token_ids.tolist() == list(range(137))
+    with pytest.raises(InputError, match="137 token ids"):
+        load_task_model(tmp_path, "letter")
+
+
+@pytest.mark.parametrize(
+    "name", ["model.safetensors", "config.json", "tokenizer.json", "ropeproof.json"]
+)
+def test_a_truncated_file_is_refused_in_two_lines(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:40])
+    with pytest.raises(InputError) as refusal:
+        load_task_model(folder, "letter")
+    assert len(str(refusal.value).splitlines()) <= 2
+
+
+def test_missing_weights_the_wrong_task_and_a_later_format_are_refused(folder):
+    with pytest.raises(InputError, match="--task letter"):
+        load_task_model(folder, "number")
+    weights = load_file(folder / "model.safetensors")
+    del weights["transformer.h.0.attn.q_proj.weight"]
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(InputError, match="q_proj"):
+        load_task_model(folder, "letter")
+    (folder / "ropeproof.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="Upgrade"):
+        load_task_model(folder, "letter")
+
+
+def test_only_a_model_of_the_same_origin_is_replaced(folder, tiny_gptj):
+    model = tiny_gptj(TASK)
+    save_model(folder, model, TASK, "trained", {"seed": 4})
+    with pytest.raises(InputError, match="something else"):
+        save_model(folder, model, TASK, "built", {})
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="something else"):
+        save_model(folder, model, TASK, "trained", {})
+    assert load_task_model(folder, "letter").record["seed"] == 4
