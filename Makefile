@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: verify test lint bench wheel-check
+
+verify: .venv/.installed
+	$(BIN)/ropeproof verify
+
+test: .venv/.extra-test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+bench: .venv/.extra-test
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# mypy and import-linter cannot follow an editable install, so they read a tree of links.
+lint: .venv/.extra-lint .venv/.extra-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/linked/ropeproof
+	ln -sf ../../../theory ../../../constructions ../../../verify build/linked/ropeproof/
+	MYPYPATH=build/linked $(BIN)/mypy
+	PYTHONPATH=build/linked $(BIN)/lint-imports
+
+wheel-check:
+	PYTHON=$(PYTHON) bash .ci/check-wheel
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.extra-%: .venv/.installed
+	$(INSTALL) -e ".[$*]"
+	touch $@
