@@ -50,6 +50,7 @@ def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(family, s
 def test_cached_results_are_those_of_plain_passes(tiny_gptj):
     task = LetterTask(letters=3, integers=1, hops=2)  # so small that chance is often right
     model = TaskModel.of(tiny_gptj(task, n_positions=128), task)
+    model.model.lm_head.bias.data[task.target_ids] = 10
     batches = list(draw_batches(task, [17, 30, 128], 2, 64, np.random.default_rng(0)))
     cached, plain = cached_results(model, batches), plain_results(model, batches)
     assert all(np.array_equal(a, b) for a, b in zip(cached, plain, strict=True))
