@@ -1,0 +1,83 @@
+"""Exact values as Arb balls, which are sure to contain them.
+
+A comparison of balls is true only when it is certain: `not x > 0` does not mean `x <= 0`.
+"""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import reduce
+from math import prod
+from typing import TypeVar
+
+import sympy
+from flint import arb, ctx, fmpq
+
+from ropeproof.theory.errors import RunError
+
+T = TypeVar("T")
+
+PRECISIONS = (256, 1024, 4096, 16384)
+"""Bits, tried in turn. The last resolves differences of the largest numbers that can be typed."""
+
+
+class UndecidedError(RunError):
+    """Neither the highest precision nor an exact argument settles a question."""
+
+
+def _power(base: arb, exponent: arb) -> arb:
+    if exponent.is_exact() and exponent.is_integer():
+        return base**exponent
+    if base > 0 or (base.is_zero() and exponent > 0):
+        return base**exponent
+    return arb.nan()
+
+
+_OPERATIONS: dict[type, Callable[..., arb]] = {
+    sympy.Add: lambda *terms: sum(terms),
+    sympy.Mul: lambda *factors: prod(factors),
+    sympy.Pow: _power,
+    sympy.Min: lambda *values: reduce(arb.min, values),
+    sympy.Max: lambda *values: reduce(arb.max, values),
+    sympy.Abs: abs,
+    sympy.floor: arb.floor,
+    sympy.ceiling: arb.ceil,
+    sympy.exp: arb.exp,
+    sympy.log: arb.log,
+    sympy.sin: arb.sin,
+    sympy.cos: arb.cos,
+    sympy.tan: arb.tan,
+    sympy.cot: arb.cot,
+    type(sympy.pi): arb.pi,
+    type(sympy.E): arb.const_e,
+}
+
+
+def ball(value: sympy.Expr, symbols: Mapping[sympy.Symbol, arb] | None = None) -> arb:
+    """A ball around `value` at the working precision; not finite where it may be undefined.
+
+    Set the precision with `with flint.ctx.workprec(bits):`, or let `refine` raise it.
+    """
+    if value.is_Rational:
+        return arb(fmpq(value.p, value.q))
+    if symbols and value in symbols:
+        return symbols[value]
+    if type(value) not in _OPERATIONS:
+        raise UndecidedError(f"{value} is not an exact real number that balls can enclose.")
+    arguments = [ball(argument, symbols) for argument in value.args]
+    if not all(argument.is_finite() for argument in arguments):
+        return arb.nan()
+    return _OPERATIONS[type(value)](*arguments)
+
+
+def refine(attempt: Callable[[], T | None], question: str) -> T:
+    """The first answer of `attempt` at rising precision. The caller's precision is restored."""
+    for bits in PRECISIONS:
+        with ctx.workprec(bits):
+            if (answer := attempt()) is not None:
+                return answer
+    raise UndecidedError(f"Cannot decide {question} with {PRECISIONS[-1]} bits.")
+
+
+def midpoint(enclosure: arb) -> Fraction:
+    mantissa, exponent = enclosure.mid().man_exp()
+    return int(mantissa) * Fraction(2) ** int(exponent)
