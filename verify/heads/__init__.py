@@ -1,0 +1,26 @@
+"""Reading the heads of any RoPE model, scoring them, and intervening on them."""
+
+from ropeproof.verify.heads.configs import rope_of_config
+from ropeproof.verify.heads.input_files import read_inputs
+from ropeproof.verify.heads.inputs import Input
+from ropeproof.verify.heads.intervention import intervene
+from ropeproof.verify.heads.layers import Layer
+from ropeproof.verify.heads.profiles import HeadProfile, profile
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.scores import Scores, score
+from ropeproof.verify.heads.surveys import plane_weights, survey
+
+__all__ = [
+    "HeadProfile",
+    "HeadReader",
+    "Input",
+    "Layer",
+    "Scores",
+    "intervene",
+    "plane_weights",
+    "profile",
+    "read_inputs",
+    "rope_of_config",
+    "score",
+    "survey",
+]

@@ -1,0 +1,101 @@
+"""Inputs for a model: token ids, checked against its limits and gathered into batches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig
+
+from ropeproof.constructions.arrays import Array
+from ropeproof.theory.errors import InputError
+
+MAX_LENGTH = 32_768
+TOKENS_PER_BATCH = 2048
+
+
+@dataclass(frozen=True)
+class Input:
+    """Token ids, with the position to score and the one that it should attend to, if known."""
+
+    ids: tuple[int, ...]
+    query: int | None = None
+    """Counted from 0. None means the last position."""
+    target: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.ids:
+            raise InputError("An input needs at least one token.")
+        if not 0 <= self.position < len(self.ids):
+            raise InputError(f"The query {self.query} is outside its {len(self.ids)} tokens.")
+        if self.target is not None and not 0 <= self.target <= self.position:
+            raise InputError(f"The target {self.target} must be from 0 to the query's position.")
+
+    @property
+    def position(self) -> int:
+        return len(self.ids) - 1 if self.query is None else self.query
+
+
+Inputs: TypeAlias = Iterable[Input | Sequence[int] | Array]
+"""`Input`s, lists of ids of any lengths, or one (count, n) array."""
+
+
+def as_inputs(inputs: Inputs) -> list[Input]:
+    listed = [item if isinstance(item, Input) else _from_ids(item) for item in inputs]
+    if not listed:
+        raise InputError("There are no inputs. Give at least one.")
+    return listed
+
+
+def _from_ids(row: Sequence[int] | Array) -> Input:
+    ids = row.tolist() if hasattr(row, "tolist") else row
+    if not isinstance(ids, list | tuple | range):
+        raise InputError("Each input must be a list of token ids. Use read_inputs for text.")
+    return Input(tuple(ids))
+
+
+def batches(inputs: Iterable[Input]) -> Iterator[list[Input]]:
+    """Inputs of one length together, so that nothing is ever padded."""
+    by_length = defaultdict(list)
+    for item in inputs:
+        by_length[len(item.ids)].append(item)
+    for length, group in sorted(by_length.items(), reverse=True):
+        size = max(1, TOKENS_PER_BATCH // length)
+        yield from (group[start : start + size] for start in range(0, len(group), size))
+
+
+def vocabulary_size(config: PreTrainedConfig) -> int:
+    return int(config.get_text_config().vocab_size)
+
+
+def longest_input(config: PreTrainedConfig) -> int:
+    """GPT-J's and CodeGen's tables of angles end. Other models compute theirs for any length."""
+    return min(getattr(config, "n_positions", MAX_LENGTH), MAX_LENGTH)
+
+
+def check_fits(length: int, least: int, greatest: int, config: PreTrainedConfig) -> None:
+    """Refuse an input of `length` tokens, with ids from `least` to `greatest`, that cannot run."""
+    size, longest = vocabulary_size(config), longest_input(config)
+    if least < 0 or greatest >= size:
+        raise InputError(
+            f"The id {least if least < 0 else greatest} is out of range. "
+            f"This model's ids run from 0 to {size - 1}."
+        )
+    if length > longest:
+        raise InputError(f"An input has {length:,} tokens. Shorten it to {longest:,} at most.")
+
+
+def checked_ids(ids: Array, config: PreTrainedConfig) -> Tensor:
+    """(batch, n) token ids as a tensor."""
+    wanted = "Give token ids as integers, in an array of shape (batch, n)."
+    try:
+        batch = torch.as_tensor(ids)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(wanted) from error
+    if batch.ndim != 2 or not batch.numel() or batch.is_floating_point():
+        raise InputError(wanted)
+    batch = batch.long()
+    check_fits(batch.shape[1], int(batch.min()), int(batch.max()), config)
+    return batch

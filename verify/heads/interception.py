@@ -1,0 +1,181 @@
+"""Standing between a Hugging Face model and its attention function, and leaving no trace."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedConfig
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from ropeproof.theory.errors import RunError
+
+INTERCEPTED = "ropeproof"
+_EXTRA_LOGITS = {"s_aux": "a learned sink logit", "position_bias": "a position bias"}
+
+
+def unreadable(reason: str) -> RunError:
+    return RunError(
+        f"The heads of this model cannot be read faithfully: {reason}.\n"
+        "If they are plain RoPE heads, pass their q and k to Head.from_arrays."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """What one attention module hands to its attention function. Queries and keys are rotated."""
+
+    module: nn.Module
+    queries: Tensor
+    """(batch, heads, n, width)."""
+    keys: Tensor
+    """(batch, key heads, n, width), as are the values."""
+    values: Tensor
+    mask: Tensor | None
+    """True where a query sees a key, or None for the plain causal mask."""
+    options: Mapping[str, Any]
+
+    @property
+    def group(self) -> int:
+        """Query head h reads key head h // group."""
+        return self.queries.shape[1] // self.keys.shape[1]
+
+    @property
+    def scale(self) -> float:
+        scale = self.options.get("scaling")
+        return float(self.queries.shape[-1] ** -0.5 if scale is None else scale)
+
+    @property
+    def softcap(self) -> float | None:
+        return self.options.get("softcap")
+
+    def seen(self, window: int | None = None) -> Tensor:
+        """(queries, keys) causal mask in which a query sees the latest `window` positions."""
+        rows, columns = self.queries.shape[2], self.keys.shape[2]
+        causal = self.keys.new_ones(rows, columns, dtype=torch.bool).tril(columns - rows)
+        return causal if window is None else causal.triu(columns - rows - window + 1)
+
+    def hide(self, logits: Tensor) -> Tensor:
+        """(batch, heads, queries, keys) logits, lowered out of reach where they are masked."""
+        seen = self.seen() if self.mask is None else self.mask
+        return torch.where(seen, logits, torch.finfo(logits.dtype).min)
+
+    def weights(self, head: int) -> Tensor:
+        """(batch, queries, keys) attention of one head, in float32 at least."""
+        dtype = torch.promote_types(self.keys.dtype, torch.float32)
+        queries, keys = self.queries[:, head, None], self.keys[:, head // self.group, None]
+        logits = self.scale * queries.to(dtype) @ keys.to(dtype).mT
+        if self.softcap is not None:
+            logits = self.softcap * torch.tanh(logits / self.softcap)
+        return self.hide(logits).softmax(-1)[:, 0]
+
+
+Attend = Callable[[Call], Tensor]
+"""Gives the (batch, n, heads, value width) output of a call."""
+Handler = Callable[[Call, Attend], Tensor]
+"""Takes a call, and the function that would otherwise have answered it."""
+
+_attends: dict[nn.Module, Attend] = {}
+
+
+def _attend(call: Call) -> Tensor:
+    """Fused attention, which needs no n × n matrix. Only the model's eager one has a soft-cap."""
+    function, mask = sdpa_attention_forward, call.mask
+    if call.softcap is not None:
+        function = sys.modules[type(call.module).__module__].eager_attention_forward
+        mask = call.hide(call.keys.new_zeros(1, 1, 1, 1))
+    output: Tensor = function(
+        call.module, call.queries, call.keys, call.values, mask, **call.options
+    )[0]
+    return output
+
+
+def _dispatch(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    for name, meaning in _EXTRA_LOGITS.items():
+        if options.get(name) is not None:
+            raise unreadable(f"its softmax includes {meaning}")
+    if attention_mask is not None and attention_mask.dtype != torch.bool:
+        raise unreadable("it adds a mask of its own to the logits")
+    call = Call(module, query, key, value, attention_mask, options)
+    return _attends.get(module, _attend)(call), None
+
+
+AttentionInterface.register(INTERCEPTED, _dispatch)
+AttentionMaskInterface.register(INTERCEPTED, sdpa_mask)  # without it, windows are lost silently
+
+
+@contextmanager
+def intercepted(model: nn.Module, handler: Handler) -> Iterator[None]:
+    """Send the model's attention calls to `handler`. Blocks nest: the inner one is asked first."""
+    outer = {module: _attends.get(module) for module in model.modules()}
+    try:
+        for module, attend in outer.items():
+            _attends[module] = partial(_handle, handler, attend or _attend)
+        with evaluating(model, INTERCEPTED):
+            yield
+    finally:
+        for module, attend in outer.items():
+            _attends.pop(module, None)
+            if attend is not None:
+                _attends[module] = attend
+
+
+def _handle(handler: Handler, attend: Attend, call: Call) -> Tensor:
+    return handler(call, attend)
+
+
+@contextmanager
+def evaluating(model: nn.Module, implementation: str) -> Iterator[None]:
+    """Evaluation mode under an attention implementation. Afterwards all is as it was."""
+    modules = list(model.modules())
+    configs = {
+        id(c): c for m in modules if isinstance(c := vars(m).get("config"), PreTrainedConfig)
+    }
+    with ExitStack() as undo:
+        for module in modules:
+            if module.training:
+                undo.callback(setattr, module, "training", True)
+                module.training = False
+            if any(name.endswith("inv_freq") for name in module._buffers):
+                undo.enter_context(_fresh_frequencies(module))
+        for config in configs.values():  # the public setter would overwrite sub-configurations
+            undo.callback(
+                setattr, config, "_attn_implementation_internal", config._attn_implementation
+            )
+            config._attn_implementation_internal = implementation
+        yield
+
+
+@contextmanager
+def _fresh_frequencies(rotary: nn.Module) -> Iterator[None]:
+    """Dynamic RoPE remembers its longest input, and LongRoPE overwrites its frequencies.
+
+    Let them work on copies, starting from the state of a model that has just been loaded.
+    """
+    state = dict(vars(rotary))
+    copies = {name: buffer.clone() for name, buffer in rotary.named_buffers(recurse=False)}
+    vars(rotary)["_buffers"] = rotary._buffers | copies
+    trained_length = state.get("original_max_seq_len", math.inf)
+    for name, longest in state.items():
+        if name.endswith("max_seq_len_cached") and longest > trained_length:
+            prefix = name.removesuffix("max_seq_len_cached")
+            setattr(rotary, name, trained_length)
+            setattr(rotary, f"{prefix}inv_freq", copies[f"{prefix}original_inv_freq"])
+    try:
+        yield
+    finally:
+        vars(rotary).clear()
+        vars(rotary).update(state)

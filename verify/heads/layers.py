@@ -1,0 +1,68 @@
+"""One layer's heads, as read from an intercepted attention call."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from ropeproof.constructions.head import Head
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.theory.rope import Rope
+from ropeproof.verify.heads.interception import Call, unreadable
+from ropeproof.verify.heads.rotation import unrotate
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """All the heads of one layer on a batch of inputs, on the model's device."""
+
+    index: int
+    heads: Head
+    """Queries and keys are (batch, heads, n, width). Shared keys are repeated for each head."""
+    values: Tensor
+    """(batch, heads, n, value width)."""
+
+    @property
+    def head_count(self) -> int:
+        return self.values.shape[1]
+
+    def head(self, index: int) -> Head:
+        """One head, with (batch, n, width) queries and keys."""
+        check_head(self.index, index, self.head_count)
+        queries, keys = self.heads.queries[:, index], self.heads.keys[:, index]
+        return replace(self.heads, queries=queries, keys=keys)
+
+
+def check_head(layer: int, head: int, count: int) -> None:
+    if not 0 <= head < count:
+        raise InputError(f"Layer {layer} has no head {head}. Choose from 0 to {count - 1}.")
+
+
+def read_layer(index: int, call: Call, order: list[int] | None, rope: Rope) -> Layer:
+    queries, keys = (unrotate(vectors, order, rope) for vectors in (call.queries, call.keys))
+    if not torch.isfinite(queries.sum() + keys.sum()):
+        raise not_finite(index)
+    values = call.values
+    if call.group > 1:
+        keys, values = (shared.repeat_interleave(call.group, 1) for shared in (keys, values))
+    return Layer(index, Head(queries, keys, rope, call.scale, call.softcap, _window(call)), values)
+
+
+def not_finite(layer: int) -> RunError:
+    return RunError(
+        f"The attention of layer {layer} holds NaN or infinity. "
+        "Load the model in float32, and check its weights."
+    )
+
+
+def _window(call: Call) -> int | None:
+    """The window that the mask shows, or else a declared one that this input is too short for."""
+    length = call.keys.shape[2]
+    if call.mask is not None:
+        window = int(call.mask[0, 0, -1].sum())
+        if not (call.mask == call.seen(window)).all():
+            raise unreadable("its mask is neither causal nor a sliding window")
+        if window < length:
+            return window
+    declared = call.options.get("sliding_window")
+    return declared if declared is not None and declared >= length else None

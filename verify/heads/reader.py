@@ -1,0 +1,97 @@
+"""Reading the heads of any Hugging Face RoPE model, one layer at a time."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from ropeproof.constructions.arrays import Array
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.verify.heads.inputs import checked_ids
+from ropeproof.verify.heads.interception import Attend, Call, intercepted
+from ropeproof.verify.heads.layers import Layer, check_head, read_layer
+from ropeproof.verify.heads.rotation import read_rope
+from ropeproof.verify.heads.self_check import Finished, Layout, checked_layouts, recorded_arguments
+
+T = TypeVar("T")
+
+_OUTPUT_PROJECTIONS = ("o_proj", "out_proj", "dense")
+
+
+@dataclass(frozen=True, eq=False)
+class HeadReader:
+    """A loaded model whose attention has been rebuilt once. Every read leaves it as it was."""
+
+    model: PreTrainedModel
+    layouts: tuple[Layout, ...]
+
+    @classmethod
+    def of(cls, model: "PreTrainedModel | HeadReader") -> "HeadReader":
+        """Run the self-check: `InputError` without RoPE, `RunError` if the rebuild is wrong."""
+        return model if isinstance(model, HeadReader) else cls(model, checked_layouts(model))
+
+    @property
+    def head_counts(self) -> dict[int, int]:
+        """The number of heads in each layer that has attention."""
+        return {layout.index: layout.head_count for layout in self.layouts}
+
+    @property
+    def error(self) -> float:
+        """The largest error of a rebuilt attention weight in the self-check."""
+        return max(layout.error for layout in self.layouts)
+
+    def read(self, ids: Array, layers: Iterable[int] | None = None) -> dict[int, Layer]:
+        """The chosen layers, or all, on (batch, n) token ids. All are kept: see `stream`."""
+        return self.stream(ids, lambda layer: layer, layers)
+
+    @torch.no_grad()
+    def stream(
+        self, ids: Array, visit: Callable[[Layer], T], layers: Iterable[int] | None = None
+    ) -> dict[int, T]:
+        """`visit` of each chosen layer, called during one forward pass, which stops at the last.
+
+        Only the results are kept, so memory does not grow with depth.
+        """
+        batch = checked_ids(ids, self.model.config).to(self.model.device)
+        chosen = self.layouts if layers is None else map(self.layout, layers)
+        wanted = {layout.module: layout for layout in chosen}
+        results: dict[int, T] = {}
+
+        def handle(call: Call, attend: Attend) -> Tensor:
+            if layout := wanted.get(call.module):
+                rope = layout.rope
+                if layout.order is not None and batch.shape[1] > 1:  # angles may depend on length
+                    rope = read_rope(current[call.module]["position_embeddings"])
+                results[layout.index] = visit(read_layer(layout.index, call, layout.order, rope))
+            if len(results) == len(wanted):
+                raise Finished
+            return attend(call)
+
+        with (
+            intercepted(self.model, handle),
+            recorded_arguments(wanted) as current,
+            suppress(Finished),
+        ):
+            self.model.base_model(input_ids=batch, use_cache=False)
+        return results
+
+    def output_weights(self, layer: int, head: int) -> Tensor:
+        """(model width, value width): the head's share of the layer's output projection."""
+        layout = self.layout(layer)
+        check_head(layer, head, layout.head_count)
+        for name, child in layout.module.named_children():
+            if name in _OUTPUT_PROJECTIONS and isinstance(child, nn.Linear):
+                return child.weight.detach().chunk(layout.head_count, 1)[head]
+        raise RunError(f"Layer {layer} has no linear output projection under a known name.")
+
+    def layout(self, layer: int) -> Layout:
+        known = {layout.index: layout for layout in self.layouts}
+        if layer not in known:
+            raise InputError(
+                f"There is no attention layer {layer}. Choose from {min(known)} to {max(known)}."
+            )
+        return known[layer]

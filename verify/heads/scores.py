@@ -1,0 +1,147 @@
+"""The positional and symbolic scores of appendix D in closed form, with what qualifies them.
+
+Exchanging rows i and j of a layer's input only exchanges two keys, and the softmax's normaliser
+cancels in a cosine. So four logits settle each swap, and nothing is run again.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from ropeproof.constructions.head import Head, rotate
+from ropeproof.theory.errors import InputError
+
+TAU = 1e-4
+"""The paper's temperature for weighting swaps by the mass that they move."""
+SKIPPED_WEIGHT = 1e-9
+"""The skipped swaps weigh at most this together, which bounds the error of either score."""
+PAIRS_PER_BLOCK = 2**17
+FIRST_SCORABLE = 2
+"""A query needs two earlier positions to swap."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Float64 tensors with the batch shape of the head, for one query position."""
+
+    positional: Tensor
+    symbolic: Tensor
+    sink_mass: Tensor
+    """The attention on the first token."""
+    entropy: Tensor
+    """The attention's entropy over that of even attention: from 0 to 1."""
+    spread: Tensor
+    """The share of the visible positions that is attended to in effect: exp(entropy) / count."""
+    plane_variance: Tensor
+    """(..., planes + 1) variance over keys of each plane's logit; last, the unrotated part's."""
+
+
+@torch.no_grad()
+def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
+    """The scores of the query at `position`. Swaps are of two earlier positions that it sees."""
+    if not -head.length <= position < head.length:
+        raise InputError(f"Position {position} is outside an input of {head.length} tokens.")
+    if not 0 < tau < math.inf:
+        raise InputError(f"The temperature must be positive, not {tau}.")
+    position %= head.length
+    start = max(0, position + 1 - (head.window or head.length))
+    count = position + 1 - start
+    if count <= FIRST_SCORABLE:
+        raise InputError(
+            f"The query at position {position} sees no two earlier tokens to swap. "
+            "Use a later position or a longer input."
+        )
+    batch = tuple(head.keys.shape[:-2])
+    query = torch.as_tensor(head.queries[..., position, None, :]).double()
+    keys = torch.as_tensor(head.keys[..., start : position + 1, :]).double()
+    query, keys = (vectors.reshape(-1, *vectors.shape[-2:]) for vectors in (query, keys))
+    # Row j is the query as position j sees it: any key's logit there is one dot product with it.
+    distances = torch.arange(count - 1, -1, -1, device=keys.device)
+    rope = head.rope if head.rope.gain == 1 else replace(head.rope, gain=head.rope.gain**2)
+    turned = rotate(query, distances, rope)
+
+    parts = _by_plane(turned * keys, rope.planes)
+    logits = head.cap(parts.sum(-1))
+    if not logits.isfinite().all():
+        raise InputError("The head's logits hold NaN or infinity. Check its queries and keys.")
+    weights = logits.softmax(-1)
+    entropy = torch.special.entr(weights).sum(-1)
+    earlier = (tensor[:, :-1] for tensor in (turned, keys, logits, weights))
+    positional, symbolic = _swap_scores(head, *earlier, tau=tau).unbind(-1)
+    variance = (parts - parts.mean(1, keepdim=True)).square_().mean(1) * head.scale**2
+    return Scores(
+        positional=positional.reshape(batch),
+        symbolic=symbolic.reshape(batch),
+        sink_mass=(weights[:, 0] * (start == 0)).reshape(batch),
+        entropy=(entropy / math.log(count)).reshape(batch),
+        spread=(entropy.exp() / count).reshape(batch),
+        plane_variance=variance.reshape(*batch, -1),
+    )
+
+
+def _by_plane(products: Tensor, planes: int) -> Tensor:
+    """Sums of the last axis within each plane, then over the unrotated dimensions."""
+    split = 2 * planes
+    rotated = products[..., 0:split:2] + products[..., 1:split:2]
+    return torch.cat([rotated, products[..., split:].sum(-1, keepdim=True)], -1)
+
+
+def _swap_scores(
+    head: Head, turned: Tensor, keys: Tensor, logits: Tensor, weights: Tensor, tau: float
+) -> Tensor:
+    """(rows, 2) positional and symbolic scores, from the swaps that carry weight.
+
+    A swap whose heavier position is more than `reach` below the heaviest weighs less than
+    exp(−reach/τ) of the heaviest swap. All of those together weigh under `SKIPPED_WEIGHT`.
+    """
+    rows, count = weights.shape
+    reach = tau * math.log(math.comb(count, 2) / SKIPPED_WEIGHT)
+    heavy = (weights >= weights.amax(-1, keepdim=True) - reach).sum(-1)
+    levels = heavy.double().log2().ceil().long()  # rows with as many heavy positions go together
+    scores = logits.new_empty(rows, 2)
+    for level in levels.unique().tolist():
+        group = (levels == level).nonzero()[:, 0]
+        leaders = int(heavy[group].max())
+        for chosen in group.split(max(1, PAIRS_PER_BLOCK // (leaders * count))):
+            tensors = (turned, keys, logits, weights)
+            if len(chosen) < rows:
+                tensors = (turned[chosen], keys[chosen], logits[chosen], weights[chosen])
+            scores[chosen] = _weighted_cosines(head, *tensors, leaders=leaders, tau=tau)
+    return scores
+
+
+def _weighted_cosines(
+    head: Head,
+    turned: Tensor,
+    keys: Tensor,
+    logits: Tensor,
+    weights: Tensor,
+    leaders: int,
+    tau: float,
+) -> Tensor:
+    """Both scores over the swaps of one of the `leaders` heaviest positions with a lighter one."""
+    rows, count = weights.shape
+    row = torch.arange(rows, device=keys.device)[:, None]
+    ranked = weights.argsort(dim=-1, descending=True)
+    rank = ranked.argsort(dim=-1)
+    most_moved = (weights.amax(-1) - weights.amin(-1))[:, None, None]
+    totals = logits.new_zeros(rows, 3)
+    for i in ranked[:, :leaders].split(max(1, PAIRS_PER_BLOCK // (rows * count)), dim=1):
+        # Each array is (rows, i, j). The logit at i less the logit at j fixes v's direction.
+        before = logits[row, i, None] - logits[:, None]
+        after = head.cap(turned[row, i] @ keys.mT) - head.cap(keys[row, i] @ turned.mT)
+        moved = weights[row, i, None] - weights[:, None]
+        lighter = rank[row, i, None] < rank[:, None]
+        alpha = ((moved - most_moved) / tau).exp() * lighter
+        (x, y), (swapped_x, swapped_y) = _direction(before), _direction(after)
+        positional, symbolic = x * swapped_x + y * swapped_y, y * swapped_x + x * swapped_y
+        terms = (alpha * positional, alpha * symbolic, alpha)
+        totals += torch.stack([term.sum((1, 2)) for term in terms], -1)
+    return (totals[:, :2] / totals[:, 2:]).clamp(max=1)
+
+
+def _direction(lead: Tensor) -> tuple[Tensor, Tensor]:
+    """The unit vector along (exp(lead), 1), at any size of `lead`."""
+    return torch.sigmoid(2 * lead).sqrt(), torch.sigmoid(-2 * lead).sqrt()

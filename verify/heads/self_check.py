@@ -1,0 +1,205 @@
+"""Learning how a model applies RoPE, and rebuilding its own attention before trusting that."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.rope import Rope
+from ropeproof.verify.heads.inputs import longest_input, vocabulary_size
+from ropeproof.verify.heads.interception import Attend, Call, evaluating, intercepted, unreadable
+from ropeproof.verify.heads.layers import Layer, not_finite, read_layer
+from ropeproof.verify.heads.rotation import NO_ROPE, Table, at_position_zero, find_order, read_rope
+
+CHECK_LENGTH = 16
+ROUNDINGS = 4
+"""How many roundings, each relative to the largest term, a rotation or a dot product may cost."""
+TABLE_ERROR = 1e-5
+"""Well above what float32 angles are off by within `CHECK_LENGTH` positions (1e-6)."""
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How one attention module applies RoPE."""
+
+    index: int
+    module: nn.Module
+    order: list[int] | None
+    """Its dimensions in the order of a `Head`, or None if it does not rotate."""
+    rope: Rope
+    """Its angles on a short input."""
+    head_count: int
+    error: float
+    """The largest difference between a rebuilt attention weight and the model's own."""
+
+
+class Finished(Exception):
+    """Ends a forward pass once all that was wanted from it has been seen."""
+
+
+def no_rope(name: object) -> InputError:
+    return InputError(
+        f"This {name} model does not use RoPE, so its heads have no planes. "
+        "Give a model that does, such as Llama, Qwen, Pythia or GPT-J."
+    )
+
+
+def is_rotary(module: nn.Module) -> bool:
+    return "Rotary" in type(module).__name__
+
+
+def takes_table(module: nn.Module) -> bool:
+    return "position_embeddings" in _parameters(type(module))
+
+
+@cache
+def _parameters(kind: type[nn.Module]) -> list[str]:
+    return list(inspect.signature(kind.forward).parameters)[1:]
+
+
+@contextmanager
+def recorded_arguments(modules: Iterable[nn.Module]) -> Iterator[dict[nn.Module, Arguments]]:
+    """Yield the arguments, by name, of the call that each module is in."""
+    current: dict[nn.Module, Arguments] = {}
+
+    def enter(module: nn.Module, args: tuple[Any, ...], kwargs: Arguments) -> None:
+        current[module] = dict(zip(_parameters(type(module)), args, strict=False)) | kwargs
+
+    def leave(module: nn.Module, args: Any, output: Any) -> None:
+        current.pop(module, None)
+
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
+            hooks.enter_context(module.register_forward_hook(leave))
+        yield current
+
+
+@contextmanager
+def _on_output(modules: Iterable[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_hook(hook))
+        yield
+
+
+@torch.no_grad()
+def checked_layouts(model: PreTrainedModel) -> tuple[Layout, ...]:
+    """The layout of every attention layer, once each has rebuilt a separate eager run."""
+    if not any(map(is_rotary, model.modules())):
+        raise no_rope(model.config.model_type)
+    generator = torch.Generator().manual_seed(0)
+    length = min(CHECK_LENGTH, max(2, longest_input(model.config)))
+    ids = torch.randint(vocabulary_size(model.config), (1, length), generator=generator)
+    inputs = {"input_ids": ids.to(model.device), "use_cache": False}
+    candidates = [module for module in model.modules() if takes_table(module)]
+
+    eager: dict[nn.Module, Any] = {}
+
+    def keep(module: nn.Module, args: Any, output: Any) -> None:
+        eager[module] = output
+
+    with evaluating(model, "eager"), _on_output(candidates, keep):
+        model.base_model(**inputs)
+
+    layouts: dict[int, Layout] = {}
+    replayed: list[Call] | None = None
+
+    def replay(module: nn.Module, arguments: Arguments) -> Tensor:
+        """(heads + key heads, n, width) queries and keys that the module makes of `arguments`."""
+        nonlocal replayed
+        calls = replayed = []
+        with suppress(Finished):
+            module.forward(**arguments)
+        replayed = None
+        return torch.cat([calls[0].queries[0], calls[0].keys[0]])
+
+    def handle(call: Call, attend: Attend) -> Tensor:
+        if replayed is not None:
+            replayed.append(call)
+            raise Finished
+        module = call.module
+        index = getattr(module, "layer_idx", None)
+        index = len(layouts) if index is None else index
+        if module not in eager or "hidden_states" not in current[module]:
+            raise unreadable(f"layer {index} is not handed its cos and sin")
+        if index in layouts:
+            raise unreadable(f"layer {index} attends more than once")
+        order, rope = _find_layout(index, module, current[module], replay, generator)
+        error = _compare(read_layer(index, call, order, rope), eager[module])
+        layouts[index] = Layout(index, module, order, rope, call.queries.shape[1], error)
+        checked.add(module)
+        return attend(call)
+
+    def resume(module: nn.Module, args: Any, output: Any) -> Any:
+        """Go on from the eager run's output, so that no layer is blamed for earlier rounding."""
+        return eager[module] if module in checked else None
+
+    checked: set[nn.Module] = set()
+    with (
+        intercepted(model, handle),
+        recorded_arguments(candidates) as current,
+        _on_output(candidates, resume),
+    ):
+        model.base_model(**inputs)
+    if not layouts:
+        raise unreadable("its attention does not go through transformers' AttentionInterface")
+    if all(layout.order is None for layout in layouts.values()):
+        raise no_rope(model.config.model_type)
+    return tuple(layouts.values())
+
+
+def _find_layout(
+    index: int,
+    module: nn.Module,
+    arguments: Arguments,
+    replay: Callable[[nn.Module, Arguments], Tensor],
+    generator: torch.Generator,
+) -> tuple[list[int] | None, Rope]:
+    """Replay the module with and without rotation, on noise, which leaves no dimension idle."""
+    table: Table = arguments.get("position_embeddings")
+    if table is None:
+        return None, NO_ROPE
+    if not isinstance(table, Tensor) and [type(part) for part in table] != [Tensor, Tensor]:
+        raise unreadable(f"layer {index} takes its angles in an unknown form")
+    hidden = arguments["hidden_states"]
+    noisy = arguments | {"hidden_states": torch.randn(hidden.shape, generator=generator).to(hidden)}
+    turned = replay(module, noisy)
+    still = replay(module, noisy | {"position_embeddings": at_position_zero(table)})
+    if not turned.isfinite().all():
+        raise not_finite(index)
+    rope = read_rope(table)
+    order, error = find_order(still, turned, rope)
+    if not error <= TABLE_ERROR + ROUNDINGS * torch.finfo(turned.dtype).eps:
+        raise unreadable(f"no pairing of dimensions explains how layer {index} uses position")
+    return order, NO_ROPE if order is None else rope
+
+
+def _compare(layer: Layer, eager_output: Any) -> float:
+    """The largest difference from the eager weights. Refuses one that rounding cannot explain."""
+    heads = layer.heads
+    rebuilt = heads.attention_matrix()
+    own = eager_output[1] if isinstance(eager_output, tuple) and len(eager_output) > 1 else None
+    if not isinstance(own, Tensor) or own.shape != rebuilt.shape:
+        raise unreadable(f"layer {layer.index} returns no attention weights to compare with")
+    if not own.isfinite().all():
+        raise not_finite(layer.index)
+    norms = heads.queries.norm(dim=-1).amax(-1) * heads.keys.norm(dim=-1).amax(-1)
+    largest_logit = heads.scale * max(1, heads.rope.gain**2) * norms
+    # Eager attention takes its softmax in float32, even in a float64 model.
+    rounding = max(torch.finfo(own.dtype).eps, torch.finfo(torch.float32).eps)
+    errors = (rebuilt - own).abs().amax((-1, -2))
+    if not (errors <= ROUNDINGS * rounding * (1 + largest_logit)).all():
+        raise unreadable(
+            f"the rebuilt attention of layer {layer.index} is {float(errors.max()):.2g} off its own"
+        )
+    return float(errors.max())

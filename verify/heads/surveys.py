@@ -1,0 +1,95 @@
+"""Measuring a model's heads over many inputs, in memory that does not grow with their number."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads.inputs import Input, Inputs, as_inputs, batches
+from ropeproof.verify.heads.layers import Layer, check_head
+from ropeproof.verify.heads.profiles import (
+    HeadProfile,
+    Positions,
+    from_sums,
+    query_positions,
+    score_sums,
+)
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.scores import TAU
+
+
+def survey(
+    model: PreTrainedModel | HeadReader,
+    inputs: Inputs,
+    positions: Positions = None,
+    *,
+    layers: Iterable[int] | None = None,
+    tau: float = TAU,
+) -> list[HeadProfile]:
+    """The profile of every head, in order, from one forward pass over the inputs.
+
+    By default each input is scored at its query, or else at its last position.
+    """
+    listed, reader = as_inputs(inputs), HeadReader.of(model)
+    chosen = None if layers is None else list(layers)
+    totals: dict[int, Tensor] = {}
+    for batch in batches(listed):
+        visit = partial(_layer_sums, batch=batch, positions=positions, tau=tau)
+        for index, sums in reader.stream([item.ids for item in batch], visit, chosen).items():
+            totals[index] = totals.get(index, 0) + sums
+    return [
+        from_sums(layer, head, sums)
+        for layer, rows in totals.items()
+        for head, sums in enumerate(rows.cpu())
+    ]
+
+
+def _layer_sums(layer: Layer, batch: Sequence[Input], positions: Positions, tau: float) -> Tensor:
+    """(heads, columns) sums over the batch."""
+    heads = layer.heads
+    if positions is not None:
+        return score_sums(heads, query_positions(positions, heads.length), tau).sum(0)
+    sums = []
+    for position in sorted({item.position for item in batch}):
+        rows = [row for row, item in enumerate(batch) if item.position == position]
+        asking = heads
+        if len(rows) < len(batch):
+            asking = replace(heads, queries=heads.queries[rows], keys=heads.keys[rows])
+        sums.append(score_sums(asking, [position], tau))
+    return torch.cat(sums).sum(0)
+
+
+def plane_weights(
+    model: PreTrainedModel | HeadReader, inputs: Inputs, layer: int, head: int = 0
+) -> NDArray[np.float64]:
+    """The weight that one head gives each plane: its mean ‖q‖‖k‖ there, scaled to sum to 1.
+
+    This is the height of that plane's cosine in the logit, so an Index head with these weights has
+    the gap Σ wₖ(1 − cos tθₖ). The mean is over every query and every key up to it, in each input.
+    """
+    listed, reader = as_inputs(inputs), HeadReader.of(model)
+    check_head(layer, head, reader.layout(layer).head_count)
+
+    def amplitudes(read: Layer) -> Tensor:
+        one = read.head(head)
+        queries, keys = (
+            vectors[..., : 2 * one.rope.planes].double().unflatten(-1, (-1, 2)).norm(dim=-1)
+            for vectors in (one.queries, one.keys)
+        )
+        seen = torch.arange(1, one.length + 1, device=keys.device)[:, None]
+        total: Tensor = (queries * keys.cumsum(1) / seen).sum((0, 1))
+        return total
+
+    total = np.zeros(reader.layout(layer).rope.planes)
+    for batch in batches(listed) if total.size else ():
+        sums = reader.stream([item.ids for item in batch], amplitudes, [layer])[layer]
+        total += sums.cpu().numpy()
+    if not total.any():
+        raise InputError(f"Head {head} of layer {layer} uses no RoPE plane. Choose another head.")
+    return total / float(total.sum())
