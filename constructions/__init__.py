@@ -1,7 +1,12 @@
 """Hand-built heads as explicit matrices. Importing this does not import torch."""
 
 from ropeproof.constructions.head import Head, rotate
-from ropeproof.constructions.paper_heads import index_head, reflexive_head, retrieval_head
+from ropeproof.constructions.paper_heads import (
+    index_head,
+    positional_retrieval_head,
+    reflexive_head,
+    retrieval_head,
+)
 from ropeproof.constructions.stack import run_stack, stack_answers
 from ropeproof.constructions.token_head import TIED, Run, TokenHead
 
@@ -11,6 +16,7 @@ __all__ = [
     "Run",
     "TokenHead",
     "index_head",
+    "positional_retrieval_head",
     "reflexive_head",
     "retrieval_head",
     "rotate",

@@ -74,7 +74,7 @@ def retrieval_head(
 
     `phases` gives each letter an angle other than φω; in sympy they may be symbols.
     """
-    _check_sizes(integers, letters, len(ascii_lowercase), letters * (integers + letters))
+    vocabulary, left, wanted = _pairs(letters, integers)
     rope = as_rope(angle)
     if rope.planes != 1:
         raise InputError(f"Retrieval uses one plane, not {rope.planes}.")
@@ -82,15 +82,46 @@ def retrieval_head(
         phases = [2 * sympy.pi * number / letters for number in range(letters)]
     if len(phases) != letters:
         raise InputError(f"{letters} letters need {letters} phases, not {len(phases)}.")
+    directions = _turned_back(phases, Rope((sympy.Integer(1),)), backend)
+    one_hot = convert(np.eye(len(vocabulary)), backend)
+    w_q, w_k = directions[wanted].T, directions[left].T
+    return TokenHead(vocabulary, vocabulary, one_hot, w_q, w_k, one_hot, one_hot, rope)
+
+
+def positional_retrieval_head(
+    letters: int = 8, integers: int = 8, *, backend: Backend = "numpy"
+) -> TokenHead:
+    """Retrieval by a positional head, which the paper says cannot exist.
+
+    Attention is uniform, so it only counts the tokens. The query's own path adds 2 to each token
+    that it would accept, and on a proper input just one of those is present.
+    """
+    vocabulary, left, wanted = _pairs(letters, integers)
+    one_hot = np.eye(len(vocabulary))
+    zero, is_target = 0 * one_hot, np.arange(len(vocabulary))[:, None] < letters * integers
+    accepted = np.where(is_target, one_hot, np.equal.outer(wanted, left))
+    blind = convert(np.zeros((2, 2 * len(vocabulary))), backend)
+    return TokenHead(
+        vocabulary,
+        dimensions=(*vocabulary, *(f"score of {token}" for token in vocabulary)),
+        embedding=convert(np.hstack([one_hot, 2 * accepted]), backend),
+        w_q=blind,
+        w_k=blind,
+        w_v=convert(np.block([[zero, zero], [one_hot, zero]]), backend),
+        readout=convert(np.hstack([zero, one_hot]), backend),
+        rope=as_rope(0),
+        residual=True,
+    )
+
+
+def _pairs(letters: int, integers: int) -> tuple[tuple[str, ...], list[int], list[int]]:
+    """Retrieval's tokens, with the number φ of each one's left letter and of its wanted letter."""
+    _check_sizes(integers, letters, len(ascii_lowercase), letters * (integers + letters))
     alphabet = ascii_lowercase[:letters]
     pairs = [*product(alphabet, map(str, range(1, integers + 1))), *product(alphabet, alphabet)]
     left = [alphabet.index(first) for first, _ in pairs]
     wanted = [alphabet.index(second if second.isalpha() else first) for first, second in pairs]
-    directions = _turned_back(phases, Rope((sympy.Integer(1),)), backend)
-    vocabulary = tuple(map("".join, pairs))
-    one_hot = convert(np.eye(len(pairs)), backend)
-    w_q, w_k = directions[wanted].T, directions[left].T
-    return TokenHead(vocabulary, vocabulary, one_hot, w_q, w_k, one_hot, one_hot, rope)
+    return tuple(map("".join, pairs)), left, wanted
 
 
 def _positional_head(
