@@ -1,0 +1,28 @@
+"""Training stock GPT-J models on the two tasks, and how their heads form."""
+
+from ropeproof.verify.training.plots import (
+    plot_accuracy,
+    plot_dynamics,
+    plot_pure_heads,
+    plot_scores,
+)
+from ropeproof.verify.training.recipes import Recipe, recipe_for
+from ropeproof.verify.training.results import Run, Snapshot, read_run
+from ropeproof.verify.training.single import train
+from ropeproof.verify.training.sweeps import Sweep, read_sweep, sweep
+
+__all__ = [
+    "Recipe",
+    "Run",
+    "Snapshot",
+    "Sweep",
+    "plot_accuracy",
+    "plot_dynamics",
+    "plot_pure_heads",
+    "plot_scores",
+    "read_run",
+    "read_sweep",
+    "recipe_for",
+    "sweep",
+    "train",
+]

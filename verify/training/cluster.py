@@ -1,0 +1,85 @@
+"""A Dask cluster, local or remote, as a queue of calls whose failures are plain errors."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.verify.extras import require
+
+CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 120
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    running: Any
+
+    @property
+    def busy(self) -> bool:
+        return not self.running.is_empty()
+
+    def has_room(self) -> bool:
+        """One call a worker, and one even with none: it waits for a worker to come back."""
+        return bool(self.running.count() < max(len(self.client.nthreads()), 1))
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Dask repeats the call elsewhere if its worker dies."""
+        self.running.add(self.client.submit(function, *arguments, pure=False))
+
+    def next_result(self) -> Any:
+        try:
+            return next(self.running).result()
+        except (InputError, RunError):
+            raise
+        except Exception as error:  # a worker can fail in any way
+            cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+            raise RunError(
+                f"The cluster failed: {cause}\nCheck that its scheduler and workers are up and "
+                "have this version of ropeproof, then repeat the command to resume."
+            ) from error
+
+
+@contextmanager
+def connected(
+    scheduler: str | None, workers: int | None, threads: int, jobs: int
+) -> Iterator[Cluster]:
+    """The cluster at `scheduler`, or else a local one for `jobs` jobs of `threads` threads."""
+    distributed, dask = require("distributed", "sweeps"), require("dask", "sweeps")
+    with ExitStack() as stack:
+        # A call carries a model's weights, since workers may share no disk with us.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "10 GB"})
+        )
+        if scheduler is None:
+            fitting = max(require("dask.system", "sweeps").CPU_COUNT // threads, 1)
+            local = distributed.LocalCluster(
+                n_workers=min(workers or fitting, jobs),
+                threads_per_worker=1,
+                memory_limit=0,
+                host=LOOPBACK,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},  # its health page's port
+                silence_logs=logging.CRITICAL,
+            )
+            scheduler = stack.enter_context(local).scheduler_address
+        try:
+            client = stack.enter_context(
+                distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {scheduler}. "
+                "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+            ) from error
+        try:
+            client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise RunError(
+                f"The scheduler has no workers. Start one: dask worker {scheduler} --nthreads 1"
+            ) from error
+        yield Cluster(client, distributed.as_completed(loop=client.loop))

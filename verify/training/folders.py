@@ -1,0 +1,83 @@
+"""A run's folder: `resume.pt` while it trains, and then a stock checkpoint with its record."""
+
+from pathlib import Path
+from typing import Any
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.files import check_folder, whole_folder
+from ropeproof.verify.models.records import read_record
+from ropeproof.verify.models.saving import CHECKPOINT_FILES, write_checkpoint
+from ropeproof.verify.training.learner import initial_model
+from ropeproof.verify.training.recipes import Recipe
+from ropeproof.verify.training.results import Run, read_run
+from ropeproof.verify.training.state import State, read_state, write_state
+
+RESUME = "resume.pt"
+
+
+def contents(folder: Path) -> set[str]:
+    """The names in a folder, less the drafts that a kill may have left."""
+    return {path.name for path in folder.iterdir() if not path.name.startswith(".ropeproof-")}
+
+
+def _unfinished(folder: Path) -> bool:
+    return contents(folder) <= {RESUME}
+
+
+def open_run(folder: Path, settings: dict[str, Any]) -> Run | State | None:
+    """What the folder holds of the run with these settings. Anything else is refused."""
+    if (record := read_record(folder)) and record.get("origin") == "trained":
+        run = read_run(folder.absolute())
+        _check_same(folder, run.settings, settings)
+        if missing := sorted(CHECKPOINT_FILES - contents(folder)):
+            raise InputError(f"{folder} has lost {missing[0]}. Restore it, or choose a new folder.")
+        return run
+    check_folder(folder, _unfinished)
+    if not (folder / RESUME).exists():
+        return None
+    state = read_state(folder / RESUME)
+    _check_same(folder, state.settings, settings)
+    return state
+
+
+def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> None:
+    for name, value in wanted.items():
+        if held.get(name) != value:
+            raise InputError(
+                f"{folder} holds a run with {name} {held.get(name)}, not {value}. "
+                "Repeat its settings, or choose a new folder."
+            )
+
+
+def save_run(folder: Path, recipe: Recipe, state: State) -> Run | State:
+    """Save a state to resume from or, if the run has ended, its model."""
+    if state.outcome is None:
+        write_state(folder / RESUME, state)
+        return state
+    model = initial_model(recipe, state.settings["seed"])
+    model.load_state_dict(state.weights)
+    with whole_folder(folder, _unfinished) as draft:
+        write_checkpoint(draft, model, recipe.task, "trained", record_of(state))
+    return read_run(folder.absolute())
+
+
+def record_of(state: State) -> dict[str, Any]:
+    """What a finished run adds to its folder's record."""
+    assert state.outcome is not None
+    return {
+        "seed": state.settings["seed"],
+        "command": _command(state.settings),
+        "reached": state.outcome.passed,
+        "accuracy": state.outcome.accuracy,
+        "low": state.outcome.low,
+        "steps": state.history[-1].step,
+        "cpu_seconds": round(state.cpu_seconds, 2),
+        "settings": state.settings,
+        "history": state.history,
+    }
+
+
+def _command(settings: dict[str, Any]) -> str:
+    names = ("preset", "seed", "layers", "width", "heads", "hops", "steps", "samples")
+    options = " ".join(f"--{name} {settings[name]}" for name in names)
+    return f"ropeproof train {settings['task']} --out DIR {options}"

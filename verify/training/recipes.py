@@ -1,0 +1,157 @@
+"""What to train and how: the paper's recipe (appendix C.2), and a fast one."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import Task, task_named
+from ropeproof.verify.serialise import plain
+from ropeproof.verify.training.stopping import LEAST_SAMPLES, SAMPLES
+
+Preset = Literal["paper", "fast"]
+
+MAX_LAYERS = 64
+MAX_HEADS = 64
+MAX_WEIGHTS = 50_000_000  # with gradients, moments and a saved copy, about 2 GB
+MAX_STEPS = 10**6
+MAX_SAMPLES = 10**5
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything but the seed that decides a run's result."""
+
+    task: Task
+    preset: str
+    layers: int
+    width: int
+    mlp_ratio: int
+    dropout: float
+    weight_scale: float
+    """The standard deviation of the initial matrices."""
+    embedding_scale: float
+    rate: float
+    """AdamW's peak rate."""
+    betas: tuple[float, float]
+    weight_decay: float
+    muon_rate: float | None
+    """Muon's peak rate for the blocks' matrices. With None, AdamW moves them too."""
+    warm_up: int
+    decay_end: int
+    floor: float
+    """The rates fall linearly towards 0 at `decay_end`, but not below this share of their peak."""
+    steps: int
+    """The run stops here if it has not reached the target."""
+    measure_every: int
+    heads: int = 1
+    batch: int = 64
+    samples: int = SAMPLES
+    """Fresh samples of each hop in a check of the target."""
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("layers", 1, MAX_LAYERS),
+            ("heads", 1, MAX_HEADS),
+            ("steps", 0, MAX_STEPS),
+            ("samples", LEAST_SAMPLES, MAX_SAMPLES),
+        ):
+            if not least <= (value := getattr(self, name)) <= most:
+                raise InputError(f"--{name} must be from {least} to {most:,}, not {value}.")
+        if self.width < 1 or self.width % (2 * self.heads):
+            raise InputError(
+                "RoPE needs an even width for each head. "
+                f"Make --width a positive multiple of {2 * self.heads}, not {self.width}."
+            )
+        if self.layers * self.width**2 * (4 + 2 * self.mlp_ratio) > MAX_WEIGHTS:
+            raise InputError(
+                f"That model has over {MAX_WEIGHTS:,} weights. Lower --layers or --width."
+            )
+
+    def schedule(self, step: int) -> float:
+        """The share of the peak rates at `step`, counted from 0."""
+        decay = (self.decay_end - step) / (self.decay_end - self.warm_up)
+        return min((step + 1) / self.warm_up, max(decay, self.floor))
+
+    def settings(self, seed: int) -> dict[str, Any]:
+        """One run's settings as they are stored. Equal settings give equal results."""
+        if not 0 <= seed <= MAX_SEED:
+            raise InputError(f"A seed must be from 0 to {MAX_SEED}, not {seed}.")
+        stored: dict[str, Any] = plain(self)
+        return stored | {"task": self.task.name, **asdict(self.task), "seed": int(seed)}
+
+
+def paper_recipe(task: Task) -> Recipe:
+    return Recipe(
+        task,
+        "paper",
+        layers=12,
+        width=128,
+        mlp_ratio=4,
+        dropout=0.1,
+        weight_scale=0.02,
+        embedding_scale=0.02,
+        rate=1e-4,
+        betas=(0.95, 0.999),
+        weight_decay=1e-4,
+        muon_rate=None,
+        warm_up=750,
+        decay_end=6750,
+        floor=0.0,
+        steps=6750,
+        measure_every=100,
+    )
+
+
+def fast_recipe(task: Task) -> Recipe:
+    """One layer a hop, and one more to pass the answer on."""
+    return Recipe(
+        task,
+        "fast",
+        layers=task.hops + 1,
+        width=64,
+        mlp_ratio=1,
+        dropout=0.0,
+        weight_scale=0.05,
+        embedding_scale=0.3,
+        rate=0.01,
+        betas=(0.9, 0.99),
+        weight_decay=0.0,
+        muon_rate=0.02,
+        warm_up=20,
+        decay_end=900,
+        floor=0.1,
+        steps=3000,
+        measure_every=25,
+    )
+
+
+PRESETS = {"paper": paper_recipe, "fast": fast_recipe}
+
+
+def recipe_for(
+    task: str,
+    preset: Preset | None = None,
+    *,
+    layers: int | None = None,
+    width: int | None = None,
+    heads: int | None = None,
+    hops: int | None = None,
+    steps: int | None = None,
+    samples: int = SAMPLES,
+) -> Recipe:
+    """A preset for the task `number` or `letter`, with the given changes.
+
+    With no preset named, the paper's own model and task get the paper's recipe, and any other
+    layers, width, heads or hops get the fast one.
+    """
+    if preset is None:
+        preset = "paper" if (layers, width, heads, hops) == (None,) * 4 else "fast"
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. Choose paper or fast.")
+    recipe = PRESETS[preset](task_named(task, hops))
+    given = {"layers": layers, "width": width, "heads": heads, "steps": steps, "samples": samples}
+    if steps is not None and not recipe.floor:  # the rate must not reach 0 before the last step
+        given["decay_end"] = max(steps, recipe.decay_end)
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    return replace(recipe, **changes)

@@ -1,0 +1,113 @@
+"""Training several seeds on Dask. Workers only compute: every file is written by the caller."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.files import check_folder
+from ropeproof.verify.training.cluster import connected
+from ropeproof.verify.training.folders import contents, open_run, save_run
+from ropeproof.verify.training.recipes import Recipe
+from ropeproof.verify.training.results import Run, read_run
+from ropeproof.verify.training.single import Watcher
+from ropeproof.verify.training.state import State
+from ropeproof.verify.training.stretch import advance
+
+MAX_SEEDS = 1000
+
+_SEED_FOLDER = re.compile(r"seed-(0|[1-9][0-9]*)")
+
+
+@dataclass(frozen=True)
+class Spread:
+    least: float
+    median: float
+    most: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Spread":
+        ordered = sorted(values)
+        return cls(ordered[0], median(ordered), ordered[-1])
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Runs of one recipe, and their spread. Runs that missed the target count like the rest."""
+
+    runs: tuple[Run, ...]
+    reached: bool
+    accuracy: dict[int, Spread]
+    steps: Spread
+    cpu_seconds: Spread
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> "Sweep":
+        return cls(
+            tuple(runs),
+            all(run.reached for run in runs),
+            {hops: Spread.of(run.accuracy[hops] for run in runs) for hops in runs[0].accuracy},
+            Spread.of(run.steps for run in runs),
+            Spread.of(run.cpu_seconds for run in runs),
+        )
+
+
+def seed_folder(out: str | Path, seed: int) -> Path:
+    return Path(out) / f"seed-{seed}"
+
+
+def _seeds_in(folder: Path) -> list[int]:
+    names = contents(folder) if folder.is_dir() else ()
+    return sorted(int(match[1]) for match in map(_SEED_FOLDER.fullmatch, names) if match)
+
+
+def read_sweep(out: str | Path) -> Sweep:
+    """The runs in a folder that `sweep` finished."""
+    if not (seeds := _seeds_in(Path(out))):
+        raise InputError(f"{out} holds no sweep. Give a folder that `train --seeds` wrote.")
+    return Sweep.of([read_run(seed_folder(out, seed)) for seed in seeds])
+
+
+def sweep(
+    recipe: Recipe,
+    out: str | Path,
+    seeds: Iterable[int],
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    device: str = "cpu",
+    threads: int = 1,
+    watch: Watcher | None = None,
+) -> Sweep:
+    """Train each seed as `train` would, into `out/seed-K`.
+
+    The work goes to the Dask cluster at `scheduler`, or else to local processes: `workers` of
+    them, or as many as the cores allow. Finished seeds are only read, and the others resume.
+    """
+    folder, wanted = Path(out).resolve(), sorted(set(seeds))
+    if not 0 < len(wanted) <= MAX_SEEDS:
+        raise InputError(f"A sweep takes 1 to {MAX_SEEDS:,} seeds, not {len(wanted):,}.")
+    if scheduler is not None and workers is not None:
+        raise InputError("--workers sizes a local cluster. Leave out either it or --scheduler.")
+
+    def held(seed: int) -> Run | State | None:
+        return open_run(seed_folder(folder, seed), recipe.settings(seed))
+
+    earlier = _seeds_in(folder)
+    check_folder(folder, lambda _: bool(earlier))
+    finished = {seed for seed in {*earlier, *wanted} if isinstance(held(seed), Run)}
+    if waiting := [seed for seed in wanted if seed not in finished]:
+        with connected(scheduler, workers, threads, len(waiting)) as cluster:
+            while waiting or cluster.busy:
+                while waiting and cluster.has_room():
+                    seed = waiting.pop(0)
+                    cluster.submit(advance, recipe, seed, held(seed), device, threads)
+                state = cluster.next_result()
+                seed = state.settings["seed"]
+                if isinstance(save_run(seed_folder(folder, seed), recipe, state), State):
+                    cluster.submit(advance, recipe, seed, state, device, threads)
+                if watch is not None:
+                    watch(seed, state.history[-1])
+    return Sweep.of([read_run(seed_folder(folder, seed)) for seed in wanted])
