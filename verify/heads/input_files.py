@@ -54,7 +54,12 @@ def encode(text: str, tokenizer: Tokenizer) -> list[int]:
 
     A closing token is left off, so that the last position is the text's own.
     """
-    encoded = tokenizer(text, return_special_tokens_mask=True, verbose=False)
+    try:
+        encoded = tokenizer(text, return_special_tokens_mask=True, verbose=False)
+    except Exception as error:  # the tokenizers library raises nothing narrower
+        raise InputError(
+            "The model's tokenizer cannot spell this text. Check its words."
+        ) from error
     ids, added = list(encoded["input_ids"]), encoded["special_tokens_mask"]
     while ids and added[len(ids) - 1]:
         ids.pop()
@@ -150,13 +155,16 @@ def _ids(record: dict[str, Any], tokenizer: Callable[[], Tokenizer]) -> list[int
     mask = record.get("attention_mask")
     if isinstance(mask, list) and 0 in mask:
         raise InputError("The attention_mask shows padding. Give the input_ids without it.")
-    if text is not None and ids not in _spellings(text, tokenizer()):
+    if text is not None and not _spells(ids, text, tokenizer()):
         raise InputError("The text and the input_ids are different inputs. Keep one.")
     return ids
 
 
-def _spellings(text: str, tokenizer: Tokenizer) -> list[list[int]]:
-    return [tokenizer.encode(text, add_special_tokens=added) for added in (True, False)]
+def _spells(ids: list[int], text: str, tokenizer: Tokenizer) -> bool:
+    """Whether these are the text's ids, special tokens aside."""
+    special = set(tokenizer.all_special_ids)
+    given, own = ([i for i in each if i not in special] for each in (ids, encode(text, tokenizer)))
+    return given == own
 
 
 def _position(record: dict[str, Any], key: str, length: int) -> int | None:

@@ -20,7 +20,8 @@ GAMMA = 0.1
 LEADING_SCORE = 0.9
 TRAILING_SCORE = 0.5
 """Looser than purity: a head that ignores position altogether is impure until it is sharp."""
-SINK_MASS = 0.9
+SINK_MASS = 0.5
+"""Past this the first token is the heaviest, so the scores only describe swaps with it."""
 EVEN_SPREAD = 0.9
 LEAST_ROTATED_USE = 0.01
 """Below this share of the logits' variance, the planes are not in use and none is named."""

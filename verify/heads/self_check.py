@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from ropeproof.theory.errors import InputError
+from ropeproof.theory.errors import InputError, RunError
 from ropeproof.theory.rope import Rope
 from ropeproof.verify.heads.inputs import longest_input, vocabulary_size
 from ropeproof.verify.heads.interception import Attend, Call, evaluating, intercepted, unreadable
@@ -23,6 +23,8 @@ ROUNDINGS = 4
 """How many roundings, each relative to the largest term, a rotation or a dot product may cost."""
 TABLE_ERROR = 1e-5
 """Well above what float32 angles are off by within `CHECK_LENGTH` positions (1e-6)."""
+LARGEST_ERROR = 0.1
+"""Weights further apart than this tell different stories, even if rounding is the cause."""
 
 Arguments = dict[str, Any]
 
@@ -201,5 +203,10 @@ def _compare(layer: Layer, eager_output: Any) -> float:
     if not (errors <= ROUNDINGS * rounding * (1 + largest_logit)).all():
         raise unreadable(
             f"the rebuilt attention of layer {layer.index} is {float(errors.max()):.2g} off its own"
+        )
+    if errors.max() > LARGEST_ERROR:
+        raise RunError(
+            f"Rounding in {own.dtype} moves the attention of layer {layer.index} by "
+            f"{float(errors.max()):.2g}, so it cannot be rebuilt. Load the model in a wider dtype."
         )
     return float(errors.max())

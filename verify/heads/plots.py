@@ -1,0 +1,159 @@
+"""Pictures of many heads: the plane of the two scores, a layer-by-head map, and plane use."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify import plotting
+from ropeproof.verify.heads.profiles import LEADING_SCORE, TRAILING_SCORE, HeadProfile, Kind
+
+KIND_STYLES: dict[Kind, tuple[str, str]] = {
+    "positional": (plotting.POSITIONAL, "^"),
+    "symbolic": (plotting.SYMBOLIC, "o"),
+    "mixed": (plotting.ORANGE, "D"),
+    "uninformative": (plotting.GREY, "x"),
+}
+"""A colour and a marker, so that either tells the kinds apart."""
+MOST_LABELS = 16
+LABEL_ROOM = 0.06
+"""Heads that are closer than this in both scores share a label."""
+MOST_PANELS = 48
+
+
+def plot_scores(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes:
+    """Each head on the plane of its positional and symbolic scores."""
+    _require(profiles)
+    ax = plotting.axes(ax, (5.4, 5.0))
+    wide, narrow = TRAILING_SCORE, 1 - LEADING_SCORE
+    for corner, size, colour in (
+        ((LEADING_SCORE, 0), (narrow, wide), plotting.POSITIONAL),
+        ((0, LEADING_SCORE), (wide, narrow), plotting.SYMBOLIC),
+    ):
+        ax.add_patch(Rectangle(corner, *size, color=colour, alpha=0.1, linewidth=0))
+    for kind, (colour, marker) in KIND_STYLES.items():
+        if points := [(p.positional, p.symbolic) for p in profiles if p.kind == kind]:
+            x, y = np.transpose(points)
+            ax.scatter(x, y, s=34, color=colour, marker=marker, alpha=0.85, label=kind)
+    if len(profiles) <= MOST_LABELS:
+        _label(ax, profiles)
+    ax.set(xlabel="positional score", ylabel="symbolic score", aspect="equal")
+    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    ax.legend(loc="lower left", frameon=False)
+    return ax
+
+
+def _label(ax: Axes, profiles: Sequence[HeadProfile]) -> None:
+    """Name the heads, each label on the side that faces the middle of the plane."""
+    groups: list[list[HeadProfile]] = []
+    for p in profiles:
+        near = [
+            group
+            for group in groups
+            if max(abs(p.positional - group[0].positional), abs(p.symbolic - group[0].symbolic))
+            < LABEL_ROOM
+        ]
+        if near:
+            near[0].append(p)
+        else:
+            groups.append([p])
+    one_a_layer = all(p.head == 0 for p in profiles)
+    for group in groups:
+        names = [f"L{p.layer}" if one_a_layer else f"{p.layer}.{p.head}" for p in group]
+        x, y = np.mean([(p.positional, p.symbolic) for p in group], axis=0)
+        top = y > x
+        ax.annotate(
+            ("\n" if top else ", ").join(names),
+            (x, min(p.symbolic for p in group)) if top else (min(p.positional for p in group), y),
+            xytext=(0, -7) if top else (-7, 0),
+            textcoords="offset points",
+            ha="center" if top else "right",
+            va="top" if top else "center",
+            fontsize=8,
+        )
+
+
+def plot_map(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes:
+    """Layers across and heads down. Colour is the difference of the scores; marks give the kind."""
+    _require(profiles)
+    layers, heads = max(p.layer for p in profiles) + 1, max(p.head for p in profiles) + 1
+    cell = min(0.4, 9 / max(layers, heads))  # inches
+    ax = plotting.axes(ax, (max(5.6, cell * layers + 2), max(2.8, cell * heads + 1.4)))
+    lead = np.full((heads, layers), np.nan)
+    for p in profiles:
+        if p.kind != "uninformative":
+            lead[p.head, p.layer] = p.positional - p.symbolic
+    image = ax.imshow(lead, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    for kind, (_, marker) in KIND_STYLES.items():
+        cells = [(p.layer, p.head) for p in profiles if p.kind == kind]
+        if cells and kind != "mixed":
+            x, y = np.transpose(cells)
+            outlined = {"facecolors": "white", "edgecolors": plotting.BLACK}
+            style = {"color": plotting.GREY} if kind == "uninformative" else outlined
+            size = min(30, (36 * cell) ** 2)
+            ax.scatter(x, y, s=size, marker=marker, linewidths=0.7, label=kind, **style)  # type: ignore[arg-type]
+    ax.figure.colorbar(image, ax=ax, label="positional − symbolic", ticks=[-1, 0, 1])
+    ax.set(xlabel="layer", ylabel="head")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(16, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    if any(p.kind != "mixed" for p in profiles):
+        ax.legend(
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handletextpad=0
+        )
+    return ax
+
+
+def plot_plane_use(profiles: Sequence[HeadProfile]) -> Figure:
+    """The counterpart of the paper's Figure 8: a panel a layer, with a row a head if several."""
+    _require(profiles)
+    layers = sorted({p.layer for p in profiles})
+    if len(layers) > MOST_PANELS:
+        raise InputError(f"Plot {MOST_PANELS} layers at most, not {len(layers)}.")
+    columns = min(len(layers), 4 if len(layers) <= 16 else 6)
+    rows = math.ceil(len(layers) / columns)
+    figure, grid = plotting.panels(
+        rows, columns, (2.2 * columns + 1.2, 1.55 * rows + 0.9), squeeze=False
+    )
+    several = len(profiles) > len(layers)
+    greatest = max(max(p.plane_use, default=0) for p in profiles) or 1
+    image = None
+    for layer, ax in zip(layers, grid.flat, strict=False):
+        heads = [p for p in profiles if p.layer == layer]
+        ax.set_title(f"layer {layer}", fontsize=10)
+        if not heads[0].plane_use:
+            ax.text(0.5, 0.5, "no RoPE", ha="center", va="center", transform=ax.transAxes)
+            ax.set(xticks=[], yticks=[])
+        elif several:
+            use = np.full((max(p.head for p in heads) + 1, len(heads[0].plane_use)), np.nan)
+            use[[p.head for p in heads]] = [p.plane_use for p in heads]
+            image = ax.imshow(use, cmap=plotting.HEAT, vmin=0, vmax=greatest, aspect="auto")
+            for axis in (ax.xaxis, ax.yaxis):
+                axis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        else:
+            plane_bars(ax, heads[0])
+            ax.set_title(f"layer {layer}: {heads[0].kind}", fontsize=10)
+    for ax in grid.flat[len(layers) :]:
+        ax.remove()
+    share = "share of the logits' variance"
+    if image is not None:
+        figure.colorbar(image, ax=figure.axes, label=share, aspect=12 * rows)
+    figure.supxlabel("RoPE plane (0 turns fastest)", fontsize=11)
+    figure.supylabel("head" if several else share if rows > 1 else "variance share", fontsize=11)
+    return figure
+
+
+def plane_bars(ax: Axes, profile: HeadProfile) -> None:
+    colour = KIND_STYLES[profile.kind][0]
+    ax.bar(range(len(profile.plane_use)), profile.plane_use, width=0.9, color=colour)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    ax.set_ylim(bottom=0)
+
+
+def _require(profiles: Sequence[HeadProfile]) -> None:
+    if not profiles:
+        raise InputError("There are no heads to plot.")
