@@ -20,7 +20,7 @@ ASSUMPTIONS = (
     "float32 exp and 1/sqrt have a relative error, and sin, cos, erf, tanh and the logistic "
     "function an absolute error, of at most 2^-18.",
     "LayerNorm over d numbers gets their mean to within d + 32 roundings of their mean magnitude, "
-    "and their variance to within 4d + 32 roundings of their mean square.",
+    "and a variance that is not negative and within 4d + 32 roundings of their mean square.",
     "Softmax subtracts the largest logit, at once or over blocks of at least 32 keys.",
     "RoPE's float32 frequencies are those that torch computes where the certificate is made.",
     "The checker's own float64 exp, log, sin, cos and erf are right to 2^-46.",
@@ -30,10 +30,10 @@ UNIT = 2.0**-24
 """The relative error of one rounding."""
 ELEMENTARY = 2.0**-18
 """The error of an elementary function. Torch's least accurate, a fast exp, claims 20 × 2^-23."""
-UNDERFLOW = 2.0**-90
-"""Covers 2^30 results that are each flushed to zero from below 2^-120."""
-LARGEST = 2.0**120
-"""Magnitudes up to this are safely clear of overflow."""
+LARGEST = 2.0**50
+"""Nothing is claimed of larger magnitudes, so that even a product of two cannot overflow."""
+UNDERFLOW = 2.0**-60
+"""Covers 2^16 results that are flushed to zero from 2^-126 and then multiplied by `LARGEST`."""
 KEYS_PER_BLOCK = 32
 MAX_POSITIONS = 2**20
 """The bounds on sums need far fewer than 2^24 terms."""
@@ -201,5 +201,5 @@ def attended(values: Interval, length: int) -> Interval:
     the float32 logits, and each vⱼ lies in the widened interval of its token.
     """
     largest = values.magnitude.max(-2, keepdims=True)
-    lost = np.where(largest * length < LARGEST, up(largest * UNDERFLOW), np.nan)
+    lost = up(largest * UNDERFLOW)  # weights that underflow
     return perturbed(values, values.magnitude, attention_error(length)).widened(lost)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from transformers import GPTJForCausalLM, PreTrainedModel
 
+from ropeproof.theory.tasks import Ids
 from ropeproof.verify.certificates import float32
 from ropeproof.verify.certificates.intervals import Floats, Interval
 
@@ -62,6 +63,10 @@ class Weights:
     positions: int
     """The model accepts no longer input."""
 
+    def embed(self, token_ids: Ids) -> Interval:
+        """A row for each of a task's ids. Padding is in no instance, so it repeats the next row."""
+        return Interval.of(self.embedding[np.r_[token_ids[1], token_ids[1:]]])
+
 
 def unsupported(model: PreTrainedModel) -> str | None:
     """Why the error bounds do not cover this model, or None if they do."""
@@ -82,8 +87,10 @@ def unsupported(model: PreTrainedModel) -> str | None:
         return "hooks are attached to it, and may change what it computes"
     if any(parameter.dtype != torch.float32 for parameter in model.parameters()):
         return "the error bounds are for float32; load the model with dtype=torch.float32"
-    if not all(parameter.isfinite().all() for parameter in model.parameters()):
-        return "some of its weights are not finite"
+    if not all((parameter.abs() < float32.LARGEST).all() for parameter in model.parameters()):
+        return "some of its weights are not finite, or are beyond 2^50"
+    if not config.layer_norm_epsilon >= 0:
+        return "its LayerNorm has a negative epsilon"
     if not _has_stock_table(model):
         return "its table of angles is not the float32 table of stock GPT-J"
     return None

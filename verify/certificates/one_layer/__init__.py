@@ -1,0 +1,1 @@
+"""The whole-model proof for one layer and one hop."""

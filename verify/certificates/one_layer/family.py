@@ -1,0 +1,188 @@
+"""Every one-hop instance that ends in a given query, and the least of a sum over all of them.
+
+Positions are counted as distances back from the query. A *row* lists an instance's tokens by
+distance, and is filled up with `ABSENT`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ropeproof.theory.tasks import Ids, LetterTask, Task
+from ropeproof.verify.certificates.intervals import STEP, Floats, Interval, down, up
+from ropeproof.verify.certificates.logit_table import LogitTable
+
+Mask = NDArray[np.bool_]
+
+ABSENT = 0
+"""The padding id, which is in no instance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """What an instance may hold. Given its length, each position is chosen on its own."""
+
+    answers: Ids
+    fillers: Ids
+    """The targets that can stand beside the answer."""
+    pointers: Ids
+    """The pointers that can stand off the path."""
+    fits_from: Ids
+    """(pointers, distances 1 to P) the shortest instance in which each can stand there."""
+    answer_distance: int | None
+    """None if the answer can be at any target."""
+
+
+def choices(task: Task, query: int) -> Choices | None:
+    """The one-hop instances that end in `query`, or None if there are none."""
+    targets, pointers = np.array(task.target_ids), np.array(task.pointer_ids)
+    distances = np.arange(1, task.pointers + 1)
+    if not isinstance(task, LetterTask):
+        fits_from = pointers[:, None] + distances + 1
+        return (
+            Choices(targets, targets, pointers, fits_from, query) if query > task.pointers else None
+        )
+    holds = (task.left == task.wanted[query]) | (task.wanted == task.wanted[query])
+    if task.left[query] == task.wanted[query]:
+        return None
+    free = pointers[~holds[pointers]]
+    anywhere = np.zeros((len(free), task.pointers), dtype=np.int64)
+    return Choices(targets[holds[targets]], targets[~holds[targets]], free, anywhere, None)
+
+
+def instance(row: Ids) -> Ids:
+    return row[row != ABSENT][::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The instances of `shortest` to `longest` tokens that end in `query`."""
+
+    query: int
+    choices: Choices
+    shortest: int
+    weights: Interval
+    """(heads, tokens, distances) exp(logit), up to a factor for each head."""
+
+    @classmethod
+    def of(cls, table: LogitTable, task: Task, query: int, longest: int) -> "Family | None":
+        """None if there are no such instances."""
+        if (allowed := choices(task, query)) is None:
+            return None
+        shortest = max(task.length, (allowed.answer_distance or 0) + 1)
+        if shortest > longest:
+            return None
+        logits = table.logits(query, longest)
+        weights = (logits - logits.high.max((1, 2), keepdims=True)).exp()
+        return cls(query, allowed, shortest, weights)
+
+    @property
+    def heads(self) -> int:
+        return self.weights.shape[0]
+
+    @property
+    def longest(self) -> int:
+        return self.weights.shape[2]
+
+    @property
+    def nearest_target(self) -> int:
+        return self.choices.fits_from.shape[1] + 1
+
+    @cached_property
+    def answer_places(self) -> Mask:
+        """(distances,) where the answer can stand."""
+        distances, fixed = np.arange(self.longest), self.choices.answer_distance
+        return distances >= self.nearest_target if fixed is None else distances == fixed
+
+    def allowed(self, length: int) -> Mask:
+        """(tokens, distances) what can stand off the answer's place, at this length."""
+        mask = np.zeros(self.weights.shape[1:], dtype=bool)
+        mask[self.query, 0] = True
+        mask[self.choices.pointers, 1 : self.nearest_target] = self.choices.fits_from <= length
+        mask[self.choices.fillers, self.nearest_target : length] = True
+        return mask
+
+    @cached_property
+    def typical(self) -> Floats:
+        """The weights' midpoints, for estimates. Absent tokens weigh nothing."""
+        middle = self.weights.middle
+        middle[:, ABSENT] = 0
+        return middle
+
+    @cached_property
+    def _answer_and_rest(self) -> tuple[Interval, Floats]:
+        """(heads, tokens, places) the answer's weight; (heads, 1, places) the most of the rest."""
+        heaviest = np.where(self.allowed(self.longest), self.weights.high, 0).max(1, keepdims=True)
+        ends = [(0, 0), (0, 0), (1, 1)]
+        padded = np.pad(heaviest, ends)
+        rest = padded.cumsum(-1)[..., :-2] + padded[..., ::-1].cumsum(-1)[..., -3::-1]
+        places = self.answer_places
+        return self.weights[..., places], up(rest[..., places], self.longest)
+
+    @cached_property
+    def leak(self) -> Floats:
+        """(answer tokens, heads) the most attention that can fall off the answer's place."""
+        answer, rest = self._answer_and_rest
+        return np.minimum(up(rest / (rest + answer.low), 2).max(-1), 1).T
+
+    @cached_property
+    def totals(self) -> Interval:
+        """(answer tokens, heads) the sum of an instance's weights."""
+        answer, rest = self._answer_and_rest
+        least = answer.low.min(-1) + self.weights.low[:, [self.query], 0]
+        return Interval(np.maximum(down(least), 0), up((answer.high + rest).max(-1))).swapaxes(0, 1)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """(tokens, 2 × heads, distances) the low ends of the weights, then the high ends."""
+        return np.concatenate([self.weights.low, self.weights.high]).swapaxes(0, 1).copy()
+
+    @cached_property
+    def _heaviest(self) -> Floats:
+        return np.asarray(self.weights.high.max(1).sum(-1))
+
+    def least(self, answers: Ids, costs: Floats) -> tuple[Floats, Ids]:
+        """Minimise Σ_heads Σ_positions weight × cost[head, token] over the family.
+
+        `costs` is (cases, heads, tokens), with one answer a case. Returns a lower bound for each
+        case, and a row that attains it but for rounding. Takes cases × heads × tokens × length.
+        """
+        cases, near, ends = np.arange(len(answers)), self.nearest_target, self._ends
+        signed = np.concatenate([np.maximum(costs, 0), np.minimum(costs, 0)], 1).transpose(2, 0, 1)
+        fillers, pointers = self.choices.fillers, self.choices.pointers
+        lengths = np.arange(self.shortest, self.longest + 1)
+
+        terms = signed[fillers] @ ends[fillers, :, near:]  # (fillers, cases, target places)
+        filled = terms.min(0)
+        answered = np.einsum("ch,chd->cd", signed[answers, cases], ends[answers, :, near:])
+        change = np.where(self.answer_places[near:], answered - filled, np.inf)
+        sums = (filled.cumsum(1) + np.minimum.accumulate(change, 1))[:, lengths - near - 1]
+
+        settled = np.clip(self.choices.fits_from.max(initial=0), self.shortest, self.longest)
+        fits = self.choices.fits_from <= np.arange(self.shortest, settled + 1)[:, None, None]
+        stage = np.minimum(lengths, settled) - self.shortest
+        pointed = np.where(fits[:, :, None], signed[pointers] @ ends[pointers, :, 1:near], np.inf)
+        sums += pointed.min(1).sum(-1)[stage].T + (signed[self.query] @ ends[self.query, :, :1])
+
+        best = sums.argmin(1)
+        rows = np.full((len(answers), self.longest), self.query)
+        rows[:, 1:near] = pointers[pointed[stage[best], :, cases].argmin(1)]
+        rows[:, near:] = fillers[(terms == filled).argmax(0)]
+        present = np.arange(self.longest) < lengths[best, None]
+        rows[cases, near + np.where(present[:, near:], change, np.inf).argmin(1)] = answers
+
+        # A sum holds one term for each position, and two more where the answer replaces a filler.
+        size = 3 * np.abs(costs).max(-1) @ self._heaviest
+        error = up(size * (self.longest + 2 * self.heads + 8) * STEP)
+        return down(sums[cases, best] - error), np.where(present, rows, ABSENT)
+
+    def attention(self, rows: Ids) -> tuple[Floats, Floats]:
+        """Estimates of (cases, heads, tokens) attention, and of (cases, heads) total weights."""
+        heads, tokens, _ = self.weights.shape
+        placed = self.typical[:, rows, np.arange(self.longest)].swapaxes(0, 1)
+        bins = np.arange(len(rows) * heads).reshape(-1, heads, 1) * tokens + rows[:, None]
+        summed = np.bincount(bins.ravel(), placed.ravel(), len(rows) * heads * tokens)
+        totals = placed.sum(-1)
+        return summed.reshape(-1, heads, tokens) / totals[..., None], totals

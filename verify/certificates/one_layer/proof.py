@@ -1,0 +1,182 @@
+"""The longest length at which every case is settled, and the shortest failure met on the way."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ropeproof.theory.tasks import Ids, Task
+from ropeproof.verify.certificates.intervals import Floats
+from ropeproof.verify.certificates.logit_table import LogitTable
+from ropeproof.verify.certificates.one_layer import cases as bounds
+from ropeproof.verify.certificates.one_layer.cases import Cases, Worst
+from ropeproof.verify.certificates.one_layer.family import Family, instance
+from ropeproof.verify.certificates.one_layer.joint import Unsettled, cover
+from ropeproof.verify.certificates.one_layer.readout import Readout
+from ropeproof.verify.certificates.result import Proof
+from ropeproof.verify.certificates.weights import Weights
+
+METHOD = (
+    "For each query, answer and rival, the answer's lead is bounded from below over all instances, "
+    "one position at a time, with float32's errors included."
+)
+
+FIRST_HORIZON = 128
+TERMS_PER_CHUNK = 400_000  # stays in the processor's cache
+CANDIDATES = 4
+"""How many of a chunk's worst instances are polished, and tried on the stock model."""
+WORK = 3 * 10**9
+"""The budget, in terms of a sum. Counting work and not time keeps the result reproducible."""
+WORK_PER_STEP = 4 * 10**5
+"""What one linear program costs."""
+STEPS_PER_CASE = 1500
+
+Fails = Callable[[Ids], bool]
+"""Whether the stock model gets an instance wrong."""
+
+
+class _OutOfWork(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class _Open:
+    """A case that the heads' separate bounds do not settle."""
+
+    margin: float
+    family: Family
+    case: Cases
+    gains: Floats
+    least: Floats
+    row: Ids
+
+
+def prove_one_layer(
+    weights: Weights, task: Task, token_ids: Ids, max_length: int, fails: Fails, work: int = WORK
+) -> tuple[Proof, Ids | None]:
+    """The proof for a one-hop task, and the shortest instance found for which `fails` holds."""
+    search = _Search(weights, task, token_ids, fails, work, task.length - 1)
+    horizon = min(max(FIRST_HORIZON, task.length), max_length)
+    with np.errstate(all="ignore"):  # a NaN settles nothing
+        try:
+            while (obstacle := search.reach(horizon)) is None and horizon < max_length:
+                horizon = min(2 * horizon, max_length)
+        except _OutOfWork:
+            obstacle = "the work allowed for the proof ran out"
+    length = search.proved if search.proved >= task.length else None
+    return Proof(length, METHOD, obstacle), search.failure
+
+
+@dataclass(eq=False)
+class _Search:
+    weights: Weights
+    task: Task
+    token_ids: Ids
+    fails: Fails
+    work: float
+    proved: int
+    failure: Ids | None = None
+
+    def reach(self, horizon: int) -> str | None:
+        """Raise `proved` towards `horizon`. Returns what stopped it, if anything did."""
+        self.table = LogitTable.of(self.weights, self.token_ids, horizon)
+        self.readout = Readout.of(self.weights, self.token_ids, horizon)
+        logits = (self.table.logits(query, 1).high for query in self.task.pointer_ids)
+        if not all(np.isfinite(part).all() for part in (self.readout.slack, *logits)):
+            return "float32 could overflow or divide by zero in this model"
+
+        doubtful = [query for query in self.task.pointer_ids if self._hunt(query, horizon)]
+        beyond = self._below_failure(horizon) + 1
+        if not doubtful:
+            self.proved = beyond - 1
+        while beyond - self.proved > 1:  # shorter lengths are cheaper, so bisect from below
+            length = (self.proved + beyond) // 2
+            if self._settles(doubtful, length):
+                self.proved = length
+            else:
+                beyond = min(length, self._below_failure(horizon) + 1)
+        if self.proved == horizon:
+            return None
+        if self.failure is not None and len(self.failure) == self.proved + 1:
+            return f"the model fails at {len(self.failure):,} tokens"
+        return f"at {self.proved + 1:,} tokens the bounds allow a rival to catch up with the answer"
+
+    def _below_failure(self, horizon: int) -> int:
+        return horizon if self.failure is None else min(horizon, len(self.failure) - 1)
+
+    def _hunt(self, query: int, horizon: int) -> bool:
+        """Bisect for this query's shortest failure. Returns whether cases stay open below it."""
+        safe, doubtful = self.proved, False
+        length = self._below_failure(horizon)
+        while safe < length:
+            found = self._open_cases(query, length)
+            if found is not None:
+                safe, doubtful = length, bool(found)
+            length = (safe + self._below_failure(horizon) + 1) // 2
+        return doubtful
+
+    def _settles(self, queries: list[int], length: int) -> bool:
+        remaining: list[_Open] = []
+        for query in queries:
+            if (found := self._open_cases(query, length)) is None:
+                return False
+            remaining += found
+        return all(map(self._settles_jointly, sorted(remaining, key=lambda case: case.margin)))
+
+    def _open_cases(self, query: int, length: int) -> list[_Open] | None:
+        """The cases that stay open up to `length`, or None if a failure turned up."""
+        family, found = Family.of(self.table, self.task, query, length), list[_Open]()
+        if family is None:
+            return found
+        for cases in self._chunks(family):
+            worst = bounds.descend(family, self.readout, cases)
+            if self._holds_failure(worst):
+                return None
+            least = bounds.least_means(family, cases.answers, worst.gains, worst.rows)
+            open_ = np.flatnonzero(~bounds.settled(least))
+            self._spend(len(open_) * family.weights.low.size * bounds.NEWTON_STEPS * family.heads)
+            for rank, i in enumerate(open_[worst.margins[open_].argsort()]):
+                case, row, gains = cases[[i]], worst.rows[i], worst.gains[i].copy()
+                if rank < CANDIDATES:
+                    row = bounds.polish(family, case.answers[0], gains, row)
+                    if self._holds_failure(bounds.assess(family, self.readout, case, row[None])):
+                        return None
+                found.append(_Open(worst.margins[i], family, case, gains, least[i], row))
+        return found
+
+    def _chunks(self, family: Family) -> Iterator[Cases]:
+        heads, tokens, length = family.weights.shape
+        self._spend(len(family.choices.answers) * len(self.readout.biases) * heads * tokens)
+        cases = bounds.screen(family, self.readout)
+        size = max(1, TERMS_PER_CHUNK // (tokens * max(length, heads**2)))
+        for start in range(0, len(cases), size):
+            chunk = cases[start : start + size]
+            self._spend(len(chunk) * tokens * length * (bounds.DESCENT_STEPS + heads))
+            yield chunk
+
+    def _settles_jointly(self, case: _Open) -> bool:
+        row = case.row
+        try:
+            steps = cover(case.family, case.case.answers[0], case.gains, case.least, row)
+            for step, row in enumerate(steps):  # noqa: B007
+                self._spend(WORK_PER_STEP + case.family.weights.low.size)
+                if step == STEPS_PER_CASE:
+                    raise Unsettled
+        except Unsettled:
+            row = bounds.polish(case.family, case.case.answers[0], case.gains, row)
+            self._holds_failure(bounds.assess(case.family, self.readout, case.case, row[None]))
+            return False
+        return True
+
+    def _holds_failure(self, worst: Worst) -> bool:
+        """Try the most promising instances on the stock model, and keep the first that fails."""
+        for i in worst.margins.argsort()[:CANDIDATES]:
+            if worst.margins[i] <= 0 and self.fails(ids := instance(worst.rows[i])):
+                self.failure = ids
+                return True
+        return False
+
+    def _spend(self, work: float) -> None:
+        self.work -= work
+        if self.work < 0:
+            raise _OutOfWork
