@@ -1,1 +1,63 @@
-"""The mathematics of attention under RoPE. Nothing here imports torch."""
+"""The mathematics of attention under RoPE. Nothing here imports torch.
+
+Each name is imported when it is first used, so that commands start without sympy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ropeproof.theory.angles import parse_angle
+    from ropeproof.theory.balls import UndecidedError
+    from ropeproof.theory.beyond import dirichlet_bound, ladder, ladder_gap, shifted_plane
+    from ropeproof.theory.discrepancy import Discrepancy
+    from ropeproof.theory.errors import InputError, RunError
+    from ropeproof.theory.exact import enclose, sign, to_float
+    from ropeproof.theory.functions import index, parse_tokens, reflexive, retrieval
+    from ropeproof.theory.index_discrepancy import IndexDiscrepancy
+    from ropeproof.theory.planes import Planes, UnavailableError
+    from ropeproof.theory.ranges import parse_lengths
+    from ropeproof.theory.retrieval_discrepancy import RetrievalDiscrepancy
+    from ropeproof.theory.rope import Rope
+    from ropeproof.theory.tasks import LetterTask, NumberTask, Task, task_named
+
+__all__ = [
+    "Discrepancy",
+    "IndexDiscrepancy",
+    "InputError",
+    "LetterTask",
+    "NumberTask",
+    "Planes",
+    "RetrievalDiscrepancy",
+    "Rope",
+    "RunError",
+    "Task",
+    "UnavailableError",
+    "UndecidedError",
+    "dirichlet_bound",
+    "enclose",
+    "index",
+    "ladder",
+    "ladder_gap",
+    "parse_angle",
+    "parse_lengths",
+    "parse_tokens",
+    "reflexive",
+    "retrieval",
+    "shifted_plane",
+    "sign",
+    "task_named",
+    "to_float",
+]
+
+_MODULES = (
+    *("errors", "ranges", "functions", "tasks", "rope", "balls", "exact", "angles", "planes"),
+    *("beyond", "discrepancy", "index_discrepancy", "retrieval_discrepancy"),
+)
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

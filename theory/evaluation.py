@@ -6,14 +6,13 @@ floating point. Here each node is checked first, and comparisons are made with b
 
 import math
 from collections.abc import Mapping
-from functools import cmp_to_key
 
 import sympy
 from flint import arb, ctx
 
 from ropeproof.theory.balls import PRECISIONS, ball
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import floor, sign
+from ropeproof.theory.exact import by_value, floor, sign
 
 MAX_BITS = 2048
 """Of any number on the way to the result: about 600 digits."""
@@ -52,11 +51,9 @@ def evaluate(
     return value
 
 
-_by_size = cmp_to_key(lambda left, right: sign(left - right))
-
 _STEPS = {
-    sympy.Min: lambda *values: min(values, key=_by_size),
-    sympy.Max: lambda *values: max(values, key=_by_size),
+    sympy.Min: lambda *values: min(values, key=by_value),
+    sympy.Max: lambda *values: max(values, key=by_value),
     sympy.Abs: lambda value: sign(value) * value,
     sympy.floor: lambda value: sympy.Integer(floor(value)),
     sympy.ceiling: lambda value: sympy.Integer(-floor(-value)),

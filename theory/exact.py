@@ -1,5 +1,7 @@
 """Signs, floors and floats of exact values: balls at rising precision, and exact zeros."""
 
+from functools import cmp_to_key
+
 import sympy
 from flint import arb
 
@@ -35,6 +37,10 @@ def sign(value: sympy.Expr) -> int:
     """−1, 0 or 1, with certainty. Raises `UndecidedError` rather than guess."""
     enclosure = enclose(value, bits=4)
     return int(enclosure > 0) - int(enclosure < 0)
+
+
+by_value = cmp_to_key(lambda left, right: sign(left - right))
+"""A key for `min`, `max` and `sorted` that orders exact values with certainty."""
 
 
 def to_float(value: sympy.Expr) -> float:

@@ -1,0 +1,84 @@
+"""The discrepancy of the Index head (appendix F.2.1).
+
+Its logit is cos((d − s)θ), so a query with offset s has the gap D(max(s, n − 1 − s)), where D(K) is
+the least of 1 − cos tθ over 1 ≤ t ≤ K. A letter has offset 0.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import sympy
+
+from ropeproof.theory.discrepancy import Discrepancy, Reading, check_count, farthest, spell
+from ropeproof.theory.exact import by_value, sign
+from ropeproof.theory.softmax import Contest
+
+
+@dataclass(frozen=True)
+class IndexDiscrepancy(Discrepancy):
+    """The Index head on `planes`, for the integers 1 to `integers`."""
+
+    name: ClassVar[str] = "index"
+
+    integers: int = 16
+
+    def __post_init__(self) -> None:
+        check_count(self.integers, "The number of integers")
+
+    def worst(self, n: int) -> sympy.Expr:
+        return self._least_drop(farthest(n))
+
+    def best(self, n: int) -> sympy.Expr:
+        return self._least_drop(self._shortest_span(n))
+
+    def worst_input(self, n: int) -> str:
+        return spell([("b", farthest(n)), ("a", 1)])
+
+    def best_input(self, n: int) -> str:
+        offset = max(1, farthest(n) - self._shortest_span(n))
+        return spell([("b", n - 1 - offset), ("a", 1), ("b", offset - 1), (str(offset), 1)])
+
+    def printed_bound(self, n: int) -> sympy.Expr:
+        """min{1 − cos θ, 2π²/n²}."""
+        first = 2 * sympy.sin(self._single_angle() / 2) ** 2
+        return min(first, 2 * sympy.pi**2 / (farthest(n) + 1) ** 2, key=by_value)
+
+    def sharp_bound(self, n: int) -> sympy.Expr:
+        """1 − cos(2π/n), by pigeonhole, with equality at θ = 2π/n."""
+        self._single_angle()
+        return 2 * sympy.sin(sympy.pi / (farthest(n) + 1)) ** 2
+
+    def within_hypotheses(self, n: int) -> bool:
+        return self.planes.theta is not None and n > self.integers
+
+    def since(self, reading: Reading, n: int) -> int:
+        if reading == "worst":
+            return self._search.runner_up(1, farthest(n)).distance + 1
+        distance = self._search.runner_up(1, self._shortest_span(n)).distance
+        return min(2 * distance, distance + 1 + self.integers)
+
+    @property
+    def parameters(self) -> dict[str, sympy.Expr]:
+        theta = {} if self.planes.theta is None else {"theta": self.planes.theta}
+        return theta | {"m": sympy.Integer(self.integers)}
+
+    @property
+    def longest(self) -> int:
+        return self._search.longest(1)
+
+    def exact_least_beta(self, n: int) -> sympy.Expr | None:
+        if check_count(n, "The length") == 1:
+            return sympy.S.Zero
+        if sign(self.worst(n)) == 0:
+            return sympy.oo
+        # One rival always loses. At n = 3, offset 1 has two rivals with the gap D(1).
+        if n == 2 or (n == 3 and (self.integers == 1 or self.since("worst", n) == 2)):
+            return sympy.log(n - 1) / self._least_drop(1)
+        return None
+
+    def _contest(self, n: int) -> Contest:
+        return self._offset_contest(n, 1, min(self.integers, n - 1))
+
+    def _shortest_span(self, n: int) -> int:
+        """M: the least of max(s, n − 1 − s) over the offsets s."""
+        return max(farthest(n) - self.integers, int(n) // 2)

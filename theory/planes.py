@@ -1,0 +1,84 @@
+"""The planes that a hand-built head uses, and the weight that it gives each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy
+
+from ropeproof.theory.angles import Angle, parse_angle
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.theory.exact import sign
+from ropeproof.theory.expressions import parse_expression
+from ropeproof.theory.rope import Rope
+
+Weight = sympy.Expr | Fraction | float | str
+
+
+class UnavailableError(RunError):
+    """A quantity does not exist at some length, or is too costly there. The message says why."""
+
+
+@dataclass(frozen=True)
+class Planes:
+    """Distinct angles θₖ with positive weights wₖ. A logit is Σ wₖ cos(phase + distance · θₖ)."""
+
+    angles: tuple[sympy.Expr, ...]
+    weights: tuple[sympy.Expr, ...]
+
+    @classmethod
+    def one(cls, theta: Angle) -> "Planes":
+        """The paper's single plane."""
+        return cls((parse_angle(theta),), (sympy.S.One,))
+
+    @classmethod
+    def of(cls, rope: Rope, weights: Sequence[Weight] | None = None) -> "Planes":
+        """The planes of `rope`, equally weighted by default.
+
+        Weights are scaled to sum to 1, as for unit queries and keys, and then by the gain squared,
+        since the gain multiplies both.
+        """
+        if not rope.planes:
+            raise InputError("There are no rotated planes. Choose a layer that uses RoPE.")
+        given = [1] * rope.planes if weights is None else list(weights)
+        if len(given) != rope.planes:
+            raise InputError(f"Give one weight a plane: {rope.planes}, not {len(given)}.")
+        shares: dict[sympy.Expr, sympy.Expr] = {}
+        for angle, weight in zip(map(parse_angle, rope.angles), given, strict=True):
+            share = parse_expression(str(weight), "Weights")
+            if sign(share) < 0:
+                raise InputError(f"Weights: {weight} is negative. Give weights of 0 or more.")
+            if sign(share) > 0:
+                shares[angle] = shares.get(angle, 0) + share
+        if not shares or rope.gain == 0:
+            raise InputError("Weights: every plane has weight 0. Make at least one positive.")
+        factor = sympy.Rational(rope.gain) ** 2 / sum(shares.values())
+        return cls(tuple(shares), tuple(factor * share for share in shares.values()))
+
+    def __len__(self) -> int:
+        return len(self.angles)
+
+    @property
+    def scale(self) -> sympy.Expr:
+        """The greatest logit, Σ wₖ."""
+        return sympy.Add(*self.weights)
+
+    @property
+    def theta(self) -> sympy.Expr | None:
+        """The angle, if this is the paper's head: one plane of weight 1."""
+        return self.angles[0] if self.weights == (1,) else None
+
+    def logit(self, distance: int, phase: sympy.Expr = sympy.S.Zero) -> sympy.Expr:
+        """Σ wₖ cos(phase + distance · θₖ)."""
+        return self._weighted([self._wave(sympy.cos, phase + distance * a) for a in self.angles])
+
+    def drop(self, distance: int) -> sympy.Expr:
+        """Σ wₖ (1 − cos(distance · θₖ)), written with 2 sin² so that nothing cancels."""
+        halves = (self._wave(sympy.sin, distance * angle / 2) for angle in self.angles)
+        return 2 * self._weighted([half**2 for half in halves])
+
+    def _wave(self, function: type, angle: sympy.Expr) -> sympy.Expr:
+        return function(angle, evaluate=len(self) == 1)  # tidying dozens of terms is slow
+
+    def _weighted(self, terms: list[sympy.Expr]) -> sympy.Expr:
+        return sympy.Add(*(w * term for w, term in zip(self.weights, terms, strict=True)))
