@@ -11,6 +11,7 @@ import sympy
 from ropeproof.constructions.arrays import Array, is_symbolic, namespace, softmax
 from ropeproof.constructions.backends import Backend, backend_of, convert, is_greatest
 from ropeproof.constructions.head import Head, Pairing, interleave, rotate
+from ropeproof.theory.angles import Angle, parse_angle
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.rope import Rope
 from ropeproof.theory.tasks import Ids
@@ -20,8 +21,8 @@ TIED = -1
 
 Tokens: TypeAlias = Sequence[str] | Sequence[int] | Sequence[Sequence[str]] | Ids
 """Token names or ids, (..., n). Leading axes are a batch."""
-Angles: TypeAlias = Rope | sympy.Expr | float
-"""A `Rope`, or the angle of a single plane. The float 0.8 means 4/5."""
+Angles: TypeAlias = Rope | Angle
+"""A `Rope`, or the angle of a single plane: exact, or text such as "2*pi/17". 0.8 means 4/5."""
 
 MATRICES = ("embedding", "w_q", "w_k", "w_v", "readout")
 
@@ -29,11 +30,7 @@ MATRICES = ("embedding", "w_q", "w_k", "w_v", "readout")
 def as_rope(angles: Angles) -> Rope:
     if isinstance(angles, Rope):
         return angles
-    if isinstance(angles, sympy.Expr):
-        return Rope((angles,))
-    if not np.isfinite(angles):
-        raise InputError(f"An angle must be a finite number, not {angles}.")
-    return Rope((sympy.Rational(str(angles)),))
+    return Rope((angles if isinstance(angles, sympy.Expr) else parse_angle(angles),))
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,7 +206,7 @@ class TokenHead:
             return head.logit_matrix() if position is None else head.logits(position)[..., None, :]
 
         plain = logits(1)
-        attention = _hard_attention(plain) if beta is None else softmax(logits(beta))
+        attention = _hard_attention(plain) if beta is None else _soft_attention(logits(beta))
         queries = ids if position is None else ids[..., [position]]
         steps = plain, attention, attention @ self.votes[ids] + self.own_votes[queries]
         return Run(ids, *(step if position is None else step[..., 0, :] for step in steps))
@@ -222,3 +219,11 @@ def _hard_attention(logits: Array) -> Array:
     else:
         chosen = namespace(logits).asarray(top, dtype=logits.dtype)
     return chosen / chosen.sum(-1)[..., None]
+
+
+def _soft_attention(logits: Array) -> Array:
+    """Floats that tie for the top are made equal, or a large β would blow up their rounding."""
+    if is_symbolic(logits):
+        return softmax(logits)
+    xp = namespace(logits)
+    return softmax(xp.where(is_greatest(logits), xp.amax(logits, -1)[..., None], logits))

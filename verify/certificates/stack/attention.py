@@ -1,23 +1,26 @@
 """How much of a layer's attention can miss the match, over every input up to some length."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ropeproof.constructions.lookups import Lookups
+from ropeproof.constructions.lookups import Lookups, Mask
 from ropeproof.theory.tasks import Ids
 from ropeproof.verify.certificates import float32
-from ropeproof.verify.certificates.intervals import Floats, Interval, concatenate, cos_sin, down, up
+from ropeproof.verify.certificates.intervals import Floats, Interval, concatenate, up
 
 ROTATION_ROUNDINGS = 4
 """Each coordinate of a rotated pair is rounded twice, which moves the pair by √2 · 2 < 4."""
+CHECKER_ERROR = float32.UNIT
+"""Far more than float64 loses in the centres' products: (width + 256) · 2^-52 of their size."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rotation:
     """RoPE on inputs of up to some length."""
 
-    waves: Interval
+    waves: Floats
     """(2 · planes, length) cos dθₖ for each plane, then sin dθₖ, at the float32 frequencies."""
     slip: Floats
     """(planes,) the error of a float32 rotation by the table, as a share of the pair's length."""
@@ -27,32 +30,36 @@ class Rotation:
         angles = np.outer(float32.frequencies(rotary_dim), np.arange(length))  # exact in float64
         table = float32.angle_error(length, rotary_dim)
         slip = up(table + (1 + table) * float32.gamma(ROTATION_ROUNDINGS), 3)
-        return cls(concatenate(list(cos_sin(angles)), 0), slip)
+        return cls(np.vstack([np.cos(angles), np.sin(angles)]), slip)
 
-    def logits(self, queries: Interval, keys: Interval) -> Interval:
-        """(queries, keys, length) float32 logits at each distance, wherever the query stands.
+    def products(self, queries: Interval, keys: Interval) -> Iterator[Interval]:
+        """For each query, (keys, length) float32 logits times √width, wherever the query stands.
 
-        They are the exact logits of the boxes' centres, give or take all that moves the vectors.
+        They are the exact products of the boxes' centres, give or take all that moves the vectors.
         """
-        split, width = len(self.waves.low), queries.shape[-1]
-        q, k = Interval.of(queries.middle[:, None]), Interval.of(keys.middle[None])
-        qx, qy, kx, ky = (v[..., axis:split:2] for v in (q, k) for axis in (0, 1))
-        rotated = concatenate([kx * qx + ky * qy, ky * qx - kx * qy]) @ self.waves
-        centre = rotated + (q[..., split:] * k[..., split:]).sum(keepdims=True)
+        split, k = len(self.waves), keys.middle
+        kx, ky = k[:, 0:split:2], k[:, 1:split:2]
+        for q, error in zip(queries.middle, self._errors(queries, keys), strict=True):
+            qx, qy = q[0:split:2], q[1:split:2]
+            rotated = np.hstack([kx * qx + ky * qy, ky * qx - kx * qy]) @ self.waves
+            centre = rotated + (k[:, split:] @ q[split:])[:, None]
+            yield Interval(centre - error[:, None], centre + error[:, None])
 
+    def _errors(self, queries: Interval, keys: Interval) -> Floats:
+        """(queries, keys) |q′·k′ − q·k| ≤ |q′ − q||k′| + |q||k′ − k|, then the sum's rounding."""
         (q_length, q_moved), (k_length, k_moved) = self._lengths(queries), self._lengths(keys)
         q_most, k_most = up(q_length + q_moved), up(k_length + k_moved)
         moved = float32.product_size(q_moved, k_most.T) + float32.product_size(q_length, k_moved.T)
+        relative = up(float32.logit_error(queries.shape[-1]) + CHECKER_ERROR)
         size = float32.product_size(q_most, k_most.T)
-        error = float32.perturbed(Interval.of(up(moved)), size, float32.logit_error(width)).high
-        return centre.widened(error[..., None]) / Interval.of(width).sqrt()
+        return float32.perturbed(Interval.of(up(moved)), size, relative).high
 
     def _lengths(self, boxes: Interval) -> tuple[Floats, Floats]:
         """The length of the centre in each plane or unrotated dimension, and a radius around it.
 
         After float32 rotation, every vector of the box is within the radius of the turned centre.
         """
-        split = len(self.waves.low)
+        split = len(self.waves)
 
         def by_plane(vectors: Floats) -> Floats:
             pairs = Interval.of(vectors[:, :split]).reshape(len(vectors), -1, 2)
@@ -60,8 +67,7 @@ class Rotation:
 
         length, radius = by_plane(boxes.middle), by_plane(boxes.radius)
         slip = np.pad(self.slip, (0, boxes.shape[-1] - split))
-        moved = float32.perturbed(Interval.of(radius), up(length + radius), slip)
-        return length, moved.high
+        return length, float32.perturbed(Interval.of(radius), up(length + radius), slip).high
 
 
 def least_gap(lookups: Lookups, rotation: Rotation, queries: Interval, keys: Interval) -> float:
@@ -69,14 +75,20 @@ def least_gap(lookups: Lookups, rotation: Rotation, queries: Interval, keys: Int
 
     `queries` and `keys` hold a box for each token of the task but the padding.
     """
-    logits = rotation.logits(_hulls(queries, lookups.asks[1:]), _hulls(keys, lookups.offers[1:]))
-    if not np.isfinite(logits.magnitude).all():
+    products = rotation.products(_hulls(queries, lookups.asks), _hulls(keys, lookups.offers))
+    distances = lookups.distances(rotation.waves.shape[1])
+    leads = list(map(_lead, products, lookups.matches, lookups.rivals, distances))
+    least = Interval.of(np.min(leads)).widened(0)
+    return float((least / Interval.of(queries.shape[-1]).sqrt()).low)
+
+
+def _lead(products: Interval, matches: Mask, rivals: Mask, distances: Mask) -> float:
+    if not np.isfinite(products.magnitude).all():
         return np.nan
-    match = logits.low.min(1, where=lookups.matches[..., None], initial=np.inf)
-    rival = logits.high.max(1, where=lookups.rivals[..., None], initial=-np.inf)
-    second, first = np.hsplit(np.partition(rival, -2)[:, -2:], 2)
+    match, rival = products.low[matches].min(0), products.high[rivals].max(0)
+    second, first = np.partition(rival, -2)[-2:]
     elsewhere = np.where(rival == first, second, first)  # no rival shares the match's position
-    return float(down((match - elsewhere)[lookups.distances(rival.shape[1])].min()))
+    return float((match - elsewhere).min(where=distances, initial=np.inf))
 
 
 def greatest_leak(gap: float, length: int) -> float:
@@ -86,5 +98,5 @@ def greatest_leak(gap: float, length: int) -> float:
 
 
 def _hulls(boxes: Interval, classes: Ids) -> Interval:
-    members = (boxes[classes == group] for group in range(classes.max() + 1))
+    members = (boxes[classes[1:] == group] for group in range(classes.max() + 1))
     return concatenate([member.hull(0)[None] for member in members], 0)

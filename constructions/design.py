@@ -1,0 +1,171 @@
+"""Choosing the planes and β of a whole model from the theory's gaps."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy
+
+from ropeproof.constructions.paper_heads import index_head, retrieval_head
+from ropeproof.constructions.token_head import TokenHead
+from ropeproof.theory.angles import Angle, parse_angle
+from ropeproof.theory.discrepancy import Discrepancy
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.exact import to_float
+from ropeproof.theory.index_discrepancy import IndexDiscrepancy
+from ropeproof.theory.planes import Planes
+from ropeproof.theory.retrieval_discrepancy import RetrievalDiscrepancy
+from ropeproof.theory.rope import Rope
+from ropeproof.theory.tasks import LetterTask, Task
+
+BASE = 10_000
+"""GPT-J's RoPE base, which its configuration cannot change."""
+MAX_BUILT_LENGTH = 2**16
+MAX_BUILT_HOPS = 9
+"""Answers double in each layer. The faintest must stay clear of the rounding of the rest."""
+MAX_PLANES = 16
+"""They fill the 32 dimensions that the number task needs anyway."""
+PAPER_ROTARY_DIM = 128
+PAPER_ANGLES = {"index": "0.8", "retrieval": "0.0027"}
+ONE_PLANE_POSITIONS = 2**14
+"""A one-plane model takes inputs at least this long, so that it can be seen to break."""
+
+FLOAT32_UNIT = 2.0**-24
+FLOAT32_NOISE = 1e-4
+"""About what LayerNorm, sin, cos and the dot product can take from a gap between unit vectors."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """One head, repeated in a layer for each of the task's hops."""
+
+    task: Task
+    length: int
+    """The length that β is chosen for."""
+    positions: int
+    """The longest input that the model accepts."""
+    rotary_dim: int
+    planes: tuple[int, ...]
+    """The planes that the head uses. With none, it uses two unrotated dimensions."""
+
+    @property
+    def construction(self) -> str:
+        return construction_for(self.task)
+
+    @property
+    def rope(self) -> Rope:
+        if not self.planes:
+            return Rope((sympy.S.Zero,))
+        return Rope.geometric(BASE, self.rotary_dim).only(self.planes)
+
+    @property
+    def rows(self) -> list[int]:
+        """Where the head's dimensions stand among the model's."""
+        planes = self.planes or [self.rotary_dim // 2]
+        return [2 * plane + axis for plane in planes for axis in (0, 1)]
+
+    @cached_property
+    def discrepancy(self) -> Discrepancy:
+        if isinstance(self.task, LetterTask):
+            return RetrievalDiscrepancy(Planes.of(self.rope), self.task.letters)
+        return IndexDiscrepancy(Planes.of(self.rope), self.task.integers)
+
+    @cached_property
+    def gap(self) -> float:
+        """The theory's `worst` at `length`."""
+        return to_float(self.discrepancy.worst(self.length))
+
+    @property
+    def noise(self) -> float:
+        """What float32 can take from the gap. The table rounds the angles of two logits' ends."""
+        return FLOAT32_NOISE + 4 * FLOAT32_UNIT * self.length * float(self.rope.radians.mean())
+
+    @property
+    def leak(self) -> float:
+        """The attention that may miss in a layer. H·2^H times as much must be well below 1."""
+        return 2.0 ** -(self.task.hops + 7)
+
+    @property
+    def beta(self) -> float:
+        """(n − 1)·exp(−β·gap) is the leak, even if float32 takes half of the gap."""
+        return math.log((self.length - 1) / self.leak) / (self.gap / 2)
+
+    def last_decoded_length(self) -> int | None:
+        """The last length at which β > β*, or None if that holds as far as the model reaches."""
+        lengths = range(self.length, self.positions + 1)
+        safe = bisect_left(lengths, True, key=self._breaks)
+        return lengths[safe] - 1 if safe < len(lengths) else None
+
+    def _breaks(self, length: int) -> bool:
+        return self.discrepancy.least_beta(length) >= self.beta
+
+    def head(self) -> TokenHead:
+        if isinstance(self.task, LetterTask):
+            return retrieval_head(self.rope, self.task.letters, self.task.integers)
+        return index_head(self.rope, self.task.integers, self.task.letters)
+
+
+def construction_for(task: Task) -> str:
+    return "retrieval" if isinstance(task, LetterTask) else "index"
+
+
+def design_stack(task: Task, max_length: int) -> Design:
+    """Retrieval in unrotated dimensions, or Index on as many planes as give the widest gap."""
+    _check_size(task, max_length)
+    if isinstance(task, LetterTask):
+        return Design(task, max_length, max_length, rotary_dim=2, planes=())
+    designs = (
+        Design(task, max_length, max_length, 2 * planes, tuple(range(planes)))
+        for planes in range(2, MAX_PLANES + 1)
+    )
+    return max(designs, key=lambda design: design.gap - design.noise)
+
+
+def design_one_plane(task: Task, max_length: int, theta: Angle | None = None) -> Design:
+    """The paper's head at GPT-J's angle nearest to θ, with β for as long as its gap lasts."""
+    _check_size(task, max_length)
+    wanted = parse_angle(PAPER_ANGLES[construction_for(task)] if theta is None else theta)
+    rotary_dim, plane = nearest_plane(to_float(wanted))
+    positions = max(max_length, ONE_PLANE_POSITIONS)
+
+    def design(length: int) -> Design:
+        return Design(task, length, positions, rotary_dim, (plane,))
+
+    def too_narrow(length: int) -> bool:
+        return (candidate := design(length)).gap < 2 * candidate.noise
+
+    if too_narrow(task.length):
+        raise InputError(
+            f"At θ = {design(task.length).rope.radians[0]:.4g}, one plane cannot solve even "
+            f"{task.length} tokens. Choose another angle, or leave out --one-plane."
+        )
+    longer = range(task.length + 1, max_length + 1)
+    return design(task.length + bisect_left(longer, True, key=too_narrow))
+
+
+def nearest_plane(theta: float) -> tuple[int, int]:
+    """The rotary dimension, up to the paper's, and the plane whose angle is nearest to θ."""
+    if not 0 < theta <= math.pi:
+        raise InputError(f"GPT-J's angles lie between 0.0001 and 1. None is near {theta:.4g}.")
+    offered = (
+        (rotary_dim, plane)
+        for rotary_dim in range(2, PAPER_ROTARY_DIM + 1, 2)
+        for plane in range(rotary_dim // 2)
+    )
+    return min(offered, key=lambda pair: abs(BASE ** (-2 * pair[1] / pair[0]) - theta))
+
+
+def _check_size(task: Task, max_length: int) -> None:
+    if task.hops > MAX_BUILT_HOPS:
+        raise InputError(f"At most {MAX_BUILT_HOPS} hops can be guaranteed, not {task.hops}.")
+    if max_length < task.length:
+        raise InputError(f"An instance has at least {task.length} tokens. Ask for that or more.")
+    if max_length > MAX_BUILT_LENGTH:
+        raise too_long(max_length, MAX_BUILT_LENGTH)
+
+
+def too_long(asked: int, longest: int) -> InputError:
+    return InputError(
+        f"{asked} tokens cannot be guaranteed. The longest length that can is {longest}."
+    )

@@ -1,0 +1,92 @@
+"""Building a whole model, certifying its weights, and saving it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ropeproof.constructions.design import design_one_plane, design_stack, too_long
+from ropeproof.theory.angles import Angle
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import LetterTask, Task
+from ropeproof.verify.serialise import plain
+
+
+@dataclass(frozen=True)
+class Role:
+    """What one head of a built model does."""
+
+    layer: int
+    head: int
+    construction: str
+    kind: str
+    planes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Built:
+    certified_length: int
+    """The model is right on every instance up to this length."""
+    positions: int
+    """The longest input that it accepts."""
+    rotary_dim: int
+    angles: tuple[float, ...]
+    """Of the planes that the heads use. Empty for unrotated dimensions."""
+    design_length: int
+    """The length that β was chosen for, at which the theory gives `gap`."""
+    gap: float
+    beta: float
+    one_plane: bool
+    theory_limit: int | None
+    """For one plane, the last length at which β > β*, if the model accepts longer inputs."""
+    heads: tuple[Role, ...]
+    dimensions: tuple[str, ...]
+
+
+def build_model(
+    task: Task,
+    max_length: int,
+    out: Path | str,
+    *,
+    one_plane: bool = False,
+    theta: Angle | None = None,
+) -> Built:
+    """Write a stock GPT-J that is right on every instance of `task` up to `max_length` tokens.
+
+    With `one_plane` it is the paper's version, which is written however soon it breaks.
+    """
+    if theta is not None and not one_plane:
+        raise InputError("An angle is for the one-plane version. Add --one-plane, or drop --theta.")
+    design = (
+        design_one_plane(task, max_length, theta) if one_plane else design_stack(task, max_length)
+    )
+    # The refusals above come at once: what follows imports torch.
+    from ropeproof.constructions.gptj import build_gptj, dimension_names
+    from ropeproof.verify.certificates.stack import prove_stack
+    from ropeproof.verify.certificates.weights import read_weights
+    from ropeproof.verify.models.saving import save_model
+    from ropeproof.verify.models.task_model import TaskModel
+
+    model = build_gptj(design)
+    token_ids = TaskModel.of(model, task).token_ids
+    proof = prove_stack(read_weights(model), task, token_ids, design.positions)
+    if proof.length is None:
+        raise InputError(f"No length can be guaranteed: {proof.obstacle}. Ask for fewer hops.")
+    if proof.length < max_length and not one_plane:
+        raise too_long(max_length, proof.length)
+    kind = "symbolic" if isinstance(task, LetterTask) else "positional"
+    built = Built(
+        certified_length=proof.length,
+        positions=design.positions,
+        rotary_dim=design.rotary_dim,
+        angles=tuple(design.rope.radians.tolist()) if design.planes else (),
+        design_length=design.length,
+        gap=design.gap,
+        beta=design.beta,
+        one_plane=one_plane,
+        theory_limit=design.last_decoded_length() if one_plane else None,
+        heads=tuple(
+            Role(layer, 0, design.construction, kind, design.planes) for layer in range(task.hops)
+        ),
+        dimensions=tuple(dimension_names(task)),
+    )
+    save_model(Path(out), model, task, "built", plain(built))
+    return built

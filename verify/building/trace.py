@@ -1,0 +1,200 @@
+"""A hand-built head on tokens that a user typed, step by step, beside the reference function."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from ropeproof.constructions import (
+    Run,
+    TokenHead,
+    index_head,
+    positional_retrieval_head,
+    retrieval_head,
+    run_stack,
+)
+from ropeproof.constructions.backends import is_greatest
+from ropeproof.constructions.design import PAPER_ANGLES
+from ropeproof.theory import functions
+from ropeproof.theory.angles import Angle, parse_angle, reduce_angle
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.exact import to_float
+from ropeproof.theory.index_discrepancy import IndexDiscrepancy
+from ropeproof.theory.planes import Planes
+from ropeproof.theory.retrieval_discrepancy import RetrievalDiscrepancy
+from ropeproof.theory.tasks import LETTER_NAMES
+
+HEADS = ("index", "retrieval", "positional-retrieval")
+MAX_TRACED = 2048
+"""Tokens times rounds. Each round keeps matrices of n² numbers."""
+MAX_BETA = 1e300
+RESOLUTION = 1e-12
+"""Smaller gaps than this drown in the rounding of float64 logits."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What happens at one position, in one round."""
+
+    round: int
+    position: int
+    token: str
+    query: tuple[float, ...]
+    """Before rotation, as is the key."""
+    key: tuple[float, ...]
+    attends_to: int
+    """The position with the top logit; the nearest, if several tie."""
+    tied_with: int
+    """How many other positions tie with it."""
+    gap: float | None
+    """Its lead over the next position. None if it has no rival."""
+    weight: float
+    output: str | None
+    """None for a tie."""
+    expected: str | None
+    """None where the function is undefined."""
+
+    @property
+    def wrong(self) -> bool:
+        return self.expected not in (None, self.output)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """The outputs and matrices are those of the last round."""
+
+    head: str = field(repr=False)
+    theta: sympy.Expr = field(repr=False)
+    beta: float | None = field(repr=False)
+    """None for hard attention."""
+    integers: int = field(repr=False)
+    letters: int = field(repr=False)
+    output: list[str | None]
+    expected: list[str | None]
+    attention: NDArray[np.float64]
+    logits: NDArray[np.float64]
+    steps: list[Step]
+    note: str | None
+
+
+def trace_head(
+    head: str,
+    tokens: str,
+    *,
+    theta: Angle | None = None,
+    beta: float | None = None,
+    integers: int | None = None,
+    letters: int | None = None,
+    rounds: int = 1,
+) -> Trace:
+    """Run the head named `head` for some rounds. An infinite β is hard attention.
+
+    By default the angle and alphabets are the paper's, the latter grown to hold the tokens, and β
+    is twice what the theory says is enough.
+    """
+    typed = functions.parse_tokens(tokens)
+    _check_settings(head, len(typed), beta, rounds)
+    expected = _expected(head, typed, rounds)
+    integers, letters = _alphabets(head, typed, integers, letters)
+    if head == "positional-retrieval":
+        angle, matrices = sympy.S.Zero, positional_retrieval_head(letters, integers)
+    else:
+        angle = parse_angle(PAPER_ANGLES[head] if theta is None else theta)
+        make = index_head if head == "index" else retrieval_head
+        matrices = make(reduce_angle(angle), integers=integers, letters=letters)
+
+    gap, note = _theory_gap(head, typed, Planes.one(angle), letters), None
+    if 0 < gap < RESOLUTION:
+        note = f"The theory's gap, {gap:.3g}, is too small for float64: ties may be only apparent."
+    elif beta is None and gap <= 0:
+        note = f"No β suits every input of this length: the theory's gap is {gap:.3g}."
+    if beta is None:
+        beta = 2 * math.log(len(typed) + 1) / gap if gap >= RESOLUTION else math.inf
+    soft = beta if beta < math.inf else None
+
+    runs = run_stack([matrices] * rounds, typed, soft)
+    steps = [
+        step
+        for number, run in enumerate(runs)
+        for step in _steps(number, matrices, run, expected[number])
+    ]
+    last = runs[-1]
+    results = matrices.decode(last.outputs), expected[-1], last.attention, last.logits
+    return Trace(head, angle, soft, integers, letters, *results, steps, note)
+
+
+def _check_settings(head: str, length: int, beta: float | None, rounds: int) -> None:
+    if head not in HEADS:
+        raise InputError(f"There is no head {head!r}. Choose from {', '.join(HEADS)}.")
+    if not 1 <= length * rounds <= MAX_TRACED:
+        raise InputError(
+            f"Give at least one round, and at most {MAX_TRACED:,} tokens times rounds, "
+            f"not {length:,} × {rounds:,}."
+        )
+    if beta is not None and not (0 <= beta <= MAX_BETA or beta == math.inf):
+        raise InputError(f"β must be from 0 to 1e300, or inf for hard attention, not {beta}.")
+
+
+def _expected(head: str, tokens: Sequence[str], rounds: int) -> list[list[str | None]]:
+    """The reference function after each round. It also refuses what is not an input."""
+    function: Any = functions.index if head == "index" else functions.retrieval
+    results = [function(tokens)]
+    while len(results) < rounds:
+        results.append(function(results[-1]))
+    return results
+
+
+def _alphabets(
+    head: str, tokens: Sequence[str], integers: int | None, letters: int | None
+) -> tuple[int, int]:
+    symbols = tokens if head == "index" else [part for t in tokens for part in (t[0], t[1:])]
+    words = {symbol for symbol in symbols if symbol.isalpha()}
+    if unknown := sorted(words - set(LETTER_NAMES)):
+        raise InputError(f"{unknown[0]!r} is not a letter. Use a to z, then aa to zz.")
+    top_letter = max(map(LETTER_NAMES.index, words))
+    top_integer = max((int(symbol) for symbol in symbols if symbol.isdigit()), default=1)
+    usual = (16, 26) if head == "index" else (8, 8)
+    integers = max(usual[0], top_integer) if integers is None else integers
+    letters = max(usual[1], top_letter + 1) if letters is None else letters
+    if top_integer > integers:
+        raise InputError(f"The input needs --integers {top_integer} or more, not {integers}.")
+    if top_letter >= letters:
+        raise InputError(f"The input needs --letters {top_letter + 1} or more, not {letters}.")
+    return integers, letters
+
+
+def _theory_gap(head: str, tokens: Sequence[str], planes: Planes, letters: int) -> float:
+    """The least lead of the right token over another, on any such input of this length."""
+    if head == "positional-retrieval" or len(tokens) == 1:
+        return math.inf  # β has no effect
+    gaps = []
+    if head == "index" or len(set(tokens)) > len({token[0] for token in tokens}):
+        gaps.append(IndexDiscrepancy(planes).worst(len(tokens)))  # only distance tells a1 from a2
+    if head == "retrieval" and letters > 1:
+        gaps.append(RetrievalDiscrepancy(planes, letters).worst(len(tokens)))
+    return min(map(to_float, gaps), default=math.inf)
+
+
+def _steps(number: int, head: TokenHead, run: Run, expected: list[str | None]) -> Iterator[Step]:
+    outputs = head.decode(run.outputs)
+    for position, token in enumerate(run.ids):
+        logits = run.logits[position, : position + 1]
+        top = np.flatnonzero(is_greatest(logits))
+        lead = 0.0 if len(top) > 1 else logits[top[0]] - np.delete(logits, top).max(initial=-np.inf)
+        yield Step(
+            round=number,
+            position=position,
+            token=head.vocabulary[token],
+            query=tuple(head.queries[token].tolist()),
+            key=tuple(head.keys[token].tolist()),
+            attends_to=int(top[-1]),
+            tied_with=len(top) - 1,
+            gap=float(lead) if position else None,
+            weight=float(run.attention[position, top[-1]]),
+            output=outputs[position],
+            expected=expected[position],
+        )

@@ -1,0 +1,67 @@
+"""`ropeproof build`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ropeproof.theory.ranges import MAX_LENGTH, parse_whole
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, print_table, say
+from ropeproof.verify.files import check_writable
+from ropeproof.verify.serialise import write_csv
+
+if TYPE_CHECKING:
+    from ropeproof.verify.building import Built
+
+app = typer.Typer()
+
+
+@app.command()
+def build(
+    task: options.TaskArgument,
+    max_length: Annotated[str, typer.Option(metavar="N", help="The longest input, in tokens.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    hops: Annotated[int, typer.Option(min=1, help="The most hops; one layer each.")] = 4,
+    one_plane: Annotated[
+        bool, typer.Option("--one-plane", help="The paper's own heads, which break.")
+    ] = False,
+    theta: Annotated[str | None, typer.Option(help="Their angle [0.8; 0.0027].")] = None,
+    csv: options.Csv = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build a stock GPT-J that is certified on every instance up to a length."""
+    from ropeproof.theory.tasks import task_named
+    from ropeproof.verify.building import build_model
+
+    length = parse_whole(max_length, "--max-length", 1, MAX_LENGTH)
+    check_writable(out)
+    built = build_model(task_named(task, hops), length, out, one_plane=one_plane, theta=theta)
+    if csv:
+        write_csv(csv, built.heads)
+    if as_json:
+        settings = {"task": task, "hops": hops, "max_length": length, "out": out}
+        print_json(settings | {"one_plane": one_plane, "theta": theta}, built)
+        return
+    _show(built, length)
+    say(f"Saved in {out}. To check it from its files:")
+    say(f"  ropeproof certify {shlex.quote(str(out))} --task {task} --hops {hops}")
+
+
+def _show(built: "Built", asked: int) -> None:
+    planes = ", ".join(map(str, built.heads[0].planes)) or "none (unrotated)"
+    rows = ([role.layer, role.head, role.construction, planes] for role in built.heads)
+    print_table(["layer", "head", "construction", "planes"], rows)
+    angle = f"θ = {built.angles[0]:.6g}, " if built.one_plane else ""
+    say(
+        f"\n{angle}rotary_dim = {built.rotary_dim}. The theory's gap at {built.design_length:,} "
+        f"tokens is {built.gap:.4g}, so β = {built.beta:.5g}."
+    )
+    short = f", short of the {asked:,} asked for" if built.certified_length < asked else ""
+    say(f"Certified: right on every instance of up to {built.certified_length:,} tokens{short}.")
+    if built.theory_limit is not None:
+        say(
+            f"The theory says that this head breaks past {built.theory_limit:,} tokens. "
+            f"The model accepts {built.positions:,}, so that you can watch."
+        )

@@ -1,0 +1,94 @@
+"""`ropeproof run`"""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, print_table, say
+from ropeproof.verify.serialise import write_csv
+
+if TYPE_CHECKING:
+    from ropeproof.verify.building import Step, Trace
+
+MOST_SHOWN = 32
+SHADES = "·░▒▓█"
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    head: Annotated[
+        Literal["index", "retrieval", "positional-retrieval"],
+        typer.Argument(metavar="HEAD", help="index, retrieval or positional-retrieval."),
+    ],
+    tokens: Annotated[str, typer.Argument(help='Such as "a b c 2" or "a1 b2*3 ca".')],
+    theta: Annotated[str | None, typer.Option(help="RoPE angle [0.8; 0.0027].")] = None,
+    beta: Annotated[
+        float | None, typer.Option(help="Inverse temperature; inf is hard [from the theory].")
+    ] = None,
+    integers: Annotated[int | None, typer.Option(help="How many integers, m [16; 8].")] = None,
+    letters: Annotated[int | None, typer.Option(help="How many letters, A [26; 8].")] = None,
+    rounds: Annotated[int, typer.Option(help="Apply the head so often: one round a hop.")] = 1,
+    csv: options.Csv = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a hand-built head on your tokens, and show each step."""
+    from ropeproof.verify.building import trace_head
+
+    trace = trace_head(
+        head, tokens, theta=theta, beta=beta, integers=integers, letters=letters, rounds=rounds
+    )
+    if csv:
+        write_csv(csv, trace.steps)
+    if plot:
+        from ropeproof.verify.building.plots import plot_attention
+        from ropeproof.verify.plotting import save_figure
+
+        save_figure(plot_attention(trace), plot)
+    if as_json:
+        used = {name: getattr(trace, name) for name in ("theta", "beta", "integers", "letters")}
+        print_json({"head": head, "tokens": tokens, "rounds": rounds} | used, trace)
+    else:
+        _show(trace)
+
+
+def _show(trace: "Trace") -> None:
+    length = len(trace.output)
+    sharpness = "hard attention" if trace.beta is None else f"β = {trace.beta:.6g}"
+    say(f"{trace.head}: θ = {trace.theta}, {sharpness}, m = {trace.integers}, A = {trace.letters}")
+    if trace.note:
+        say(trace.note)
+    if length > MOST_SHOWN:
+        say(f"Showing the last {MOST_SHOWN} of {length} positions. --csv and --plot have them all.")
+    columns = ["position", "token", "query", "key", "attends to", "gap", "weight"]
+    for start in range(0, len(trace.steps), length):
+        say(f"\nRound {trace.steps[start].round}" if len(trace.steps) > length else "")
+        steps = trace.steps[start : start + length][-MOST_SHOWN:]
+        print_table([*columns, "output", "expected"], map(_row, steps))
+    _draw(trace)
+    last = trace.steps[-1]
+    wrong = sum(step.wrong for step in trace.steps[-length:])
+    say(f"\nLast position: {last.output or 'a tie'}, expected {last.expected}.")
+    say(f"Wrong at {wrong} of {length} positions." if wrong else "Right wherever it is defined.")
+
+
+def _row(step: "Step") -> list[object]:
+    query, key = (f"({x:+z.2f}, {y:+z.2f})" for x, y in (step.query, step.key))
+    attended = f"{step.attends_to}" + (f" (and {step.tied_with} more)" if step.tied_with else "")
+    output = (step.output or "tie") + (" ✗" if step.wrong else "")
+    row = [step.position, step.token, query, key, attended, step.gap, step.weight]
+    return [*row, output, step.expected or "undefined"]
+
+
+def _draw(trace: "Trace") -> None:
+    steps = trace.steps[-len(trace.output) :][-MOST_SHOWN:]
+    width, first = max(len(step.token) for step in steps), steps[0].position
+    say(f"\nAttention, from each query (row) to each key (column); {SHADES} is 0 to 1")
+    say(" ".join(name.rjust(width) for name in ["", *(step.token for step in steps)]))
+    for step in steps:
+        weights = trace.attention[step.position, first : step.position + 1]
+        cells = (SHADES[round(weight * (len(SHADES) - 1))] * width for weight in weights)
+        say(" ".join([step.token.rjust(width), *cells]))
