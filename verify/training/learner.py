@@ -56,7 +56,7 @@ def _optimisers(recipe: Recipe, model: GPTJForCausalLM) -> dict[torch.optim.Opti
         square = (recipe.width, recipe.width)
         matrices = [p for p in model.transformer.h.parameters() if p.shape == square]
         rest = [p for p in rest if all(p is not matrix for matrix in matrices)]
-        muon = Muon(matrices, recipe.muon_rate, MUON_MOMENTUM, recipe.weight_decay)
+        muon = Muon(matrices, recipe.muon_rate, MUON_MOMENTUM, recipe.muon_decay)
         optimisers[muon] = recipe.muon_rate
     adam = torch.optim.AdamW(
         rest, recipe.rate, recipe.betas, weight_decay=recipe.weight_decay, fused=True
@@ -79,7 +79,7 @@ class Learner:
     def sample(self, count: int, stream: int, step: int = 0) -> Instances:
         return self.recipe.task.sample(count, np.random.default_rng([self.seed, stream, step]))
 
-    def step(self, step: int) -> None:
+    def step(self, step: int, error: float = 1.0) -> None:
         """Learn from one batch. Its samples and dropout depend on the seed and `step` alone."""
         batch = self.sample(self.recipe.batch, TRAINING, step)
         ids = torch.as_tensor(batch.ids, device=self.model.device)
@@ -90,7 +90,7 @@ class Learner:
         if not torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True).isfinite():
             raise RunError(f"Training diverged at step {step}. Try another seed or a lower rate.")
         for optimiser, peak in self.optimisers.items():
-            optimiser.param_groups[0]["lr"] = peak * self.recipe.schedule(step)
+            optimiser.param_groups[0]["lr"] = peak * self.recipe.schedule(step, error)
             optimiser.step()
             optimiser.zero_grad()
 

@@ -1,5 +1,6 @@
 """What to train and how: the paper's recipe (appendix C.2), and a fast one."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -16,6 +17,9 @@ MAX_WEIGHTS = 50_000_000  # with gradients, moments and a saved copy, about 2 GB
 MAX_STEPS = 10**6
 MAX_SAMPLES = 10**5
 MAX_SEED = 2**32 - 1
+
+FULL_RATE_ERROR = 0.4
+LEAST_RATE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,10 @@ class Recipe:
     weight_decay: float
     muon_rate: float | None
     """Muon's peak rate for the blocks' matrices. With None, AdamW moves them too."""
+    muon_decay: float
     warm_up: int
-    decay_end: int
-    floor: float
-    """The rates fall linearly towards 0 at `decay_end`, but not below this share of their peak."""
+    decay_end: int | None
+    """The step at which the rates have fallen to 0. With None, they fall with the error instead."""
     steps: int
     """The run stops here if it has not reached the target."""
     measure_every: int
@@ -68,10 +72,16 @@ class Recipe:
                 f"That model has over {MAX_WEIGHTS:,} weights. Lower --layers or --width."
             )
 
-    def schedule(self, step: int) -> float:
-        """The share of the peak rates at `step`, counted from 0."""
-        decay = (self.decay_end - step) / (self.decay_end - self.warm_up)
-        return min((step + 1) / self.warm_up, max(decay, self.floor))
+    def schedule(self, step: int, error: float) -> float:
+        """The share of the peak rates at `step`, given the worst hop's last measured error.
+
+        Seeds leave the one-hop plateau at different steps, and a fixed decay strands the late ones.
+        """
+        if self.decay_end is None:
+            decay = min(max(math.sqrt(error / FULL_RATE_ERROR), LEAST_RATE_SHARE), 1)
+        else:
+            decay = (self.decay_end - step) / (self.decay_end - self.warm_up)
+        return min((step + 1) / self.warm_up, decay)
 
     def settings(self, seed: int) -> dict[str, Any]:
         """One run's settings as they are stored. Equal settings give equal results."""
@@ -95,9 +105,9 @@ def paper_recipe(task: Task) -> Recipe:
         betas=(0.95, 0.999),
         weight_decay=1e-4,
         muon_rate=None,
+        muon_decay=0.0,
         warm_up=750,
         decay_end=6750,
-        floor=0.0,
         steps=6750,
         measure_every=100,
     )
@@ -118,9 +128,9 @@ def fast_recipe(task: Task) -> Recipe:
         betas=(0.9, 0.99),
         weight_decay=0.0,
         muon_rate=0.02,
+        muon_decay=0.1,
         warm_up=20,
-        decay_end=900,
-        floor=0.1,
+        decay_end=None,
         steps=3000,
         measure_every=25,
     )
@@ -151,7 +161,7 @@ def recipe_for(
         raise InputError(f"There is no preset {preset!r}. Choose paper or fast.")
     recipe = PRESETS[preset](task_named(task, hops))
     given = {"layers": layers, "width": width, "heads": heads, "steps": steps, "samples": samples}
-    if steps is not None and not recipe.floor:  # the rate must not reach 0 before the last step
+    if steps is not None and recipe.decay_end is not None:  # so that no step has rate 0
         given["decay_end"] = max(steps, recipe.decay_end)
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     return replace(recipe, **changes)

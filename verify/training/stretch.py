@@ -42,7 +42,7 @@ def advance(recipe: Recipe, seed: int, state: State | None, device: str, threads
         last = min(first + recipe.measure_every, recipe.steps) if history else 0
         training_started = time.process_time()
         for step in range(first, last):
-            learner.step(step)
+            learner.step(step, error=1 - min(history[-1].accuracy.values()))
         snapshot = measure(learner, last, trained + time.process_time() - training_started)
         outcome = judge(learner, snapshot)
         return State(
