@@ -1,0 +1,162 @@
+"""Which construction a head matches: chosen on half the inputs, and judged on the other half."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from transformers import PreTrainedModel
+
+from ropeproof.constructions.head import Head
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import Ids, Instances, Task
+from ropeproof.verify.heads import HeadProfile, HeadReader, Input, profile, survey
+from ropeproof.verify.heads.inputs import TOKENS_PER_BATCH, Inputs, as_inputs, batches
+from ropeproof.verify.matching.agreement import Judge, Sums
+from ropeproof.verify.matching.patterns import (
+    Construction,
+    Examples,
+    Pattern,
+)
+from ropeproof.verify.matching.rows import as_layer
+from ropeproof.verify.matching.task_patterns import task_examples
+from ropeproof.verify.matching.token_patterns import TARGET, token_examples
+from ropeproof.verify.models.task_model import TaskModel
+
+SAMPLES = 256
+LEAST_LEAD = 0.25
+"""Of the agreement over its control. Untrained heads stay below a fifth of this."""
+LEAST_QUERIES = 4
+"""In each half. With fewer, a sharp head that attends at random would often pass."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """One head's closest pattern. It is a match only if `construction` is not None."""
+
+    layer: int
+    head: int
+    construction: Construction | None
+    pattern: str | None
+    """None if the inputs were too few to judge any."""
+    agreement: float | None
+    """The share of attention that lies where the construction's does, on held-out inputs."""
+    control: float | None
+    """The same, with the construction's positions shuffled."""
+    agreements: dict[str, float]
+    """The agreement with every pattern that could be judged."""
+    hops: int = field(default=0, repr=False)
+    """How many of a task's pointers the pattern follows at once; 0 for Reflexive."""
+
+    def attended(self, instances: Instances) -> Ids:
+        """Where the construction attends from each position of `instances.paths`, in that shape."""
+        steps = np.arange(instances.paths.shape[1])
+        return instances.paths[:, np.minimum(steps + self.hops, steps[-1])]
+
+
+def match_task(model: TaskModel, samples: int = SAMPLES, seed: int = 0) -> list[Match]:
+    """Every head of a task's model, in order, on fresh instances of the training length."""
+    rng = np.random.default_rng(seed)
+    instances = model.task.sample(samples, rng)
+    examples = (task_examples(model.task, batch) for batch in in_batches(instances))
+    spelled = (replace(batch, ids=model.token_ids[batch.ids]) for batch in examples)
+    return _match_model(HeadReader.of(model.model), spelled, samples, rng)
+
+
+def match_inputs(model: PreTrainedModel | HeadReader, inputs: Inputs, seed: int = 0) -> list[Match]:
+    """Every head of any RoPE model, in order, on these inputs and on their own targets."""
+    listed, reader, rng = as_inputs(inputs), HeadReader.of(model), np.random.default_rng(seed)
+    examples = (token_examples(batch, rng) for batch in batches(listed))
+    matches = _match_model(reader, examples, len(listed), rng)
+    if layers := {match.layer for match in matches if _hits_target(match)}:
+        aimed = [item for item in listed if item.target is not None]
+        profiles = {(p.layer, p.head): p for p in survey(reader, aimed, layers=layers)}
+        return [
+            _by_scores(m, profiles[m.layer, m.head], aimed) if _hits_target(m) else m
+            for m in matches
+        ]
+    return matches
+
+
+def match_head(
+    head: Head, inputs: Inputs | Instances, task: Task | None = None, seed: int = 0
+) -> Match:
+    """One `Head` of shape (count, n, width), on inputs of one length or a task's instances."""
+    rng, listed = np.random.default_rng(seed), []
+    if isinstance(inputs, Instances):
+        if task is None:
+            raise InputError("These inputs are instances of a task. Give that task too.")
+        examples = task_examples(task, inputs)
+    else:
+        listed = as_inputs(inputs)
+        if len({len(item.ids) for item in listed}) > 1:
+            raise InputError("A Head holds inputs of one length. Give those that it was run on.")
+        examples = token_examples(listed, rng)
+    judge = Judge.of(examples, _halves(len(examples.ids), rng), rng)
+    match = _decide(0, 0, list(examples.wanted), judge.heads(as_layer(head, examples.ids))[0])
+    if not _hits_target(match):
+        return match
+    position = next(item.position for item in listed if item.target is not None)
+    rows = [i for i, x in enumerate(listed) if x.target is not None and x.position == position]
+    asking = replace(head, queries=head.queries[rows], keys=head.keys[rows])
+    return _by_scores(match, profile(asking, [position]), listed)
+
+
+def in_batches(instances: Instances) -> Iterable[Instances]:
+    size = max(1, TOKENS_PER_BATCH // instances.ids.shape[1])
+    return (instances[start : start + size] for start in range(0, len(instances), size))
+
+
+def _halves(count: int, rng: np.random.Generator) -> Ids:
+    return rng.permutation(count) % 2
+
+
+def _match_model(
+    reader: HeadReader, examples: Iterable[Examples], count: int, rng: np.random.Generator
+) -> list[Match]:
+    halves = _halves(count, rng)
+    totals: dict[int, Sums] = {}
+    for batch in examples:
+        mine, halves = np.split(halves, [len(batch.ids)])
+        judge = Judge.of(batch, mine, rng)
+        for layer, sums in reader.stream(batch.ids, judge.layer).items():
+            totals[layer] = totals.get(layer, 0) + sums
+    return [
+        _decide(layer, head, list(batch.wanted), sums)
+        for layer, rows in totals.items()
+        for head, sums in enumerate(rows)
+    ]
+
+
+def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> Match:
+    judged = np.flatnonzero((sums[..., 0] >= LEAST_QUERIES).all(0))
+    if not judged.size:
+        return Match(layer, head, None, None, None, None, {})
+    agreement, control = (sums[:, judged, column] / sums[:, judged, 0] for column in (1, 2))
+    leads = agreement - control
+    best = leads[0].argmax()
+    pattern, names = patterns[judged[best]], [patterns[index].name for index in judged]
+    return Match(
+        layer,
+        head,
+        construction=pattern.construction if leads[1, best] >= LEAST_LEAD else None,
+        pattern=pattern.name,
+        agreement=float(agreement[1, best]),
+        control=float(control[1, best]),
+        agreements=dict(zip(names, agreement[1].tolist(), strict=True)),
+        hops=pattern.hops,
+    )
+
+
+def _hits_target(match: Match) -> bool:
+    lead = (match.agreement or 0) - (match.control or 0)
+    return match.pattern == TARGET.name and lead >= LEAST_LEAD
+
+
+def _by_scores(match: Match, scores: HeadProfile, inputs: Sequence[Input]) -> Match:
+    """Users' targets say where to attend. Whether by position or by symbol, the scores say."""
+    if all(item.target in (None, item.position) for item in inputs):
+        return replace(match, construction="reflexive")
+    if scores.kind == "uninformative":
+        return match
+    by_position = scores.positional > scores.symbolic
+    return replace(match, construction="index" if by_position else "retrieval")

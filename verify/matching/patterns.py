@@ -1,0 +1,68 @@
+"""Where a construction attends on given inputs, and the shuffled control that is wrong there."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ropeproof.theory.tasks import Ids
+
+Construction = Literal["index", "retrieval", "reflexive"]
+Mask = NDArray[np.bool_]
+
+UNUSED_POSITION = 1e-6  # as a count of uses: such positions are drawn only if no other is left
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """One way in which a head can be a construction."""
+
+    name: str
+    construction: Construction | None
+    """None where only the head's scores can tell Index from Retrieval."""
+    hops: int = 0
+    """How many of a task's pointers it follows at once."""
+
+
+SELF = Pattern("self", "reflexive")
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Inputs of one length, the queries at which heads are judged, and what each pattern wants."""
+
+    ids: Ids
+    """(count, n)."""
+    queries: Ids
+    """(count, queries) positions."""
+    wanted: dict[Pattern, Mask]
+    """(count, queries, n) positions that are attended to. An empty row is not judged."""
+
+
+def one_position(positions: Ids, length: int) -> Mask:
+    """(..., n) rows that want one position each, or none where it is negative."""
+    mask: Mask = positions[..., None] == np.arange(length)
+    return mask
+
+
+def visible(queries: Ids, length: int) -> Mask:
+    return np.arange(length) <= queries[..., None]
+
+
+def hard_attention(wanted: Mask) -> NDArray[np.float32]:
+    """The construction's attention at large β: equal shares for the positions that it wants."""
+    weights: NDArray[np.float32] = wanted / wanted.sum(-1, np.float32, keepdims=True).clip(min=1)
+    return weights
+
+
+def shuffled(wanted: Mask, queries: Ids, rng: np.random.Generator) -> Mask:
+    """The control: each row gets as many positions that other rows want, and it does not.
+
+    So a head gains nothing by attending to where the wanted positions usually are.
+    """
+    allowed = visible(queries, wanted.shape[-1]) & ~wanted
+    uses = wanted.sum((0, 1)) + UNUSED_POSITION
+    waits = np.where(allowed, rng.exponential(size=wanted.shape) / uses, np.inf)
+    control: Mask = allowed & (waits.argsort(-1).argsort(-1) < wanted.sum(-1, keepdims=True))
+    return control

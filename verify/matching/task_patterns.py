@@ -1,0 +1,76 @@
+"""What the constructions attend to on instances of the number and letter tasks."""
+
+import numpy as np
+
+from ropeproof.theory.tasks import Ids, Instances, NumberTask, Task
+from ropeproof.verify.matching.patterns import (
+    SELF,
+    Construction,
+    Examples,
+    Mask,
+    Pattern,
+    one_position,
+    visible,
+)
+
+UNDEFINED = -1
+
+SAME_ANSWER = Pattern("same-answer", "reflexive")
+"""Reflexive by symbolic means: the query, and every earlier token that leads to the same one."""
+
+
+def hop_pattern(task: Task, hops: int = 1) -> Pattern:
+    """Index or Retrieval. Past one hop, the query holds a pointer that earlier layers fetched."""
+    construction: Construction = "index" if isinstance(task, NumberTask) else "retrieval"
+    return Pattern(f"{hops}-hop", construction, hops)
+
+
+def task_patterns(task: Task) -> list[Pattern]:
+    return [*(hop_pattern(task, hops) for hops in range(1, task.hops + 1)), SELF, SAME_ANSWER]
+
+
+def is_pointer(task: Task, ids: Ids) -> Mask:
+    return (ids >= task.pointer_ids.start) & (ids < task.pointer_ids.stop)
+
+
+def followed(task: Task, instances: Instances, hops: int) -> Ids:
+    """(count, n) where `hops` pointers lead from each position. A target leads to itself.
+
+    The letter task's pointers are `UNDEFINED` off the path, where they need have no match.
+    """
+    ids, paths = instances.ids, instances.paths
+    here = np.broadcast_to(np.arange(ids.shape[1]), ids.shape)
+    step = np.where(is_pointer(task, ids), here - ids if isinstance(task, NumberTask) else -1, here)
+    np.put_along_axis(step, paths[:, :-1], paths[:, 1:], 1)
+    for _ in range(hops):
+        here = np.where(here < 0, UNDEFINED, np.take_along_axis(step, here, 1))
+    return here
+
+
+def resolved(task: Task, instances: Instances) -> Ids:
+    """(count, n) the id of the target that each position leads to, or `UNDEFINED`."""
+    ends = followed(task, instances, task.pointers + 1)
+    return np.where(ends < 0, UNDEFINED, np.take_along_axis(instances.ids, ends, 1))
+
+
+def wanted_by(pattern: Pattern, task: Task, instances: Instances, queries: Ids) -> Mask:
+    """(count, queries, n) the positions that the pattern attends to."""
+    length = instances.ids.shape[1]
+    if pattern != SAME_ANSWER:
+        ends = followed(task, instances, pattern.hops)
+        return one_position(np.take_along_axis(ends, queries, 1), length)
+    answers = resolved(task, instances)
+    own = np.take_along_axis(answers, queries, 1)[..., None]
+    same: Mask = (answers[:, None] == own) & (own != UNDEFINED) & visible(queries, length)
+    return same
+
+
+def task_examples(task: Task, instances: Instances) -> Examples:
+    """Heads are judged at the pointers on the path, the only ones that the answer depends on."""
+    queries = instances.paths[:, :-1]
+    judged = np.arange(queries.shape[1]) < instances.hops[:, None]
+    wanted = {
+        pattern: wanted_by(pattern, task, instances, queries) & judged[..., None]
+        for pattern in task_patterns(task)
+    }
+    return Examples(instances.ids, queries, wanted)
