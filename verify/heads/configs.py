@@ -15,7 +15,7 @@ from ropeproof.verify.heads.rotation import Table
 from ropeproof.verify.heads.self_check import Finished, is_rotary, no_rope, takes_table
 from ropeproof.verify.models.loading import load_config
 
-LAST_POSITION = 2**62
+LONGEST = 2**62
 """Positions are 64-bit integers."""
 
 
@@ -31,8 +31,12 @@ def rope_of_config(
     config = copy.deepcopy(whole.get_text_config())
     if length is not None and length < 1:
         raise InputError(f"A length is at least 1, not {length}.")
-    with torch.device("meta"):
-        model = AutoModel.from_config(config, trust_remote_code=False)
+    try:
+        with torch.device("meta"):
+            model = AutoModel.from_config(config, trust_remote_code=False)
+    except Exception as error:  # each family rejects a bad configuration in its own way
+        cause = f"{error!r:.200}"
+        raise InputError(f"Cannot read the RoPE settings: {cause}. Check config.json.") from error
     rotary = next(filter(is_rotary, model.modules()), None)
     if rotary is None or getattr(config, "alibi", False):
         raise no_rope(config.model_type)
@@ -70,7 +74,9 @@ def _evaluate(
     prefix = "".join(f"{layer_type}_" for layer_type in layer_types)
     if not hasattr(rotary, f"{prefix}inv_freq"):
         return Rope(()), None
-    position = torch.tensor([[min(length - 1, LAST_POSITION)]])
+    if length > LONGEST and "dynamic" in str(getattr(rotary, "rope_type", "")):
+        raise InputError("Dynamic RoPE counts positions in 64-bit integers. Stay below 4e18.")
+    position = torch.tensor([[min(length, LONGEST) - 1]])
     table = rotary(torch.zeros(()), position, *layer_types)
     gain = float(getattr(rotary, f"{prefix}attention_scaling", 1))
     return Rope.stored(getattr(rotary, f"{prefix}inv_freq").tolist(), gain), table

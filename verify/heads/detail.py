@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -14,6 +13,7 @@ from ropeproof.theory.errors import InputError
 from ropeproof.verify import plotting
 from ropeproof.verify.heads.plots import KIND_STYLES, plane_bars
 from ropeproof.verify.heads.profiles import HeadProfile, profile
+from ropeproof.verify.heads.scores import float64_rows
 
 MOST_DRAWN = 256
 """Longer inputs show the attention matrix of their first tokens only."""
@@ -33,10 +33,7 @@ def plot_head(
         raise InputError(f"There are {len(tokens)} token names for {head.length} positions.")
     name = "" if measured is None else f"Layer {measured.layer}, head {measured.head}: "
     measured = measured or profile(head)
-    queries, keys = (
-        torch.as_tensor(vectors).detach().double().reshape(-1, *vectors.shape[-2:])
-        for vectors in (head.queries, head.keys)
-    )
+    queries, keys = float64_rows(head.queries), float64_rows(head.keys)
     figure, (matrix, distances, planes) = plotting.panels(1, 3, (12, 4.3), width_ratios=[1.3, 1, 1])
     first = replace(head, queries=queries[0, :MOST_DRAWN], keys=keys[0, :MOST_DRAWN])
     _attention(matrix, first, tokens)

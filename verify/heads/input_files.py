@@ -10,14 +10,16 @@ from typing import Any
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.heads.inputs import Input, check_fits
-from ropeproof.verify.heads.scores import FIRST_SCORABLE
+from ropeproof.verify.heads.inputs import Input, check_fits, without_padding
+from ropeproof.verify.heads.scores import check_position
 from ropeproof.verify.models.loading import load_config, load_tokenizer
 
 MAX_CHARACTERS = 50_000_000
+MAX_LINE = 1_000_000
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _OBJECT_START = re.compile(r"""\s*\[?\s*\{\s*["'}]""")
 _BARE_LIST = re.compile(r"\s*\[[\d\s,]*\],?\s*")
+_KEYS = {"text", "input_ids", "attention_mask", "query", "target"}
 _EXAMPLE = '{"text": "…"} or {"input_ids": [1, 2, 3]}'
 
 Tokenizer = PreTrainedTokenizerBase
@@ -43,6 +45,8 @@ def read_inputs(
     inputs = []
     for number, line in lines.items():
         try:
+            if len(line) > MAX_LINE:
+                raise InputError(f"This line has over {MAX_LINE:,} characters. Split it.")
             inputs.append(_input(_record(line) if is_json else _plain(line), loaded, config))
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from error
@@ -104,7 +108,7 @@ def _plain(line: str) -> dict[str, Any]:
         raise InputError(
             'This looks like JSON, in a file of plain text. Write every line as {"text": "…"}.'
         )
-    return {"text": line}
+    return {"text": line.strip()}  # an unseen space at the end would become the query
 
 
 def _record(line: str) -> dict[str, Any]:
@@ -116,6 +120,9 @@ def _record(line: str) -> dict[str, Any]:
         record = None
     if not isinstance(record, dict):
         raise InputError(f"This is not one JSON object. Write each line as {_EXAMPLE}.")
+    for key in record.keys() - _KEYS:
+        if (meant := key.strip().lower()) in _KEYS - record.keys():
+            raise InputError(f"The key {key!r} would be ignored. Write {meant!r}, or rename it.")
     return record
 
 
@@ -132,13 +139,13 @@ def _input(
     record: dict[str, Any], tokenizer: Callable[[], Tokenizer], config: PreTrainedConfig
 ) -> Input:
     ids = _ids(record, tokenizer)
-    if len(ids) <= FIRST_SCORABLE:
-        raise InputError(f"An input needs {FIRST_SCORABLE + 1} tokens or more, not {len(ids)}.")
-    check_fits(len(ids), min(ids), max(ids), config)
     query, target = (_position(record, key, len(ids)) for key in ("query", "target"))
-    if query is not None and query < FIRST_SCORABLE:
-        raise InputError(f"The query must follow two tokens. Choose {FIRST_SCORABLE} or later.")
-    return Input(tuple(ids), query, target)
+    item = Input(tuple(ids), query, target)
+    if isinstance(mask := record.get("attention_mask"), list):
+        item = without_padding(item, mask)
+    check_position(item.position, len(item.ids))
+    check_fits(len(item.ids), min(item.ids), max(item.ids), config)
+    return item
 
 
 def _ids(record: dict[str, Any], tokenizer: Callable[[], Tokenizer]) -> list[int]:
@@ -152,9 +159,6 @@ def _ids(record: dict[str, Any], tokenizer: Callable[[], Tokenizer]) -> list[int
     if not isinstance(listed, list) or not all(map(_is_whole, listed)):
         raise InputError("The input_ids must be a list of integers.")
     ids = [int(token) for token in listed]
-    mask = record.get("attention_mask")
-    if isinstance(mask, list) and 0 in mask:
-        raise InputError("The attention_mask shows padding. Give the input_ids without it.")
     if text is not None and not _spells(ids, text, tokenizer()):
         raise InputError("The text and the input_ids are different inputs. Keep one.")
     return ids

@@ -1,7 +1,7 @@
 """Inputs for a model: token ids, checked against its limits and gathered into batches."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -38,22 +38,40 @@ class Input:
         return len(self.ids) - 1 if self.query is None else self.query
 
 
-Inputs: TypeAlias = Iterable[Input | Sequence[int] | Array]
-"""`Input`s, lists of ids of any lengths, or one (count, n) array."""
+Inputs: TypeAlias = Iterable[Input | Sequence[int] | Array] | Mapping[str, Array]
+"""`Input`s, lists of ids of any lengths, one (count, n) array, or a tokenizer's padded batch."""
 
 
 def as_inputs(inputs: Inputs) -> list[Input]:
-    listed = [item if isinstance(item, Input) else _from_ids(item) for item in inputs]
+    if isinstance(inputs, Mapping):
+        listed = as_inputs(inputs.get("input_ids", ()))
+        if "attention_mask" in inputs:
+            masks = map(_as_tuple, inputs["attention_mask"])
+            listed = [without_padding(*pair) for pair in zip(listed, masks, strict=True)]
+    else:
+        listed = [item if isinstance(item, Input) else Input(_as_tuple(item)) for item in inputs]
     if not listed:
         raise InputError("There are no inputs. Give at least one.")
     return listed
 
 
-def _from_ids(row: Sequence[int] | Array) -> Input:
+def _as_tuple(row: Sequence[int] | Array) -> tuple[int, ...]:
     ids = row.tolist() if hasattr(row, "tolist") else row
     if not isinstance(ids, list | tuple | range):
         raise InputError("Each input must be a list of token ids. Use read_inputs for text.")
-    return Input(tuple(ids))
+    return tuple(ids)
+
+
+def without_padding(padded: Input, mask: Sequence[int]) -> Input:
+    """Leave out the tokens whose attention mask is 0. The query and target keep their tokens."""
+    if len(mask) != len(padded.ids) or any(flag not in (0, 1) for flag in mask):
+        raise InputError("The attention_mask must hold a 0 or a 1 for each token.")
+    kept = [position for position, flag in enumerate(mask) if flag]
+    marks = (padded.query, padded.target)
+    if any(mark is not None and not mask[mark] for mark in marks):
+        raise InputError("The query or the target is padding. Point it at a real token.")
+    query, target = (None if mark is None else kept.index(mark) for mark in marks)
+    return Input(tuple(padded.ids[position] for position in kept), query, target)
 
 
 def batches(inputs: Iterable[Input]) -> Iterator[list[Input]]:

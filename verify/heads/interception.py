@@ -17,6 +17,7 @@ from transformers.masking_utils import sdpa_mask
 from ropeproof.theory.errors import RunError
 
 INTERCEPTED = "ropeproof"
+QUERIES_PER_BLOCK = 256
 _EXTRA_LOGITS = {"s_aux": "a learned sink logit", "position_bias": "a position bias"}
 
 
@@ -55,16 +56,15 @@ class Call:
     def softcap(self) -> float | None:
         return self.options.get("softcap")
 
-    def seen(self, window: int | None = None) -> Tensor:
+    def causal(self, window: int | None = None) -> Tensor:
         """(queries, keys) causal mask in which a query sees the latest `window` positions."""
         rows, columns = self.queries.shape[2], self.keys.shape[2]
         causal = self.keys.new_ones(rows, columns, dtype=torch.bool).tril(columns - rows)
         return causal if window is None else causal.triu(columns - rows - window + 1)
 
-    def hide(self, logits: Tensor) -> Tensor:
-        """(batch, heads, queries, keys) logits, lowered out of reach where they are masked."""
-        seen = self.seen() if self.mask is None else self.mask
-        return torch.where(seen, logits, torch.finfo(logits.dtype).min)
+    @property
+    def full_mask(self) -> Tensor:
+        return self.causal() if self.mask is None else self.mask
 
     def weights(self, head: int) -> Tensor:
         """(batch, queries, keys) attention of one head, in float32 at least."""
@@ -73,7 +73,7 @@ class Call:
         logits = self.scale * queries.to(dtype) @ keys.to(dtype).mT
         if self.softcap is not None:
             logits = self.softcap * torch.tanh(logits / self.softcap)
-        return self.hide(logits).softmax(-1)[:, 0]
+        return _masked(logits, self.full_mask).softmax(-1)[:, 0]
 
 
 Attend = Callable[[Call], Tensor]
@@ -86,14 +86,24 @@ _attends: dict[nn.Module, Attend] = {}
 
 def _attend(call: Call) -> Tensor:
     """Fused attention, which needs no n × n matrix. Only the model's eager one has a soft-cap."""
-    function, mask = sdpa_attention_forward, call.mask
-    if call.softcap is not None:
-        function = sys.modules[type(call.module).__module__].eager_attention_forward
-        mask = call.hide(call.keys.new_zeros(1, 1, 1, 1))
-    output: Tensor = function(
-        call.module, call.queries, call.keys, call.values, mask, **call.options
-    )[0]
-    return output
+    module, keys, values, options = call.module, call.keys, call.values, call.options
+    if call.softcap is None:
+        fused: Tensor
+        fused, _ = sdpa_attention_forward(module, call.queries, keys, values, call.mask, **options)
+        return fused
+    eager = sys.modules[type(module).__module__].eager_attention_forward
+    blocks = (part.split(QUERIES_PER_BLOCK, -2) for part in (call.queries, call.full_mask))
+    zero = keys.new_zeros(1, 1, 1, 1)
+    outputs = [
+        eager(module, queries, keys, values, _masked(zero, seen), **options)[0]
+        for queries, seen in zip(*blocks, strict=True)
+    ]
+    return torch.cat(outputs, 1)
+
+
+def _masked(logits: Tensor, seen: Tensor) -> Tensor:
+    """Not −∞, which would turn a row of padding into NaN."""
+    return torch.where(seen, logits, torch.finfo(logits.dtype).min)
 
 
 def _dispatch(

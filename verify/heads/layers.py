@@ -60,7 +60,7 @@ def _window(call: Call) -> int | None:
     length = call.keys.shape[2]
     if call.mask is not None:
         window = int(call.mask[0, 0, -1].sum())
-        if not (call.mask == call.seen(window)).all():
+        if not (call.mask == call.causal(window)).all():
             raise unreadable("its mask is neither causal nor a sliding window")
         if window < length:
             return window

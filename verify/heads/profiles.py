@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ropeproof.constructions.head import Head
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.heads.scores import FIRST_SCORABLE, TAU, score
+from ropeproof.verify.heads.scores import FIRST_SCORABLE, TAU, check_position, score
 
 Kind = Literal["positional", "symbolic", "mixed", "uninformative"]
 Positions = Sequence[int] | Literal["all"] | None
@@ -25,6 +25,7 @@ SINK_MASS = 0.5
 EVEN_SPREAD = 0.9
 LEAST_ROTATED_USE = 0.01
 """Below this share of the logits' variance, the planes are not in use and none is named."""
+LONGEST_FOR_ALL = 2048
 
 
 @dataclass(frozen=True)
@@ -71,16 +72,23 @@ def profile(
     return from_sums(layer, index, sums.reshape(-1, sums.shape[-1]).sum(0))
 
 
-def query_positions(positions: Positions, length: int) -> Sequence[int]:
-    if positions is None:
-        return [length - 1]
+def query_positions(positions: Positions, length: int) -> list[int]:
+    """The positions to score in an input of `length` tokens: by default the last."""
     if isinstance(positions, str):
         if positions != "all":
             raise InputError(f"Positions are 'all' or a list of integers, not {positions!r}.")
-        return range(min(FIRST_SCORABLE, length - 1), length)
-    if len(positions) == 0:
+        if length > LONGEST_FOR_ALL:
+            raise InputError(
+                f"All positions are scored up to {LONGEST_FOR_ALL:,} tokens, not {length:,}. "
+                "List the positions instead."
+            )
+        positions = range(min(FIRST_SCORABLE, length - 1), length)
+    chosen = [-1] if positions is None else [int(position) for position in positions]
+    if not chosen:
         raise InputError("The list of positions is empty. Give at least one.")
-    return [int(position) for position in positions]
+    for position in chosen:
+        check_position(position, length)
+    return chosen
 
 
 def score_sums(head: Head, positions: Iterable[int], tau: float) -> Tensor:

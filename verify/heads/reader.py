@@ -11,10 +11,11 @@ from transformers import PreTrainedModel
 
 from ropeproof.constructions.arrays import Array
 from ropeproof.theory.errors import InputError, RunError
+from ropeproof.theory.rope import Rope
 from ropeproof.verify.heads.inputs import checked_ids
 from ropeproof.verify.heads.interception import Attend, Call, intercepted
 from ropeproof.verify.heads.layers import Layer, check_head, read_layer
-from ropeproof.verify.heads.rotation import read_rope
+from ropeproof.verify.heads.rotation import NO_ROPE, Table, read_rope
 from ropeproof.verify.heads.self_check import Finished, Layout, checked_layouts, recorded_arguments
 
 T = TypeVar("T")
@@ -60,12 +61,17 @@ class HeadReader:
         chosen = self.layouts if layers is None else map(self.layout, layers)
         wanted = {layout.module: layout for layout in chosen}
         results: dict[int, T] = {}
+        latest: tuple[Table, Rope] = (None, NO_ROPE)
 
         def handle(call: Call, attend: Attend) -> Tensor:
+            nonlocal latest
             if layout := wanted.get(call.module):
                 rope = layout.rope
                 if layout.order is not None and batch.shape[1] > 1:  # angles may depend on length
-                    rope = read_rope(current[call.module]["position_embeddings"])
+                    table = current[call.module]["position_embeddings"]
+                    if table is not latest[0]:  # most models hand every layer the same table
+                        latest = table, read_rope(table)
+                    rope = latest[1]
                 results[layout.index] = visit(read_layer(layout.index, call, layout.order, rope))
             if len(results) == len(wanted):
                 raise Finished

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ropeproof.constructions.head import Pairing, interleave, rotate
+from ropeproof.constructions.head import Pairing, interleave
 from ropeproof.theory.rope import Rope
 from ropeproof.verify.heads.interception import unreadable
 
@@ -65,7 +65,7 @@ def _phasors(table: Table, positions: list[int]) -> NDArray[np.complex128]:
 
 
 def find_order(still: Tensor, turned: Tensor, rope: Rope) -> tuple[list[int] | None, float]:
-    """The order of dimensions in which `rotate` best maps `still` onto `turned`, and its error.
+    """The order of dimensions in which `rope` best maps `still` onto `turned`, and its error.
 
     Both are (vectors, n, width), from one input with position 0's table and with the true one.
     The order is None if the layer does not rotate. The error is relative to the largest entry.
@@ -75,10 +75,9 @@ def find_order(still: Tensor, turned: Tensor, rope: Rope) -> tuple[list[int] | N
     if size and torch.equal(still, turned):
         return None, 0.0
     positions = torch.arange(still.shape[-2], device=still.device)
-    unit = Rope(rope.angles)  # `still` holds the gain already
-    errors = {
+    errors = {  # `still` holds the gain already
         tuple(order): float(
-            (rotate(still[..., order], positions, unit) - turned[..., order]).abs().max()
+            (turn(still[..., order], positions, rope, 1) - turned[..., order]).abs().max()
         )
         for order in _orders(rope.planes, still.shape[-1])
     }
@@ -107,9 +106,14 @@ def unrotate(vectors: Tensor, order: list[int] | None, rope: Rope) -> Tensor:
     if order != sorted(order):
         vectors = vectors[..., order]
     positions = torch.arange(vectors.shape[-2], device=vectors.device)
-    return rotate(vectors, -positions, _inverse_gain(rope))
+    return turn(vectors, -positions, rope, 1 / rope.gain)
 
 
-@lru_cache(maxsize=64)
-def _inverse_gain(rope: Rope) -> Rope:
-    return Rope(rope.angles, 1 / rope.gain)
+def turn(vectors: Tensor, steps: Tensor, rope: Rope, gain: float) -> Tensor:
+    """`rotate` at the given gain, as one complex product: several times faster on large tensors."""
+    angles = steps[:, None] * torch.as_tensor(rope.radians, device=vectors.device)
+    phasors = torch.polar(torch.full_like(angles, gain), angles).to(vectors.dtype.to_complex())
+    planes, rest = vectors[..., : 2 * rope.planes], vectors[..., 2 * rope.planes :]
+    turned = torch.view_as_real(torch.complex(planes[..., 0::2], planes[..., 1::2]) * phasors)
+    turned = turned.flatten(-2)
+    return torch.cat([turned, rest.expand(*turned.shape[:-1], -1)], -1) if rest.numel() else turned

@@ -5,13 +5,16 @@ cancels in a cosine. So four logits settle each swap, and nothing is run again.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ropeproof.constructions.head import Head, rotate
+from ropeproof.constructions.arrays import Array
+from ropeproof.constructions.head import Head
 from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads.rotation import turn
 
 TAU = 1e-4
 """The paper's temperature for weighting swaps by the mass that they move."""
@@ -41,35 +44,29 @@ class Scores:
 @torch.no_grad()
 def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
     """The scores of the query at `position`. Swaps are of two earlier positions that it sees."""
-    if not -head.length <= position < head.length:
-        raise InputError(f"Position {position} is outside an input of {head.length} tokens.")
+    check_position(position, head.length)
     if not 0 < tau < math.inf:
         raise InputError(f"The temperature must be positive, not {tau}.")
     position %= head.length
     start = max(0, position + 1 - (head.window or head.length))
     count = position + 1 - start
     if count <= FIRST_SCORABLE:
-        raise InputError(
-            f"The query at position {position} sees no two earlier tokens to swap. "
-            "Use a later position or a longer input."
-        )
+        raise InputError(f"A window of {head.window} holds no two earlier tokens to swap.")
     batch = tuple(head.keys.shape[:-2])
-    query = torch.as_tensor(head.queries[..., position, None, :]).double()
-    keys = torch.as_tensor(head.keys[..., start : position + 1, :]).double()
-    query, keys = (vectors.reshape(-1, *vectors.shape[-2:]) for vectors in (query, keys))
+    query = float64_rows(head.queries[..., position, None, :])
+    keys = float64_rows(head.keys[..., start : position + 1, :])
     # Row j is the query as position j sees it: any key's logit there is one dot product with it.
     distances = torch.arange(count - 1, -1, -1, device=keys.device)
-    rope = head.rope if head.rope.gain == 1 else replace(head.rope, gain=head.rope.gain**2)
-    turned = rotate(query, distances, rope)
+    turned = turn(query, distances, head.rope, head.rope.gain**2)
 
-    parts = _by_plane(turned * keys, rope.planes)
+    parts = _by_plane(turned * keys, head.rope.planes)
     logits = head.cap(parts.sum(-1))
     if not logits.isfinite().all():
         raise InputError("The head's logits hold NaN or infinity. Check its queries and keys.")
     weights = logits.softmax(-1)
     entropy = torch.special.entr(weights).sum(-1)
-    earlier = (tensor[:, :-1] for tensor in (turned, keys, logits, weights))
-    positional, symbolic = _swap_scores(head, *earlier, tau=tau).unbind(-1)
+    earlier = (turned[:, :-1], keys[:, :-1], logits[:, :-1], weights[:, :-1])
+    positional, symbolic = _swap_scores(head, *earlier, tau).unbind(-1)
     variance = (parts - parts.mean(1, keepdim=True)).square_().mean(1) * head.scale**2
     return Scores(
         positional=positional.reshape(batch),
@@ -79,6 +76,26 @@ def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
         spread=(entropy.exp() / count).reshape(batch),
         plane_variance=variance.reshape(*batch, -1),
     )
+
+
+def check_position(position: int, length: int) -> None:
+    if not -length <= position < length:
+        raise InputError(f"Position {position} is outside an input of {length} tokens.")
+    if position % length < FIRST_SCORABLE:
+        raise InputError(
+            f"A query at position {position % length} has no two earlier tokens to swap. "
+            "Use a later position or a longer input."
+        )
+
+
+def float64_rows(vectors: Array) -> Tensor:
+    """A numpy array or tensor (..., n, width) as a tensor (rows, n, width), on its own device."""
+    if 0 in vectors.shape:
+        raise InputError(f"The head has no inputs: its shape is {tuple(vectors.shape)}.")
+    if isinstance(vectors, np.ndarray):
+        vectors = torch.from_numpy(vectors.astype(np.float64, order="C"))
+    rows: Tensor = vectors.detach().double().reshape(-1, *vectors.shape[-2:])
+    return rows
 
 
 def _by_plane(products: Tensor, planes: int) -> Tensor:
@@ -99,16 +116,16 @@ def _swap_scores(
     rows, count = weights.shape
     reach = tau * math.log(math.comb(count, 2) / SKIPPED_WEIGHT)
     heavy = (weights >= weights.amax(-1, keepdim=True) - reach).sum(-1)
+    if rows * int(heavy.max()) * count <= PAIRS_PER_BLOCK:
+        return _weighted_cosines(head, turned, keys, logits, weights, int(heavy.max()), tau)
     levels = heavy.double().log2().ceil().long()  # rows with as many heavy positions go together
     scores = logits.new_empty(rows, 2)
     for level in levels.unique().tolist():
         group = (levels == level).nonzero()[:, 0]
         leaders = int(heavy[group].max())
         for chosen in group.split(max(1, PAIRS_PER_BLOCK // (leaders * count))):
-            tensors = (turned, keys, logits, weights)
-            if len(chosen) < rows:
-                tensors = (turned[chosen], keys[chosen], logits[chosen], weights[chosen])
-            scores[chosen] = _weighted_cosines(head, *tensors, leaders=leaders, tau=tau)
+            tensors = (turned[chosen], keys[chosen], logits[chosen], weights[chosen])
+            scores[chosen] = _weighted_cosines(head, *tensors, leaders, tau)
     return scores
 
 

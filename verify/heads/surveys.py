@@ -1,6 +1,6 @@
 """Measuring a model's heads over many inputs, in memory that does not grow with their number."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.heads.inputs import Input, Inputs, as_inputs, batches
+from ropeproof.theory.tasks import Ids
+from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, checked_ids
 from ropeproof.verify.heads.layers import Layer, check_head
 from ropeproof.verify.heads.profiles import (
     HeadProfile,
@@ -36,11 +37,17 @@ def survey(
 
     By default each input is scored at its query, or else at its last position.
     """
-    listed, reader = as_inputs(inputs), HeadReader.of(model)
+    listed = as_inputs(inputs)
+    for length, query in {(len(item.ids), item.position) for item in listed}:
+        query_positions([query] if positions is None else positions, length)  # refuse at once
+    reader = HeadReader.of(model)
+    for batch in batches(listed):
+        checked_ids([item.ids for item in batch], reader.model.config)
     chosen = None if layers is None else list(layers)
     totals: dict[int, Tensor] = {}
     for batch in batches(listed):
-        visit = partial(_layer_sums, batch=batch, positions=positions, tau=tau)
+        queries = np.array([item.position for item in batch])
+        visit = partial(_layer_sums, queries=queries, positions=positions, tau=tau)
         for index, sums in reader.stream([item.ids for item in batch], visit, chosen).items():
             totals[index] = totals.get(index, 0) + sums
     return [
@@ -50,16 +57,16 @@ def survey(
     ]
 
 
-def _layer_sums(layer: Layer, batch: Sequence[Input], positions: Positions, tau: float) -> Tensor:
-    """(heads, columns) sums over the batch."""
+def _layer_sums(layer: Layer, queries: Ids, positions: Positions, tau: float) -> Tensor:
+    """(heads, columns) sums over the batch, whose inputs have these query positions."""
     heads = layer.heads
     if positions is not None:
         return score_sums(heads, query_positions(positions, heads.length), tau).sum(0)
     sums = []
-    for position in sorted({item.position for item in batch}):
-        rows = [row for row, item in enumerate(batch) if item.position == position]
+    for position in np.unique(queries).tolist():
+        rows = np.flatnonzero(queries == position).tolist()
         asking = heads
-        if len(rows) < len(batch):
+        if len(rows) < len(queries):
             asking = replace(heads, queries=heads.queries[rows], keys=heads.keys[rows])
         sums.append(score_sums(asking, [position], tau))
     return torch.cat(sums).sum(0)
