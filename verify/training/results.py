@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads.profiles import GAMMA
 from ropeproof.verify.models.records import locate, read_record
 
 ByHead = list[list[float]]
@@ -22,19 +23,25 @@ class Snapshot:
     positional: ByHead
     symbolic: ByHead
     entropy: ByHead
-    kind: list[list[str]]
 
     @classmethod
     def stored(cls, fields: Mapping[str, Any]) -> "Snapshot":
-        return cls(**{**fields, "accuracy": by_hops(fields["accuracy"])})
+        scores = (fields[name] for name in ("positional", "symbolic", "entropy"))
+        return cls(
+            fields["step"], fields["training_cpu_seconds"], by_hops(fields["accuracy"]), *scores
+        )
 
-    def pure(self, kind: str) -> list[tuple[int, int]]:
-        """The (layer, head) of each pure head of this kind, `positional` or `symbolic`."""
+    def pure(self, kind: str, gamma: float = GAMMA) -> list[tuple[int, int]]:
+        """The (layer, head) of each γ-pure head of this kind, `positional` or `symbolic`."""
+        high, low = {
+            "positional": (self.positional, self.symbolic),
+            "symbolic": (self.symbolic, self.positional),
+        }[kind]
         return [
             (layer, head)
-            for layer, kinds in enumerate(self.kind)
-            for head, found in enumerate(kinds)
-            if found == kind
+            for layer, scores in enumerate(high)
+            for head, score in enumerate(scores)
+            if score >= 1 - gamma and low[layer][head] <= gamma
         ]
 
 

@@ -69,7 +69,6 @@ def measure(learner: Learner, step: int, training_cpu_seconds: float) -> Snapsho
         positional=[[round(head.positional, DIGITS) for head in heads] for heads in layers],
         symbolic=[[round(head.symbolic, DIGITS) for head in heads] for heads in layers],
         entropy=[[round(head.entropy, DIGITS) for head in heads] for heads in layers],
-        kind=[[head.kind for head in heads] for heads in layers],
     )
 
 
