@@ -1,7 +1,7 @@
 """Settling a case whose heads cannot all be at their worst on the same instance.
 
-If Σ R < 0 on some instance, then R ≤ λ, head by head, for some λ in the simplex where Σ λ = 0 and no
-λ is below its head's least R. Then Σ_heads μ Σ_positions weight × (gain − λ) ≤ 0 for every μ ≥ 0.
+If Σ R < 0 on some instance, then R ≤ λ, head by head, for some λ in the simplex where Σ λ = 0 and
+no λ is below its head's least R. Then Σ_heads μ Σ_positions weight × (gain − λ) ≤ 0 for all μ ≥ 0.
 That sum is linear in λ. So a cell of the simplex holds no such λ if one μ makes the sum positive at
 every corner, on every instance. A linear program proposes μ, and cells that resist are halved.
 """
@@ -28,7 +28,7 @@ class Unsettled(Exception):
 def cover(family: Family, answer: int, gains: Floats, least: Floats, row: Ids) -> Iterator[Ids]:
     """Rule out the whole simplex, or raise `Unsettled`. Each step yields the worst row so far.
 
-    `gains` is (heads, tokens), `least` bounds each head's R from below, and `row` is a bad instance.
+    `gains` is (heads, tokens), `least` bounds each head's R from below, and `row` is a start.
     """
     side = -Interval.of(least).sum().low
     attention, totals = family.attention(row[None])

@@ -1,0 +1,66 @@
+"""Certifying a saved model: as stock transformers would load it, not only as we do."""
+
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.certificates import search
+from ropeproof.verify.certificates.deciding import Progress, check_request, decide
+from ropeproof.verify.certificates.result import Certificate, Witness
+from ropeproof.verify.models.loading import load_config, load_model
+from ropeproof.verify.models.records import locate
+from ropeproof.verify.models.task_model import load_task_model
+
+
+def certify_checkpoint(
+    name: str | Path,
+    task: str,
+    hops: int | None = None,
+    max_length: int | None = None,
+    *,
+    samples: int = search.SAMPLES,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: Progress | None = None,
+) -> Certificate:
+    """`certify` for a folder, a hub name or `reference`. `hops` defaults to the folder's record."""
+    if max_length is not None:
+        check_request(2, max_length, samples)
+    source = locate(name, task)
+    model, stored = load_task_model(name, task, device, hops), load_config(source)
+    objection = None
+    if stored.model_type == "gptj":
+        if stored.n_positions < model.task.length and max_length is None:
+            raise InputError(
+                f"{name} accepts {stored.n_positions} tokens, fewer than any instance has. "
+                "Add --max-length to extend its table of angles."
+            )
+        if (dtype := _stock_dtype(source, stored)) != torch.float32:
+            objection = f"transformers loads it as {dtype}; save it in float32 for a proof"
+    certificate = decide(model, max_length, objection, samples, seed, progress)
+    if certificate.witness is None:
+        return certificate
+    return replace(certificate, replay=_replay(source, stored, certificate.witness))
+
+
+def _stock_dtype(source: str, stored: Any) -> Any:
+    """What `from_pretrained` picks when it is not told: the configuration's, else the weights'."""
+    return stored.dtype or load_model(source, dtype="auto").dtype  # type: ignore[arg-type]
+
+
+def _replay(source: str, stored: Any, witness: Witness) -> str:
+    extended = stored.model_type == "gptj" and stored.n_positions < witness.n
+    options = f", n_positions={witness.n}" if extended else ""
+    quoted = json.dumps(source, ensure_ascii=False)  # double quotes, which the shell leaves alone
+    code = (
+        "import torch, transformers; "
+        f"m = transformers.AutoModelForCausalLM.from_pretrained({quoted}, "
+        f"dtype=torch.float32{options}); "
+        f"print(m(torch.tensor([{list(witness.input_ids)}])).logits[0, -1].argmax().item())"
+    )
+    return shlex.join(["python", "-c", code])

@@ -1,0 +1,80 @@
+"""What is proved beside what sampling suggests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from ropeproof.verify import plotting
+from ropeproof.verify.certificates.deciding import certify
+from ropeproof.verify.certificates.result import Certificate
+from ropeproof.verify.lengths import Point, accuracy_curve
+from ropeproof.verify.models.task_model import TaskModel
+
+SAMPLES = 256
+LONGEST_SAMPLED = 1024
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    certified_length: int | None
+    shortest_failure: int | None
+    sampled: Point
+    """Accuracy at the shortest failure, or without one at the longest length sampled."""
+    curve: tuple[Point, ...]
+    certificate: Certificate
+
+
+def side_by_side(
+    model: TaskModel,
+    certificate: Certificate | None = None,
+    *,
+    points: int = 5,
+    samples: int = SAMPLES,
+    seed: int = 0,
+) -> SideBySide:
+    """Certified length, shortest failure and sampled accuracy. It certifies unless that is done.
+
+    Accuracy is sampled at the failure's length, and at `points` lengths within the claim.
+    """
+    certificate = certificate or certify(model, seed=seed)
+    failure = certificate.witness.n if certificate.witness else None
+    shortest = model.task.length
+    longest = max(shortest, min(certificate.max_length, LONGEST_SAMPLED))
+    lengths = np.geomspace(shortest, longest, points).round().astype(int).tolist()
+    marked = failure or max(lengths, default=longest)
+    curve = accuracy_curve(model, [*lengths, marked], samples, seed).rows
+    sampled = next(point for point in curve if point.n == marked)
+    return SideBySide(certificate.certified_length, failure, sampled, curve, certificate)
+
+
+def plot_side_by_side(result: SideBySide, title: str = "", ax: Axes | None = None) -> Axes:
+    """Sampled accuracy against length, over the certified lengths and the shortest failure."""
+    ax = plotting.axes(ax)
+    lengths, accuracy, low, high = np.array(
+        [(point.n, point.accuracy, point.low, point.high) for point in result.curve]
+    ).T
+    if certified := result.certified_length:
+        label = f"proved right up to {certified:,}"
+        span = lengths[0] - 0.5, certified + 0.5
+        ax.axvspan(*span, color=plotting.GREEN, alpha=0.2, linewidth=0, label=label)
+    if failure := result.shortest_failure:
+        label = f"a failure at {failure:,}"
+        ax.axvline(failure, color=plotting.VERMILION, linestyle="--", label=label)
+    ax.errorbar(
+        lengths,
+        accuracy,
+        [accuracy - low, high - accuracy],
+        color=plotting.BLUE,
+        marker="o",
+        markersize=4,
+        capsize=2,
+        label="sampled, with 95% interval",
+    )
+    ax.set_xscale("log", base=2)
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+    ax.set(xlabel="length (tokens)", ylabel="accuracy", ylim=(-0.02, 1.04))
+    ax.set_title(plotting.literal(title))
+    ax.legend(loc="best", fontsize="small")
+    return ax

@@ -1,0 +1,144 @@
+"""Which proof fits a model, and what the proof and the search together say."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.theory.tasks import Ids
+from ropeproof.verify.certificates import search
+from ropeproof.verify.certificates.first_layer import certify_first_layer
+from ropeproof.verify.certificates.float32 import ASSUMPTIONS
+from ropeproof.verify.certificates.one_layer import prove_one_layer
+from ropeproof.verify.certificates.result import Certificate, Proof
+from ropeproof.verify.certificates.stack import prove_stack
+from ropeproof.verify.certificates.weights import Weights, read_weights, unsupported
+from ropeproof.verify.certificates.witnesses import confirm
+from ropeproof.verify.lengths.prefixes import with_positions
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.verdict import Verdict
+
+MAX_LENGTH = 2**17
+MAX_WEIGHTS = 100_000_000
+"""The proofs hold several float64 copies of the weights."""
+
+NO_PROOF = "No proof covers the whole model."
+Progress = Callable[[str], None]
+
+
+def certify(
+    model: TaskModel,
+    max_length: int | None = None,
+    *,
+    samples: int = search.SAMPLES,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Certificate:
+    """Decide whether `model` is right on every instance of its task up to `max_length` tokens.
+
+    By default that is the longest input that it accepts. A longer one extends GPT-J's table of
+    angles, on a copy. `samples` and `seed` are for the search, and change no proof.
+    """
+    return decide(model, max_length, None, samples, seed, progress)
+
+
+def decide(
+    model: TaskModel,
+    max_length: int | None,
+    objection: str | None,
+    samples: int,
+    seed: int,
+    progress: Progress | None,
+) -> Certificate:
+    """`objection` is a reason, not seen in the loaded model, why no proof of it would count."""
+    task, accepted = model.task, getattr(model.model.config, "max_position_embeddings", MAX_LENGTH)
+    longest = min(accepted, MAX_LENGTH) if max_length is None else max_length
+    check_request(task.length, longest, samples)
+    model, say = with_positions(model, longest), progress or (lambda _: None)
+
+    too_large = model.model.num_parameters() > MAX_WEIGHTS
+    uncovered = f"it has over {MAX_WEIGHTS:,} weights" if too_large else unsupported(model.model)
+    weights = None if uncovered else read_weights(model.model)
+    if weights is None:
+        proof, failure = Proof(None, NO_PROOF, uncovered), None
+    else:
+        say(f"Proving, up to {longest:,} tokens")
+        proof, failure = _prove(model, weights, longest)
+    if objection and proof.length:
+        proof = Proof(None, NO_PROOF, objection)
+
+    method = proof.method
+    start, end = (proof.length or task.length - 1) + 1, min(longest, search.LONGEST)
+    if failure is None and start <= end:
+        rng = np.random.default_rng(seed)
+        guided = search.Guided(model, rng, samples, lambda n: say(f"Searching at {n:,} tokens"))
+        failure = guided.shortest_failure(start, end)
+        method += (
+            f" A search guided by the heads ran {guided.tokens:,} tokens through the model,"
+            f" at some of the lengths from {start:,} to {end:,}."
+        )
+    witness = None if failure is None else confirm(model, failure)
+    if witness and witness.n <= (proof.length or 0):
+        raise RunError(
+            f"The model fails at {witness.n} tokens, against the proof. No certificate is given.\n"
+            "It may not run in plain float32 here; if it does, please report this."
+        )
+    first_layer = (
+        certify_first_layer(weights, task, model.token_ids, longest)
+        if weights is not None and proof.length is None
+        else ()
+    )
+    proved = Verdict.PROVED if proof.length == longest else Verdict.UNDECIDED
+    return Certificate(
+        verdict=Verdict.REFUTED if witness else proved,
+        certified_length=proof.length,
+        witness=witness,
+        max_length=longest,
+        hops=task.hops,
+        scope=_scope(model, longest, accepted),
+        method=method,
+        reason=proof.obstacle,
+        assumptions=ASSUMPTIONS if proof.length or first_layer else (),
+        first_layer=first_layer,
+    )
+
+
+def check_request(shortest: int, longest: int, samples: int) -> None:
+    if not shortest <= longest <= MAX_LENGTH:
+        raise InputError(
+            f"Cannot certify up to {longest:,} tokens. "
+            f"Give a --max-length from {shortest} to {MAX_LENGTH:,}."
+        )
+    if samples < 1:
+        raise InputError(f"The search needs at least one sample, not {samples}.")
+
+
+def _prove(model: TaskModel, weights: Weights, longest: int) -> tuple[Proof, Ids | None]:
+    """The stronger of the proofs that fit, judged by the weights alone."""
+    task, layers = model.task, len(weights.blocks)
+    stack = prove_stack(weights, task, model.token_ids, longest)
+    if stack.length != longest and layers == task.hops == 1:
+        proof, failure = prove_one_layer(
+            weights, task, model.token_ids, longest, lambda ids: bool(confirm(model, ids))
+        )
+        return (stack if (stack.length or 0) > (proof.length or 0) else proof), failure
+    if stack.length is not None:
+        return stack, None
+    limit = (
+        "one layer is bounded over all inputs only for one hop (--hops 1)"
+        if layers == 1
+        else f"only the first of its {layers} layers has a finite table of inputs"
+    )
+    return Proof(
+        None, NO_PROOF, f"{limit}, and the induction for stacks fails: {stack.obstacle}"
+    ), None
+
+
+def _scope(model: TaskModel, longest: int, accepted: int) -> str:
+    task = model.task
+    hops = "1 hop" if task.hops == 1 else f"1 to {task.hops} hops"
+    lengths = f"{task.length} to {longest:,} tokens"
+    scope = f"every instance of the {task.name} task with {hops} and {lengths}"
+    if longest > accepted:
+        return f"{scope} (past the model's {accepted:,} positions)"
+    return f"{scope} (the most that the model accepts)" if longest == accepted else scope
