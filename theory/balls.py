@@ -44,7 +44,7 @@ _OPERATIONS: dict[type, Callable[..., arb]] = {
     sympy.exp: arb.exp,
     sympy.log: arb.log,
     sympy.sin: arb.sin,
-    sympy.cos: arb.cos,
+    sympy.cos: lambda x: 1 - 2 * (x / 2).sin() ** 2,  # keeps 1 − cos x tight for a wide, small x
     sympy.tan: arb.tan,
     sympy.cot: arb.cot,
     type(sympy.pi): arb.pi,

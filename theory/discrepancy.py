@@ -32,7 +32,7 @@ N = sympy.Symbol("n", positive=True, integer=True)
 
 MAX_SUMMED = 2**18
 """The greatest length at which the least β is found by summing over every position."""
-_NEAREST = 64  # multiples of θ on each side of 0; the rest add under n·exp(−100) by pigeonhole
+NEAREST = 64  # multiples of θ on each side of 0; the rest add under n·exp(−100) by pigeonhole
 _LEAST_GAP = 1e-290  # β is about 1/gap, and must fit in a double
 _ERRORS_PER_GAP = 1e6  # so that β, summed from rounded logits, is good to six digits
 
@@ -107,6 +107,10 @@ class Discrepancy(ABC):
         """ln(n − 1)/worst, which is at least the least β while `worst` is positive."""
         return sympy.log(n - 1) / self.worst(n)
 
+    def beta_terms(self, n: int) -> int:
+        """How many positions the least β sums over, which is what it costs."""
+        return n
+
     def least_beta(self, n: int) -> float:
         """β*: softmax decodes every input iff β > β*. Infinite if no β is enough."""
         if (exact := self.exact_least_beta(n)) is not None:
@@ -159,7 +163,7 @@ class Discrepancy(ABC):
         if isinstance(self._search, Scan):
             gaps = 1 - self._waves(n, self._least_drop(n - 1))[1:].real
             return OffsetContest(range(1, n), gaps, n - 1, range(least, most + 1), self._scan.error)
-        sides = self._search.around_zero(_NEAREST, n - 1)
+        sides = self._search.around_zero(NEAREST, n - 1)
         distances = sorted({*sides[0], *sides[1]})
         part = enclose(turns(self._search.theta), bits=PRECISIONS[1])
         with ctx.workprec(PRECISIONS[1]):

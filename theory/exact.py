@@ -1,6 +1,6 @@
 """Signs, floors and floats of exact values: balls at rising precision, and exact zeros."""
 
-from functools import cmp_to_key
+from functools import cmp_to_key, lru_cache
 
 import sympy
 from flint import arb
@@ -11,6 +11,7 @@ from ropeproof.theory.zeros import is_zero
 FLOAT_BITS = 60  # a few more than a double holds
 
 
+@lru_cache(maxsize=1024)
 def enclose(value: sympy.Expr, bits: int = FLOAT_BITS) -> arb:
     """A ball around `value` with `bits` of relative accuracy, or exactly 0.
 

@@ -35,12 +35,13 @@ def _divide(numerator: sympy.Expr, denominator: sympy.Expr) -> sympy.Expr:
     return _multiply(numerator, _power(denominator, sympy.S.NegativeOne))
 
 
-_CONSTANTS = {"pi": sympy.pi, "e": sympy.E}
+_CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "E": sympy.E}
 _EXTREMES = {"min": sympy.Min, "max": sympy.Max}
 _FUNCTIONS: dict[str, Callable[..., sympy.Expr]] = {
     "sin": partial(sympy.sin, evaluate=False),
     "cos": partial(sympy.cos, evaluate=False),
     "tan": partial(sympy.tan, evaluate=False),
+    "cot": lambda value: _divide(_FUNCTIONS["cos"](value), _FUNCTIONS["sin"](value)),
     "exp": partial(sympy.exp, evaluate=False),
     "abs": partial(sympy.Abs, evaluate=False),
     "floor": partial(sympy.floor, evaluate=False),

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import sympy
 
-from ropeproof.theory.discrepancy import Discrepancy, Reading, check_count, farthest, spell
+from ropeproof.theory.discrepancy import NEAREST, Discrepancy, Reading, check_count, farthest, spell
 from ropeproof.theory.exact import by_value, sign
 from ropeproof.theory.softmax import Contest
 
@@ -75,6 +75,9 @@ class IndexDiscrepancy(Discrepancy):
         if n == 2 or (n == 3 and (self.integers == 1 or self.since("worst", n) == 2)):
             return sympy.log(n - 1) / self._least_drop(1)
         return None
+
+    def beta_terms(self, n: int) -> int:
+        return min(n, 2 * NEAREST) if len(self.planes) == 1 else n
 
     def _contest(self, n: int) -> Contest:
         return self._offset_contest(n, 1, min(self.integers, n - 1))

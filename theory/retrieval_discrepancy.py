@@ -63,7 +63,7 @@ class RetrievalDiscrepancy(Discrepancy):
         return self.planes.scale - self._logit(self._search.runner_up(self.letters, farthest(n)))
 
     def worst_keys(self, n: int) -> tuple[Key, Key]:
-        """The match and the rival behind `worst`: the weakest and strongest, in different places."""
+        """The match and the rival behind `worst`: the weakest and the strongest, set apart."""
         if self.letters == 1:
             raise UnavailableError("with one letter, no token has another left letter")
         if (most := farthest(n)) not in self._worst_keys:

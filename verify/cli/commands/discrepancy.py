@@ -1,0 +1,153 @@
+"""`ropeproof discrepancy index` and `ropeproof discrepancy retrieval`"""
+
+import math
+import shlex
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.ranges import parse_lengths
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, print_table, say
+from ropeproof.verify.serialise import plain, write_csv
+from ropeproof.verify.verdict import Verdict
+
+if TYPE_CHECKING:
+    from ropeproof.verify.discrepancy import BoundResult, DiscrepancyTable
+
+PAPER_ANGLES = {"index": "0.8", "retrieval": "0.0027"}
+TASKS = {"index": "number", "retrieval": "letter"}
+CURVE_POINTS = 120
+DIGITS = 7
+LONGEST_REPLAYED = 2048  # tokens that `ropeproof run` takes
+LONGEST_SHOWN = 200  # characters of an input
+
+app = typer.Typer()
+group = typer.Typer(help="The gap between logits, against the length of the input.")
+app.add_typer(group, name="discrepancy")
+
+
+@group.command("retrieval", help="The Retrieval head's gaps, bounds and least β.")
+@group.command("index", help="The Index head's gaps, bounds and least β.")
+def gaps(
+    context: typer.Context,
+    theta: Annotated[str | None, typer.Option(help="One exact angle [0.8; 0.0027].")] = None,
+    integers: Annotated[int | None, typer.Option(help="For index: the integers, m [16].")] = None,
+    letters: Annotated[int | None, typer.Option(help="For retrieval: the letters, A [8].")] = None,
+    lengths: options.Lengths = "2..1e6",
+    bound: Annotated[
+        str | None, typer.Option(help="Decide at every length, as in 'worst <= 2*pi^2/n^2'.")
+    ] = None,
+    base: Annotated[str | None, typer.Option(help="Use the angles base^(-2k/D).")] = None,
+    rotary_dim: Annotated[int | None, typer.Option(help="D, for --base.")] = None,
+    angles: Annotated[str | None, typer.Option(help="Use these angles: pi/2,pi/8.")] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Use this model's RoPE settings.")
+    ] = None,
+    planes: Annotated[str | None, typer.Option(help="Only these planes: 0,3 or 0..7.")] = None,
+    weights: Annotated[str | None, typer.Option(help="One weight a plane: 2,1.")] = None,
+    layer: Annotated[int | None, typer.Option(help="The layer of --config.")] = None,
+    head: Annotated[int | None, typer.Option(help="Weight the planes as this head does.")] = None,
+    inputs: Annotated[Path | None, typer.Option(help="Inputs for --head [probes].")] = None,
+    points: Annotated[int, typer.Option(min=2, max=10_000, help="Rows for a range.")] = 40,
+    budget: Annotated[int | None, typer.Option(min=1, help="Work for --bound [40000].")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    csv: options.Csv = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    from ropeproof.theory import IndexDiscrepancy, RetrievalDiscrepancy
+    from ropeproof.verify.discrepancy import decide_bound, discrepancy_table, plot_discrepancy
+    from ropeproof.verify.discrepancy.bounds import BUDGET
+    from ropeproof.verify.discrepancy.sources import Source
+
+    name, ranges = str(context.info_name), parse_lengths(lengths)
+    if (letters if name == "index" else integers) is not None:
+        raise InputError("--integers is for index, and --letters for retrieval. Leave one out.")
+    kind: Any = IndexDiscrepancy if name == "index" else RetrievalDiscrepancy
+    size = {"integers": 16 if integers is None else integers}
+    size = size if name == "index" else {"letters": 8 if letters is None else letters}
+    if all(choice is None for choice in (theta, base, rotary_dim, angles, config)):
+        theta = PAPER_ANGLES[name]
+    source = Source(theta, angles, base, rotary_dim, config, planes, weights, layer, head, inputs)
+    source = source if head is None else replace(source, seed=seed, device=device)
+    subject = source.subject(partial(kind, **size), ranges, TASKS[name])
+
+    result = None
+    if bound is not None:
+        result = decide_bound(subject, bound, ranges, budget or BUDGET, source.options())
+    table = discrepancy_table(subject, ranges, points)
+    if csv:
+        write_csv(csv, table.rows)
+    if plot:
+        from ropeproof.verify.plotting import save_figure
+
+        drawn = table  # if the angles vary, each further length would read the model again
+        if not callable(subject):
+            drawn = discrepancy_table(subject, ranges, max(points, CURVE_POINTS), curve=True)
+        save_figure(plot_discrepancy(drawn), plot)
+    settings = source.settings() | size
+    if as_json:
+        used = {"lengths": str(ranges), "points": points, "bound": bound}
+        print_json(used | settings, plain(table) | {"bound": result})
+    else:
+        _show(table, name, settings)
+        if result:
+            _show_bound(result)
+    if result and result.verdict != Verdict.PROVED:
+        raise typer.Exit(1)
+
+
+def _show(table: "DiscrepancyTable", name: str, settings: dict[str, Any]) -> None:
+    say(table.title)
+    if not math.isclose(scale := sum(table.weights), 1):
+        say(f"The gaps include the model's gain on queries and keys: a factor of {scale:.6g}.")
+    say("worst: the least gap over valid inputs. best: the greatest, as in Definition 3.1.\n")
+    columns = ["worst", "best", "printed_bound", "sharp_bound", "least_beta"]
+    columns += ["least_beta_all"] if name == "retrieval" else []
+    shown = [c for c in columns if any(getattr(row, c) is not None for row in table.rows)]
+    cells = (
+        [row.n, *(getattr(row, c) for c in shown), " ".join(row.violations)] for row in table.rows
+    )
+    violated = any(row.violations for row in table.rows)
+    print_table(["n", *shown, "over printed" if violated else ""], cells, DIGITS)
+    say()
+    missing: dict[str, dict[str, None]] = {}
+    for row in table.rows:
+        for column, reason in row.reasons.items():
+            missing.setdefault(reason, {})[column] = None
+    for reason, names in missing.items():
+        say(f"No value for {', '.join(names)}: {reason}.")
+    if name == "retrieval":
+        say("least_beta is for letter-letter queries, least_beta_all for every proper input.")
+        say(f"Last safe length: {table.last_safe_length or table.reasons['last_safe_length']}.")
+    if failing := next((row for row in table.rows if row.witness), None):
+        tokens = str(failing.witness)
+        say(f"At n = {failing.n}, a rival ties or wins on: {tokens}")
+        if "theta" in settings and failing.n <= LONGEST_REPLAYED:
+            size = "integers" if name == "index" else "letters"
+            flags = [
+                "--theta",
+                settings["theta"],
+                f"--{size}",
+                str(settings[size]),
+                "--beta",
+                "inf",
+            ]
+            say("  " + shlex.join(["ropeproof", "run", name, tokens, *flags]))
+
+
+def _show_bound(result: "BoundResult") -> None:
+    say(f"\n{result.claim}: {result.verdict}\n  {result.scope}")
+    if result.reason:
+        say(f"  Why: {result.reason}.")
+    if witness := result.witness:
+        say(f"  It would need {witness.lesser:.12g} to be below {witness.greater:.12g}.")
+        if witness.tokens and len(witness.tokens) <= LONGEST_SHOWN:
+            say(f"  Input: {witness.tokens}")
+        say(f"  Replay: {witness.command}")

@@ -1,0 +1,127 @@
+"""The verdict on a bound, over every length of a range."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from flint import ctx
+
+from ropeproof.theory.balls import UndecidedError
+from ropeproof.theory.discrepancy import Discrepancy
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.evaluation import UndefinedError
+from ropeproof.theory.inequalities import Inequality, parse_inequality
+from ropeproof.theory.planes import UnavailableError
+from ropeproof.theory.ranges import Ranges
+from ropeproof.verify.discrepancy.spans import BITS, QUANTITIES, Judge, names_for
+from ropeproof.verify.discrepancy.subjects import Lengths, Subject, as_ranges, at_length, describe
+from ropeproof.verify.discrepancy.witnesses import Witness, witness_at
+from ropeproof.verify.verdict import Verdict
+
+BUDGET = 40_000
+"""Units of work, each about one span in balls. It runs out within seconds."""
+_LOOKUP_WORK = 500  # reading a model's angles at one more length
+
+METHOD = (
+    "Arb balls over spans of lengths, and exact cancellation where the sides meet. The closed "
+    "forms, and that the gaps fall and the least β rises with n, rest on the written arguments in "
+    "docs/discrepancy.md."
+)
+
+
+@dataclass(frozen=True)
+class BoundResult:
+    claim: str
+    verdict: Verdict
+    scope: str
+    method: str
+    witness: Witness | None
+    settled: str | None
+    """The lengths at which the bound is proved, such as `2..53`."""
+    reason: str | None
+    """Why the verdict is undecided."""
+
+
+def decide_bound(
+    subject: Subject, claim: str, lengths: Lengths, budget: int = BUDGET, options: str | None = None
+) -> BoundResult:
+    """Prove `claim` at every one of `lengths`, or find the first at which it fails.
+
+    It is an inequality on `worst`, `best` or `least_beta`, in `n` and the head's parameters.
+    `options` are the command-line options that name the planes, for the witness's command.
+    """
+    ranges = as_ranges(lengths)
+    head = at_length(subject, ranges.first)
+    inequality = parse_inequality(claim, names_for(head))
+    if not inequality.slack.has(*QUANTITIES.values()):
+        raise InputError("Bound: it must be about worst, best or least_beta, as in worst <= 1/n.")
+    if ranges.last == 1:
+        raise InputError("A single token has no gap to bound. Give a length of 2 or more.")
+    ranges = Ranges(tuple((max(first, 2), last) for first, last in ranges.spans if last > 1))
+
+    search = _Search(subject, inequality, budget)
+    with ctx.workprec(2 * BITS):
+        stop, reason = search.first_unproved(ranges)
+    title = describe(subject, ranges.first)
+    if stop is None:
+        scope = f"{title}; every n in {ranges}"
+        return BoundResult(inequality.text, Verdict.PROVED, scope, METHOD, None, str(ranges), None)
+    before = Ranges(tuple((a, min(b, stop - 1)) for a, b in ranges.spans if a < stop))
+    settled = str(before) or None
+    scope = f"{title}; " + (f"holds for n = {settled}; " if settled else "")
+    if reason:
+        scope += f"open from n = {stop}"
+        return BoundResult(inequality.text, Verdict.UNDECIDED, scope, METHOD, None, settled, reason)
+    witness = witness_at(at_length(subject, stop), inequality, stop, options)
+    scope += f"fails at n = {stop}"
+    return BoundResult(inequality.text, Verdict.REFUTED, scope, METHOD, witness, settled, None)
+
+
+class _Search:
+    """Bisection from the left: a span that cannot be proved whole is cut, down to one length."""
+
+    def __init__(self, subject: Subject, claim: Inequality, budget: int) -> None:
+        self.subject, self.claim, self.budget = subject, claim, budget
+        self.judges: dict[int, Judge] = {}
+        self.heads: dict[int, Discrepancy] = {}
+
+    def first_unproved(self, ranges: Ranges) -> tuple[int | None, str | None]:
+        """The first length that is not proved, and the reason unless the bound fails there."""
+        pending = list(reversed(ranges.spans))
+        while pending:
+            first, last = pending.pop()
+            if self.budget <= 0:
+                return first, "the work budget ran out; raise --budget, or give a shorter range"
+            self.spend(1)
+            judge = self.judge(first)
+            if first == last:
+                try:
+                    if not judge.holds_at(first):
+                        return first, None
+                except UndefinedError as error:
+                    return first, f"the bound is undefined there: {error}"
+                except (UnavailableError, UndecidedError, InputError) as error:
+                    return first, str(error).rstrip(".")
+            elif judge is not self.judge(last):
+                pending += _pieces(first, last, set())
+            elif not judge.holds_throughout(first, last):
+                pending += _pieces(first, last, judge.cuts(last))
+        return None, None
+
+    def spend(self, work: int) -> None:
+        self.budget -= work
+
+    def judge(self, n: int) -> Judge:
+        if n not in self.heads:
+            self.heads[n] = at_length(self.subject, n)
+            self.spend(0 if self.heads[n] is self.subject else _LOOKUP_WORK)
+        head = self.heads[n]
+        if id(head) not in self.judges:
+            self.judges[id(head)] = Judge(self.claim, head, self.spend)
+        return self.judges[id(head)]
+
+
+def _pieces(first: int, last: int, cuts: set[int]) -> list[tuple[int, int]]:
+    """The span, cut in the middle of its log scale and at `cuts`, last piece first."""
+    inner = {cut for cut in {math.isqrt(first * last) + 1, *cuts} if first < cut <= last}
+    return [(a, b - 1) for a, b in pairwise(sorted({first, *inner, last + 1}))][::-1]

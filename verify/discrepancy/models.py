@@ -1,0 +1,71 @@
+"""The hand-built heads on a real model's planes."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ropeproof.theory.discrepancy import Discrepancy
+from ropeproof.theory.planes import Planes, Weight
+from ropeproof.theory.rope import Rope
+from ropeproof.verify.discrepancy.subjects import Lengths, Subject, as_ranges
+
+
+def choose_planes(
+    rope: Rope, planes: Sequence[int] | None, weights: Sequence[Weight] | None
+) -> Planes:
+    """The chosen `planes` of `rope`. `weights` has one for each of those, or for every plane."""
+    if planes is None:
+        return Planes.of(rope, weights)
+    chosen = rope.only(planes)
+    if weights is not None and len(weights) == rope.planes != len(planes):
+        weights = [weights[plane] for plane in planes]
+    return Planes.of(chosen, weights)
+
+
+def discrepancy_of_config(
+    model: str | Path,
+    lengths: Lengths,
+    make: Callable[[Planes], Discrepancy],
+    layer: int | None = None,
+    planes: Sequence[int] | None = None,
+    weights: Sequence[Weight] | None = None,
+) -> Subject:
+    """The head that `make` builds on a model's RoPE, scaling and gain included.
+
+    `make` is `IndexDiscrepancy`, say. If the angles change within `lengths`, as those of dynamic
+    RoPE and LongRoPE do, the result is a function that gives the head at each length.
+    """
+    from ropeproof.verify.heads import rope_of_config
+    from ropeproof.verify.models.loading import load_config
+
+    ranges, config = as_ranges(lengths), load_config(model)
+
+    @cache
+    def on(rope: Rope) -> Discrepancy:
+        return make(choose_planes(rope, planes, weights))
+
+    @cache
+    def at(n: int) -> Discrepancy:
+        return on(rope_of_config(config, layer, n))
+
+    return at(ranges.first) if at(ranges.first) is at(ranges.last) else at
+
+
+def weights_of_head(
+    model: str | Path, layer: int, head: int, inputs: Path | None, seed: int, device: str
+) -> list[float]:
+    """The weight that one of the model's heads gives each plane, on `inputs` or on probes."""
+    from ropeproof.verify.heads import Input, plane_weights, read_inputs
+    from ropeproof.verify.matching.probes import PROBE_LENGTH, PROBES, probe_ids
+    from ropeproof.verify.models.loading import load_config, load_model
+
+    config = load_config(model)
+    if inputs is None:
+        length = min(PROBE_LENGTH, getattr(config, "max_position_embeddings", PROBE_LENGTH))
+        probes = probe_ids(config, PROBES, length, np.random.default_rng(seed))
+        listed = [Input(tuple(ids)) for ids in probes.tolist()]
+    else:
+        listed = read_inputs(inputs, config)
+    return [float(w) for w in plane_weights(load_model(model, device), listed, layer, head)]

@@ -1,0 +1,145 @@
+"""Discrepancy against length, as rows of plain numbers."""
+
+import math
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import sympy
+
+from ropeproof.theory.balls import UndecidedError
+from ropeproof.theory.discrepancy import Discrepancy, Reading
+from ropeproof.theory.exact import enclose, sign, to_float
+from ropeproof.theory.planes import UnavailableError
+from ropeproof.theory.retrieval_discrepancy import RetrievalDiscrepancy
+from ropeproof.verify.discrepancy.subjects import Lengths, Subject, as_ranges, at_length, describe
+
+T = TypeVar("T")
+
+POINTS = 40
+READINGS: tuple[Reading, ...] = ("worst", "best")
+
+
+@dataclass(frozen=True)
+class Row:
+    n: int
+    worst: float | None
+    best: float | None
+    printed_bound: float | None
+    sharp_bound: float | None
+    least_beta: float | None
+    least_beta_all: float | None
+    """Differs from `least_beta` for Retrieval, where it also covers letter-integer queries."""
+    within_hypotheses: bool
+    """Whether the paper claims its bound here."""
+    violations: tuple[str, ...]
+    """The readings that exceed the printed bound where the paper claims it."""
+    witness: str | None
+    """An input whose gap is `worst`, if that is not positive."""
+    reasons: dict[str, str]
+    """Why each missing value is missing."""
+
+
+@dataclass(frozen=True)
+class DiscrepancyTable:
+    construction: str
+    title: str
+    angles: tuple[float, ...]
+    weights: tuple[float, ...]
+    """Of each angle, at the first length. They sum to the gain squared."""
+    rows: tuple[Row, ...]
+    last_safe_length: int | None
+    """For Retrieval, the greatest n at which `worst` is positive."""
+    reasons: dict[str, str]
+
+
+def discrepancy_table(
+    subject: Subject, lengths: Lengths, points: int = POINTS, *, curve: bool = False
+) -> DiscrepancyTable:
+    """One row a length. A range of more than `points` lengths is sampled on a log scale.
+
+    The last safe length and the next are added, if they lie in it.
+    A `curve` is for plotting: it adds the corners of the steps, and leaves out the least β.
+    """
+    ranges = as_ranges(lengths)
+    reasons: dict[str, str] = {}
+    last_safe = _attempt(reasons, "last_safe_length", lambda: _last_safe(subject, ranges.first))
+    chosen = set(ranges.sample(points))
+    starts = {last_safe + 1} if last_safe else set()
+    if curve and isinstance(subject, Discrepancy):
+        starts |= _step_starts(subject, chosen)
+    corners = {n - back for n in starts for back in (0, 1)}
+    chosen |= {n for n in corners if any(a <= n <= b for a, b in ranges.spans)}
+    rows = tuple(_row(at_length(subject, n), n, with_beta=not curve) for n in sorted(chosen))
+    head, title = at_length(subject, ranges.first), describe(subject, ranges.first)
+    angles, weights = (tuple(map(to_float, x)) for x in (head.planes.angles, head.planes.weights))
+    return DiscrepancyTable(head.name, title, angles, weights, rows, last_safe, reasons)
+
+
+def _attempt(reasons: dict[str, str], name: str, find: Callable[[], T]) -> T | None:
+    try:
+        return find()
+    except (UnavailableError, UndecidedError) as error:
+        reasons[name] = str(error)
+        return None
+
+
+def _last_safe(subject: Subject, n: int) -> int | None:
+    if not isinstance(head := at_length(subject, n), RetrievalDiscrepancy):
+        return None
+    if head is not subject:
+        raise UnavailableError("the angles depend on the length, so read it off the rows")
+    if head.last_safe_length is None:
+        raise UnavailableError("worst stays positive, but letter-integer tokens can tie: a1 a1 a2")
+    return head.last_safe_length
+
+
+def _step_starts(head: Discrepancy, lengths: set[int]) -> set[int]:
+    starts: set[int] = set()
+    for n in lengths:
+        with suppress(UnavailableError, UndecidedError):
+            starts.update(head.since(reading, n) for reading in READINGS)
+    return starts
+
+
+def _row(head: Discrepancy, n: int, with_beta: bool) -> Row:
+    reasons: dict[str, str] = {}
+
+    def number(name: str, find: Callable[[int], sympy.Expr]) -> float | None:
+        return _attempt(reasons, name, lambda: _double(find(n)))
+
+    def beta(name: str, find: Callable[[int], float]) -> float | None:
+        return _attempt(reasons, name, lambda: _finite(find(n))) if with_beta else None
+
+    worst, best = number("worst", head.worst), number("best", head.best)
+    printed = number("printed_bound", head.printed_bound)
+    sharp = number("sharp_bound", head.sharp_bound)
+    least_beta = least_beta_all = beta("least_beta", head.least_beta)
+    if isinstance(head, RetrievalDiscrepancy):
+        least_beta_all = beta("least_beta_all", head.least_beta_all)
+    claimed = printed is not None and head.within_hypotheses(n)
+    violations = _attempt(reasons, "violations", lambda: _violations(head, n)) if claimed else ()
+    fails = worst is not None and worst <= 0
+    witness = _attempt(reasons, "witness", lambda: head.worst_input(n)) if fails else None
+    betas = least_beta, least_beta_all
+    return Row(n, worst, best, printed, sharp, *betas, claimed, violations or (), witness, reasons)
+
+
+def _violations(head: Discrepancy, n: int) -> tuple[str, ...]:
+    bound = head.printed_bound(n)
+    return tuple(reading for reading in READINGS if sign(head.gap(reading, n) - bound) > 0)
+
+
+def _double(value: sympy.Expr) -> float:
+    enclosure = enclose(value)
+    if 0 < abs(enclosure) < sys.float_info.min:
+        raise UnavailableError("it is not 0, but too small for a double")
+    return float(enclosure)
+
+
+def _finite(beta: float) -> float:
+    if beta == math.inf:
+        raise UnavailableError("no β is enough, since a rival ties or wins")
+    return beta

@@ -1,0 +1,61 @@
+"""The evidence that a bound fails at one length."""
+
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+
+import sympy
+from flint import arb, ctx
+
+from ropeproof.theory.balls import PRECISIONS, UndecidedError, ball
+from ropeproof.theory.discrepancy import Discrepancy, N
+from ropeproof.theory.exact import enclose
+from ropeproof.theory.inequalities import Inequality
+from ropeproof.theory.planes import UnavailableError
+from ropeproof.verify.discrepancy.spans import BITS, QUANTITIES
+
+_SIZE_OPTIONS = {"m": "--integers", "A": "--letters"}
+
+
+@dataclass(frozen=True)
+class Witness:
+    n: int
+    lesser: float
+    """The side that should have been the lesser. Infinite for a least β that does not exist."""
+    greater: float
+    tokens: str | None
+    """An input that attains the gap in the bound."""
+    command: str | None
+
+
+def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> Witness:
+    balls = {sympy.Symbol(name): enclose(value, BITS) for name, value in head.parameters.items()}
+    balls |= {N: arb(n)} | dict.fromkeys(QUANTITIES.values(), arb.nan())
+    tokens = None
+    for name, symbol in QUANTITIES.items():
+        with suppress(UnavailableError, UndecidedError):
+            if claim.slack.has(symbol) and name == "least_beta":
+                balls[symbol] = arb(head.least_beta(n))
+            elif claim.slack.has(symbol) and name != "least_beta":
+                balls[symbol] = enclose(head.gap(name, n), BITS)
+                tokens = head.worst_input(n) if name == "worst" else head.best_input(n)
+    with ctx.workprec(PRECISIONS[1]):
+        lesser, greater = (float(ball(side, balls)) for side in (claim.lesser, claim.greater))
+    return Witness(n, lesser, greater, tokens, _command(head, claim, n, options))
+
+
+def _command(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> str | None:
+    planes = head.planes
+    if options is None and planes.theta is not None:
+        options = shlex.join(["--theta", str(planes.theta)])
+    elif options is None and planes.scale == 1:
+        angles, weights = (",".join(map(str, each)) for each in (planes.angles, planes.weights))
+        options = shlex.join(["--angles", angles, "--weights", weights])
+    elif options is None:
+        return None  # a gain comes only from a model's configuration
+    values = head.parameters
+    sizes = " ".join(
+        f"{flag} {values[name]}" for name, flag in _SIZE_OPTIONS.items() if name in values
+    )
+    bound = shlex.quote(claim.text)
+    return f"ropeproof discrepancy {head.name} {options} {sizes} --lengths {n} --bound {bound}"
