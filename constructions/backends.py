@@ -1,7 +1,8 @@
 """Moving matrices between sympy, numpy and torch, and finding their greatest entries."""
 
 import importlib
-from typing import Any, Literal
+from fractions import Fraction
+from typing import Any, Literal, get_args
 
 import numpy as np
 import sympy
@@ -18,34 +19,38 @@ EXACT_DIGITS, EXACT_TIE = 120, 1e-100
 
 
 def backend_of(matrix: Any) -> Backend:
-    if type(matrix).__module__.startswith("torch"):
+    if _is_tensor(matrix):
         return "torch"
-    return "sympy" if np.asarray(matrix).dtype == object else "numpy"
+    entries = np.asarray(matrix, dtype=object).flat
+    return "sympy" if any(isinstance(entry, sympy.Expr) for entry in entries) else "numpy"
 
 
 def convert(matrix: Any, backend: Backend) -> Array:
     """Nested lists, a sympy matrix, an array or a tensor, as exact entries or as float64."""
-    if backend == "torch":
-        torch = importlib.import_module("torch")
-        is_tensor = backend_of(matrix) == "torch"
-        return torch.as_tensor(matrix if is_tensor else convert(matrix, "numpy")).double()
-    if backend_of(matrix) == "torch":
-        matrix = matrix.detach().cpu().double().numpy()
-    if backend == "sympy":
-        return np.frompyfunc(_exact, 1, 1)(np.asarray(matrix, dtype=object))
-    if backend != "numpy":
+    if backend not in get_args(Backend):
         raise InputError(f"The backend is sympy, numpy or torch, not {backend!r}.")
+    if backend == "torch":
+        tensor = matrix if _is_tensor(matrix) else convert(matrix, "numpy")
+        return importlib.import_module("torch").as_tensor(tensor).double()
+    if _is_tensor(matrix):
+        matrix = matrix.detach().cpu().double().numpy()
     try:
+        if backend == "sympy":
+            return np.frompyfunc(_exact, 1, 1)(np.asarray(matrix, dtype=object))
         return np.asarray(matrix, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
-            "A matrix needs equal rows of real numbers. For symbols, use the sympy backend."
+            "A matrix needs equal rows of finite numbers. For symbols, use the sympy backend."
         ) from error
+
+
+def _is_tensor(matrix: Any) -> bool:
+    return hasattr(matrix, "detach")
 
 
 def _exact(entry: Any) -> sympy.Expr:
     """A float stands for its exact binary value."""
-    return entry if isinstance(entry, sympy.Expr) else sympy.Rational(entry)
+    return entry if isinstance(entry, sympy.Expr) else sympy.Rational(Fraction(entry))
 
 
 def is_greatest(array: Array) -> Array:

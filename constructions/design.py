@@ -91,15 +91,6 @@ class Design:
         """(n − 1)·exp(−β·gap) is the leak, even if float32 takes half of the gap."""
         return math.log((self.length - 1) / self.leak) / (self.gap / 2)
 
-    def last_decoded_length(self) -> int | None:
-        """The last length at which β > β*, or None if that holds as far as the model reaches."""
-        lengths = range(self.length, self.positions + 1)
-        safe = bisect_left(lengths, True, key=self._breaks)
-        return lengths[safe] - 1 if safe < len(lengths) else None
-
-    def _breaks(self, length: int) -> bool:
-        return self.discrepancy.least_beta(length) >= self.beta
-
     def head(self) -> TokenHead:
         if isinstance(self.task, LetterTask):
             return retrieval_head(self.rope, self.task.letters, self.task.integers)

@@ -15,7 +15,7 @@ import sympy
 from ropeproof.constructions.arrays import Array
 from ropeproof.constructions.backends import Backend, convert
 from ropeproof.constructions.head import rotate
-from ropeproof.constructions.token_head import Angles, TokenHead, as_rope
+from ropeproof.constructions.token_head import Angles, TokenHead, as_rope, has_symbols
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.rope import Rope
 from ropeproof.theory.tasks import LETTER_NAMES
@@ -153,7 +153,7 @@ def _positional_head(
 
 def _turned_back(steps: Sequence[Any], rope: Rope, backend: Backend) -> Array:
     """(steps, 2 · planes) ρ(−sθₖ)v in each plane, for each s."""
-    if backend != "sympy" and any(angle.free_symbols for angle in rope.angles):
+    if backend != "sympy" and has_symbols(rope):
         raise InputError("An angle with symbols needs backend='sympy'.")
     return rotate(convert(V * rope.planes, backend), -convert(steps, backend), Rope(rope.angles))
 

@@ -33,6 +33,10 @@ def as_rope(angles: Angles) -> Rope:
     return Rope((angles if isinstance(angles, sympy.Expr) else parse_angle(angles),))
 
 
+def has_symbols(rope: Rope) -> bool:
+    return any(angle.free_symbols for angle in rope.angles)
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """Each step of a head on some inputs. With one query position, the `queries` axis is absent."""
@@ -49,7 +53,7 @@ class Run:
     @cached_property
     def outputs(self) -> Ids:
         """(..., queries) the id with the top score, or `TIED`."""
-        top = np.array(is_greatest(self.scores).tolist())
+        top = convert(is_greatest(self.scores), "numpy")
         return np.where(top.sum(-1) == 1, top.argmax(-1), TIED)
 
 
@@ -106,9 +110,10 @@ class TokenHead:
         """A head from nested lists, sympy matrices, arrays or tensors, in the backend of `w_q`.
 
         By default tokens are one-hot and named by their ids, W_V is the identity, and the
-        read-out is the embedding.
+        read-out is the embedding. A symbolic angle makes the backend sympy.
         """
-        backend, rope = backend_of(w_q), as_rope(angles)
+        rope = as_rope(angles)
+        backend = "sympy" if has_symbols(rope) else backend_of(w_q)
         w_q, w_k = convert(w_q, backend), convert(w_k, backend)
         if w_q.ndim != 2 or w_q.shape != w_k.shape or len(w_q) < 2 * rope.planes:
             raise InputError(

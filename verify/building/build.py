@@ -35,8 +35,8 @@ class Built:
     gap: float
     beta: float
     one_plane: bool
-    theory_limit: int | None
-    """For one plane, the last length at which β > β*, if the model accepts longer inputs."""
+    predicted_break: int | None
+    """For one plane, the length at which the theory says that the model starts to err."""
     heads: tuple[Role, ...]
     dimensions: tuple[str, ...]
 
@@ -60,6 +60,7 @@ def build_model(
     )
     # The refusals above come at once: what follows imports torch.
     from ropeproof.constructions.gptj import build_gptj, dimension_names
+    from ropeproof.verify.building.breaking import predicted_break
     from ropeproof.verify.certificates.stack import prove_stack
     from ropeproof.verify.certificates.weights import read_weights
     from ropeproof.verify.models.saving import save_model
@@ -82,7 +83,7 @@ def build_model(
         gap=design.gap,
         beta=design.beta,
         one_plane=one_plane,
-        theory_limit=design.last_decoded_length() if one_plane else None,
+        predicted_break=predicted_break(design) if one_plane else None,
         heads=tuple(
             Role(layer, 0, design.construction, kind, design.planes) for layer in range(task.hops)
         ),

@@ -60,8 +60,8 @@ def _show(built: "Built", asked: int) -> None:
     )
     short = f", short of the {asked:,} asked for" if built.certified_length < asked else ""
     say(f"Certified: right on every instance of up to {built.certified_length:,} tokens{short}.")
-    if built.theory_limit is not None:
+    if built.predicted_break is not None:
         say(
-            f"The theory says that this head breaks past {built.theory_limit:,} tokens. "
+            f"The theory says that it breaks at {built.predicted_break:,} tokens. "
             f"The model accepts {built.positions:,}, so that you can watch."
         )

@@ -1,0 +1,198 @@
+"""Soundness: whatever is certified is right on every instance, found by plain enumeration."""
+
+import copy
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ropeproof.constructions.design import Design, design_one_plane, design_stack
+from ropeproof.constructions.gptj import build_gptj
+from ropeproof.constructions.lookups import Lookups
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import LetterTask, NumberTask
+from ropeproof.verify.certificates.stack import prove_stack, worst_inputs
+from ropeproof.verify.certificates.stack.attention import Rotation, greatest_leak, least_gap
+from ropeproof.verify.certificates.stack.induction import first_states, next_states
+from ropeproof.verify.certificates.stack.reading import Normed
+from ropeproof.verify.certificates.weights import read_weights, unsupported
+from ropeproof.verify.models.task_model import TaskModel
+
+NUMBER = NumberTask(letters=3, integers=3, targets=1, pointers=1, hops=2)
+LETTER = LetterTask(letters=3, integers=1, targets=1, pointers=1, hops=2)
+LONGEST = 5
+TINY = {
+    "number": design_stack(NUMBER, LONGEST),
+    "letter": design_stack(LETTER, LONGEST),
+    "number, one plane": Design(NUMBER, LONGEST, LONGEST, rotary_dim=2, planes=(0,)),
+    "letter, one plane": Design(LETTER, LONGEST, LONGEST, rotary_dim=8, planes=(1,)),
+}
+
+
+@cache
+def every_instance(task, length):
+    window = length - task.pointers - 1
+    rows = []
+    for ids in product(*[task.target_ids] * window, *[task.pointer_ids] * (length - window)):
+        try:
+            task.check(ids)
+        except InputError:
+            continue
+        rows.append(ids)
+    return np.array(rows), [task.solve(ids) for ids in rows]
+
+
+@cache
+def built(name):
+    return build_gptj(TINY[name])
+
+
+def certified(model, task, longest=LONGEST):
+    if unsupported(model):
+        return 0
+    ids = np.arange(len(task.vocabulary))
+    return prove_stack(read_weights(model), task, ids, longest).length or 0
+
+
+def right_up_to(model, task):
+    for length in range(task.length, LONGEST + 1):
+        ids, answers = every_instance(task, length)
+        if TaskModel.of(model, task).last_logits(ids).argmax(-1).tolist() != answers:
+            return length - 1
+    return LONGEST
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_built_stacks_are_certified_and_right(name):
+    task = TINY[name].task
+    assert certified(built(name), task) == right_up_to(built(name), task) == LONGEST
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_as_beta_falls_the_certificate_goes_before_the_answers(name):
+    model, task, outcomes = copy.deepcopy(built(name)), TINY[name].task, []
+    for _ in range(16):
+        for block in model.transformer.h:
+            block.attn.q_proj.weight.data *= 0.75
+        outcomes.append((certified(model, task), right_up_to(model, task)))
+    assert all(proved <= right for proved, right in outcomes)
+    assert outcomes[0][0] == LONGEST > outcomes[-1][1]
+
+
+@settings(max_examples=80)
+@given(st.sampled_from(list(TINY)), st.data())
+def test_the_largest_corruption_that_stays_certified_changes_no_answer(name, data):
+    model, task = copy.deepcopy(built(name)), TINY[name].task
+    weight = data.draw(st.sampled_from(list(model.parameters()))).data
+    rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+    original, direction = weight.clone(), torch.tensor(rng.normal(size=weight.shape))
+    kind = data.draw(st.sampled_from(["one entry", "one used entry", "every entry", "scale"]))
+    if kind == "scale":
+        direction = original * np.sign(rng.normal())
+    elif kind != "every entry":
+        chance = direction.abs() * (original != 0 if kind == "one used entry" else 1)
+        direction *= chance == chance.max()
+
+    def corrupt(exponent):
+        weight[:] = original + 2.0**exponent * direction
+        return certified(model, task) == LONGEST
+
+    low, high = -34, 30
+    for _ in range(7):  # to the edge of the certificate, where an unsound bound would show
+        middle = (low + high) / 2
+        low, high = (middle, high) if corrupt(middle) else (low, middle)
+    assert corrupt(low), "a corruption far below rounding must keep the certificate"
+    assert right_up_to(model, task) == LONGEST
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 3e38, -1e30, 1e14])
+@pytest.mark.parametrize("name", ["number", "letter"])
+def test_wild_values_anywhere_are_never_wrongly_certified(name, value):
+    model, task = copy.deepcopy(built(name)), TINY[name].task
+    for parameter in model.parameters():
+        entries, saved = parameter.data.view(-1), parameter.data.clone()
+        entries[len(entries) // 2] = value
+        proved = certified(model, task)
+        assert proved == 0 or proved <= right_up_to(model, task)
+        parameter.data[:] = saved
+
+
+@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+@pytest.mark.parametrize("noise", [0, 1e-8])
+@pytest.mark.parametrize(
+    "design",
+    [design_stack(NumberTask(hops=3), 600), design_one_plane(LetterTask(hops=3), 140)],
+    ids=["number", "letter"],
+)
+def test_the_boxes_hold_the_real_states_and_the_leak_bounds_the_real_one(design, noise, attention):
+    model, task, length = build_gptj(design), design.task, design.length
+    model.set_attn_implementation(attention)
+    torch.manual_seed(0)
+    for name, parameter in model.named_parameters():
+        parameter.data += noise * torch.randn_like(parameter)
+        if "q_proj" in name:
+            parameter.data /= 3  # so that attention really leaks
+    inputs = [worst_inputs(task, length), task.sample(3, np.random.default_rng(0), length)]
+    ids, paths, hops = (
+        np.concatenate([getattr(part, key) for part in inputs]) for key in ("ids", "paths", "hops")
+    )
+    real = []
+    for block in model.transformer.h:
+        block.register_forward_hook(lambda _, __, output: real.append(output.numpy()))
+    with torch.no_grad():
+        attentions = model(torch.tensor(ids), output_attentions=attention == "eager").attentions
+
+    weights, rows = read_weights(model), np.arange(len(ids))[:, None]
+    tokens, answers = len(task.vocabulary) - 1, ids[rows, paths[:, -1:]] - task.target_ids.start
+    depths = np.maximum(hops[:, None] - np.arange(task.hops + 1), 0)
+    states = first_states(weights, task, np.arange(tokens + 1))
+    for layer, block in enumerate(weights.blocks):
+        anywhere = Normed.of(block.norm, states[:tokens])
+        queries, keys = anywhere.read(block.query), anywhere.read(block.key)
+        gap = least_gap(Lookups.of(task), Rotation.of(weights.rotary_dim, length), queries, keys)
+        leak = greatest_leak(gap, length)
+        states = next_states(block, task, states, leak, length)
+        assert states[ids - 1].contains(real[layer]).all()
+        on_path = states[tokens + depths * len(task.target_ids) + answers]
+        assert on_path.contains(real[layer][rows, paths]).all()
+        if attentions:
+            others = attentions[layer][:, 0].numpy()[rows, paths[:, :-1]]
+            np.put_along_axis(others, paths[:, 1:, None], 0, axis=-1)
+            assert 0 < others.max() <= np.exp(-gap)
+            assert others.sum(-1).max() <= leak
+
+
+def test_the_gap_is_the_theorys_less_rounding():
+    design = design_stack(NumberTask(hops=1), 2000)
+    weights, task = read_weights(build_gptj(design)), design.task
+    block = weights.blocks[0]
+    normed = Normed.of(block.norm, first_states(weights, task, np.arange(137))[:136])
+    rotation = Rotation.of(weights.rotary_dim, 2000)
+    gap = least_gap(Lookups.of(task), rotation, normed.read(block.query), normed.read(block.key))
+    assert design.gap - 2 * design.noise < gap / design.beta < design.gap
+
+
+def test_other_models_get_a_reason(tiny_gptj):
+    task, ids = NumberTask(hops=2), np.arange(137)
+    for model, reason in [
+        (tiny_gptj(task), "layer 0 may attend elsewhere"),
+        (tiny_gptj(task, n_head=2), "2 heads"),
+        (tiny_gptj(task, n_layer=1), "a layer a hop"),
+        (tiny_gptj(task, n_positions=10), "as short as 10"),
+    ]:
+        proof = prove_stack(read_weights(model), task, ids, 100)
+        assert proof.length is None
+        assert reason in proof.obstacle
+
+
+def test_token_ids_are_the_models():
+    model = copy.deepcopy(built("number"))
+    order = np.roll(np.arange(len(NUMBER.vocabulary)), 1)
+    for table in (model.transformer.wte, model.lm_head):
+        table.weight.data[order] = table.weight.data.clone()
+    assert prove_stack(read_weights(model), NUMBER, order, LONGEST).length == LONGEST
+    assert certified(model, NUMBER) == 0
