@@ -10,7 +10,7 @@ from ropeproof.verify.heads.plots import plot_map, plot_plane_use, plot_scores
 from ropeproof.verify.heads.profiles import HeadProfile, profile
 from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.heads.scores import Scores, score
-from ropeproof.verify.heads.surveys import plane_weights, survey
+from ropeproof.verify.heads.surveys import plane_amplitudes, plane_weights, survey
 
 __all__ = [
     "HeadProfile",
@@ -19,6 +19,7 @@ __all__ = [
     "Layer",
     "Scores",
     "intervene",
+    "plane_amplitudes",
     "plane_weights",
     "plot_head",
     "plot_map",

@@ -1,18 +1,17 @@
 """A model's RoPE settings from its configuration alone."""
 
 import copy
-from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, PreTrainedConfig
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
 from ropeproof.theory.errors import InputError, RunError
 from ropeproof.theory.rope import Rope
-from ropeproof.verify.heads.interception import Attend, Call, intercepted
+from ropeproof.verify.heads.hooks import first_call, takes_table
 from ropeproof.verify.heads.rotation import Table
-from ropeproof.verify.heads.self_check import Finished, is_rotary, no_rope, takes_table
+from ropeproof.verify.heads.self_check import is_rotary, no_rope
 from ropeproof.verify.models.loading import load_config
 
 LONGEST = 2**62
@@ -82,7 +81,7 @@ def _evaluate(
     return Rope.stored(getattr(rotary, f"{prefix}inv_freq").tolist(), gain), table
 
 
-def _rotates(model: nn.Module, layer: int, table: Table) -> bool:
+def _rotates(model: PreTrainedModel, layer: int, table: Table) -> bool:
     """Whether the layer's queries depend on the table. Autograd tells, even without weights."""
     attention = [
         module
@@ -93,23 +92,18 @@ def _rotates(model: nn.Module, layer: int, table: Table) -> bool:
         return False
     if not takes_table(attention[0]):
         return True
-    traced = []
 
-    def trace(part: Tensor) -> Tensor:
+    def traced(part: Tensor) -> Tensor:
         return part.to("meta").requires_grad_()
 
-    def handle(call: Call, attend: Attend) -> Tensor:
-        traced.append(call.queries.requires_grad)
-        raise Finished
-
-    module = attention[0].float().requires_grad_(False)
-    untraceable = (RunError, TypeError)  # other logits or arguments: such a layer takes the table
-    with torch.enable_grad(), intercepted(module, handle), suppress(Finished, *untraceable):
-        module(
-            hidden_states=torch.empty(1, 1, model.config.hidden_size, device="meta"),
-            position_embeddings=trace(table)
-            if isinstance(table, Tensor)
-            else (*map(trace, table),),
-            attention_mask=None,
-        )
-    return all(traced)
+    arguments = {
+        "hidden_states": torch.empty(1, 1, model.config.hidden_size, device="meta"),
+        "position_embeddings": traced(table) if torch.is_tensor(table) else (*map(traced, table),),
+        "attention_mask": None,
+    }
+    try:
+        with torch.enable_grad():
+            call = first_call(attention[0].float().requires_grad_(False), arguments)
+    except (RunError, TypeError):  # it cannot be traced, but it does take the table
+        return True
+    return call.queries.requires_grad

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
@@ -22,7 +22,7 @@ _BARE_LIST = re.compile(r"\s*\[[\d\s,]*\],?\s*")
 _KEYS = {"text", "input_ids", "attention_mask", "query", "target"}
 _EXAMPLE = '{"text": "…"} or {"input_ids": [1, 2, 3]}'
 
-Tokenizer = PreTrainedTokenizerBase
+Tokenizer: TypeAlias = PreTrainedTokenizerBase
 
 
 def read_inputs(
@@ -139,6 +139,8 @@ def _input(
     record: dict[str, Any], tokenizer: Callable[[], Tokenizer], config: PreTrainedConfig
 ) -> Input:
     ids = _ids(record, tokenizer)
+    if not ids:
+        raise InputError("This input has no tokens. Fill it in, or remove the line.")
     query, target = (_position(record, key, len(ids)) for key in ("query", "target"))
     item = Input(tuple(ids), query, target)
     if isinstance(mask := record.get("attention_mask"), list):

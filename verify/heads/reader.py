@@ -12,11 +12,12 @@ from transformers import PreTrainedModel
 from ropeproof.constructions.arrays import Array
 from ropeproof.theory.errors import InputError, RunError
 from ropeproof.theory.rope import Rope
+from ropeproof.verify.heads.hooks import Finished, recorded_arguments
 from ropeproof.verify.heads.inputs import checked_ids
 from ropeproof.verify.heads.interception import Attend, Call, intercepted
 from ropeproof.verify.heads.layers import Layer, check_head, read_layer
 from ropeproof.verify.heads.rotation import NO_ROPE, Table, read_rope
-from ropeproof.verify.heads.self_check import Finished, Layout, checked_layouts, recorded_arguments
+from ropeproof.verify.heads.self_check import Layout, checked_layouts
 
 T = TypeVar("T")
 

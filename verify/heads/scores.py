@@ -59,7 +59,7 @@ def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
     distances = torch.arange(count - 1, -1, -1, device=keys.device)
     turned = turn(query, distances, head.rope, head.rope.gain**2)
 
-    parts = _by_plane(turned * keys, head.rope.planes)
+    parts = by_plane(turned * keys, head.rope.planes)
     logits = head.cap(parts.sum(-1))
     if not logits.isfinite().all():
         raise InputError("The head's logits hold NaN or infinity. Check its queries and keys.")
@@ -98,7 +98,7 @@ def float64_rows(vectors: Array) -> Tensor:
     return rows
 
 
-def _by_plane(products: Tensor, planes: int) -> Tensor:
+def by_plane(products: Tensor, planes: int) -> Tensor:
     """Sums of the last axis within each plane, then over the unrotated dimensions."""
     split = 2 * planes
     rotated = products[..., 0:split:2] + products[..., 1:split:2]

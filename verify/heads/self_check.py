@@ -1,10 +1,6 @@
 """Learning how a model applies RoPE, and rebuilding its own attention before trusting that."""
 
-import inspect
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import torch
@@ -13,6 +9,13 @@ from transformers import PreTrainedModel
 
 from ropeproof.theory.errors import InputError, RunError
 from ropeproof.theory.rope import Rope
+from ropeproof.verify.heads.hooks import (
+    Arguments,
+    first_call,
+    on_output,
+    recorded_arguments,
+    takes_table,
+)
 from ropeproof.verify.heads.inputs import longest_input, vocabulary_size
 from ropeproof.verify.heads.interception import Attend, Call, evaluating, intercepted, unreadable
 from ropeproof.verify.heads.layers import Layer, not_finite, read_layer
@@ -25,8 +28,6 @@ TABLE_ERROR = 1e-5
 """Well above what float32 angles are off by within `CHECK_LENGTH` positions (1e-6)."""
 LARGEST_ERROR = 0.1
 """Weights further apart than this tell different stories, even if rounding is the cause."""
-
-Arguments = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,6 @@ class Layout:
     """The largest difference between a rebuilt attention weight and the model's own."""
 
 
-class Finished(Exception):
-    """Ends a forward pass once all that was wanted from it has been seen."""
-
-
 def no_rope(name: object) -> InputError:
     return InputError(
         f"This {name} model does not use RoPE, so its heads have no planes. "
@@ -57,41 +54,6 @@ def no_rope(name: object) -> InputError:
 
 def is_rotary(module: nn.Module) -> bool:
     return "Rotary" in type(module).__name__
-
-
-def takes_table(module: nn.Module) -> bool:
-    return "position_embeddings" in _parameters(type(module))
-
-
-@cache
-def _parameters(kind: type[nn.Module]) -> list[str]:
-    return list(inspect.signature(kind.forward).parameters)[1:]
-
-
-@contextmanager
-def recorded_arguments(modules: Iterable[nn.Module]) -> Iterator[dict[nn.Module, Arguments]]:
-    """Yield the arguments, by name, of the call that each module is in."""
-    current: dict[nn.Module, Arguments] = {}
-
-    def enter(module: nn.Module, args: tuple[Any, ...], kwargs: Arguments) -> None:
-        current[module] = dict(zip(_parameters(type(module)), args, strict=False)) | kwargs
-
-    def leave(module: nn.Module, args: Any, output: Any) -> None:
-        current.pop(module, None)
-
-    with ExitStack() as hooks:
-        for module in modules:
-            hooks.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
-            hooks.enter_context(module.register_forward_hook(leave))
-        yield current
-
-
-@contextmanager
-def _on_output(modules: Iterable[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
-    with ExitStack() as hooks:
-        for module in modules:
-            hooks.enter_context(module.register_forward_hook(hook))
-        yield
 
 
 @torch.no_grad()
@@ -106,51 +68,33 @@ def checked_layouts(model: PreTrainedModel) -> tuple[Layout, ...]:
     candidates = [module for module in model.modules() if takes_table(module)]
 
     eager: dict[nn.Module, Any] = {}
+    layouts: dict[nn.Module, Layout] = {}
 
     def keep(module: nn.Module, args: Any, output: Any) -> None:
         eager[module] = output
 
-    with evaluating(model, "eager"), _on_output(candidates, keep):
-        model.base_model(**inputs)
-
-    layouts: dict[int, Layout] = {}
-    replayed: list[Call] | None = None
-
-    def replay(module: nn.Module, arguments: Arguments) -> Tensor:
-        """(heads + key heads, n, width) queries and keys that the module makes of `arguments`."""
-        nonlocal replayed
-        calls = replayed = []
-        with suppress(Finished):
-            module.forward(**arguments)
-        replayed = None
-        return torch.cat([calls[0].queries[0], calls[0].keys[0]])
-
     def handle(call: Call, attend: Attend) -> Tensor:
-        if replayed is not None:
-            replayed.append(call)
-            raise Finished
-        module = call.module
-        index = getattr(module, "layer_idx", None)
+        module, index = call.module, getattr(call.module, "layer_idx", None)
         index = len(layouts) if index is None else index
         if module not in eager or "hidden_states" not in current[module]:
             raise unreadable(f"layer {index} is not handed its cos and sin")
-        if index in layouts:
+        if any(layout.index == index for layout in layouts.values()):
             raise unreadable(f"layer {index} attends more than once")
-        order, rope = _find_layout(index, module, current[module], replay, generator)
+        order, rope = _find_layout(index, module, current[module], generator)
         error = _compare(read_layer(index, call, order, rope), eager[module])
-        layouts[index] = Layout(index, module, order, rope, call.queries.shape[1], error)
-        checked.add(module)
+        layouts[module] = Layout(index, module, order, rope, call.queries.shape[1], error)
         return attend(call)
 
     def resume(module: nn.Module, args: Any, output: Any) -> Any:
         """Go on from the eager run's output, so that no layer is blamed for earlier rounding."""
-        return eager[module] if module in checked else None
+        return eager[module] if module in layouts else None
 
-    checked: set[nn.Module] = set()
+    with evaluating(model, "eager"), on_output(candidates, keep):
+        model.base_model(**inputs)
     with (
         intercepted(model, handle),
         recorded_arguments(candidates) as current,
-        _on_output(candidates, resume),
+        on_output(candidates, resume),
     ):
         model.base_model(**inputs)
     if not layouts:
@@ -160,12 +104,14 @@ def checked_layouts(model: PreTrainedModel) -> tuple[Layout, ...]:
     return tuple(layouts.values())
 
 
+def _replay(module: nn.Module, arguments: Arguments) -> Tensor:
+    """(heads + key heads, n, width) queries and keys that the module makes of `arguments`."""
+    call = first_call(module, arguments)
+    return torch.cat([call.queries[0], call.keys[0]])
+
+
 def _find_layout(
-    index: int,
-    module: nn.Module,
-    arguments: Arguments,
-    replay: Callable[[nn.Module, Arguments], Tensor],
-    generator: torch.Generator,
+    index: int, module: nn.Module, arguments: Arguments, generator: torch.Generator
 ) -> tuple[list[int] | None, Rope]:
     """Replay the module with and without rotation, on noise, which leaves no dimension idle."""
     table: Table = arguments.get("position_embeddings")
@@ -175,8 +121,8 @@ def _find_layout(
         raise unreadable(f"layer {index} takes its angles in an unknown form")
     hidden = arguments["hidden_states"]
     noisy = arguments | {"hidden_states": torch.randn(hidden.shape, generator=generator).to(hidden)}
-    turned = replay(module, noisy)
-    still = replay(module, noisy | {"position_embeddings": at_position_zero(table)})
+    turned = _replay(module, noisy)
+    still = _replay(module, noisy | {"position_embeddings": at_position_zero(table)})
     if not turned.isfinite().all():
         raise not_finite(index)
     rope = read_rope(table)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from ropeproof.constructions.head import Head
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import Ids
 from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, checked_ids
@@ -22,7 +23,7 @@ from ropeproof.verify.heads.profiles import (
     score_sums,
 )
 from ropeproof.verify.heads.reader import HeadReader
-from ropeproof.verify.heads.scores import TAU
+from ropeproof.verify.heads.scores import TAU, by_plane, float64_rows
 
 
 def survey(
@@ -72,31 +73,38 @@ def _layer_sums(layer: Layer, queries: Ids, positions: Positions, tau: float) ->
     return torch.cat(sums).sum(0)
 
 
+def plane_amplitudes(head: Head) -> Tensor:
+    """(..., planes + 1) mean ‖q‖‖k‖ in each plane, gain included; last, in the unrotated part.
+
+    The mean is over the keys up to each query, then over the queries.
+    """
+    queries, keys = (
+        by_plane(float64_rows(vectors).square(), head.rope.planes).sqrt()
+        for vectors in (head.queries, head.keys)
+    )
+    seen = torch.arange(1, head.length + 1, device=keys.device)[:, None]
+    amplitudes = (queries * keys.cumsum(1) / seen).mean(1)
+    amplitudes[:, :-1] *= head.rope.gain**2
+    return amplitudes.reshape(*head.keys.shape[:-2], -1)
+
+
 def plane_weights(
     model: PreTrainedModel | HeadReader, inputs: Inputs, layer: int, head: int = 0
 ) -> NDArray[np.float64]:
-    """The weight that one head gives each plane: its mean ‖q‖‖k‖ there, scaled to sum to 1.
+    """One head's amplitude in each plane, over all tokens of the inputs, scaled to sum to 1.
 
-    This is the height of that plane's cosine in the logit, so an Index head with these weights has
-    the gap Σ wₖ(1 − cos tθₖ). The mean is over every query and every key up to it, in each input.
+    An Index head with these weights has the gap Σ wₖ(1 − cos tθₖ) at t steps from its target.
     """
     listed, reader = as_inputs(inputs), HeadReader.of(model)
-    check_head(layer, head, reader.layout(layer).head_count)
+    layout = reader.layout(layer)
+    check_head(layer, head, layout.head_count)
 
-    def amplitudes(read: Layer) -> Tensor:
-        one = read.head(head)
-        queries, keys = (
-            vectors[..., : 2 * one.rope.planes].double().unflatten(-1, (-1, 2)).norm(dim=-1)
-            for vectors in (one.queries, one.keys)
-        )
-        seen = torch.arange(1, one.length + 1, device=keys.device)[:, None]
-        total: Tensor = (queries * keys.cumsum(1) / seen).sum((0, 1))
-        return total
+    def summed(read: Layer) -> Tensor:
+        return plane_amplitudes(read.head(head))[:, :-1].sum(0) * read.heads.length
 
-    total = np.zeros(reader.layout(layer).rope.planes)
-    for batch in batches(listed) if total.size else ():
-        sums = reader.stream([item.ids for item in batch], amplitudes, [layer])[layer]
-        total += sums.cpu().numpy()
+    total = np.zeros(layout.rope.planes)
+    for batch in batches(listed):
+        total += reader.stream([item.ids for item in batch], summed, [layer])[layer].cpu().numpy()
     if not total.any():
         raise InputError(f"Head {head} of layer {layer} uses no RoPE plane. Choose another head.")
     return total / float(total.sum())

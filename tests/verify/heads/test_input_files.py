@@ -95,7 +95,7 @@ def test_text_may_stand_beside_its_own_ids(read):
         ('{"text": "a \\ud800"}', "whole characters"),
         ('{"text": "a zebra"}', "cannot spell"),
         ('{"text": "a"}', "no two earlier"),
-        ('{"input_ids": []}', "at least one token"),
+        ('{"input_ids": [], "query": 2}', "no tokens"),
         ('{"input_ids": "1 2 3"}', "list of integers"),
         ('{"input_ids": [1, true, 2.5]}', "list of integers"),
         ('{"input_ids": [1, 2, 50]}', "id 50 is out of range"),

@@ -2,8 +2,18 @@ import numpy as np
 import pytest
 import torch
 
+from ropeproof.constructions.head import Head
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.heads import HeadReader, Input, inputs, plane_weights, profile, survey
+from ropeproof.theory.rope import Rope
+from ropeproof.verify.heads import (
+    HeadReader,
+    Input,
+    inputs,
+    plane_amplitudes,
+    plane_weights,
+    profile,
+    survey,
+)
 from ropeproof.verify.models.loading import load_model, load_tokenizer
 
 
@@ -80,6 +90,12 @@ def test_plane_weights_are_mean_products_of_norms(reader, random_ids):
     q, k = (v.reshape(2, 5, 4, 2).norm(dim=-1) for v in (head.queries, head.keys))
     total = sum(q[b, i] * k[b, j] / (i + 1) for b in (0, 1) for i in range(5) for j in range(i + 1))
     np.testing.assert_allclose(plane_weights(reader, ids, 1, 3), total / total.sum())
+
+
+def test_amplitudes_include_the_gain_and_the_unrotated_part():
+    vectors = np.tile([3.0, 4, 0, 0, 1, 2, 2], (2, 5, 1))
+    head = Head(vectors, 2 * vectors, Rope.stored([1, 0.1], gain=2))
+    assert plane_amplitudes(head).tolist() == [[4 * 5 * 10, 0, 3 * 6]] * 2
 
 
 def test_plane_weights_need_a_head_with_planes(tiny_model, random_ids):
