@@ -17,6 +17,7 @@ from ropeproof.verify.matching.patterns import (
     Examples,
     Pattern,
 )
+from ropeproof.verify.matching.probes import default_probes
 from ropeproof.verify.matching.rows import as_layer
 from ropeproof.verify.matching.task_patterns import task_examples
 from ropeproof.verify.matching.token_patterns import TARGET, token_examples
@@ -27,6 +28,9 @@ LEAST_LEAD = 0.25
 """Of the agreement over its control. Untrained heads stay below a fifth of this."""
 LEAST_QUERIES = 4
 """In each half. With fewer, a sharp head that attends at random would often pass."""
+
+Address = tuple[int, int]
+"""Layer and head."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,10 @@ class Match:
     hops: int = field(default=0, repr=False)
     """How many of a task's pointers the pattern follows at once; 0 for Reflexive."""
 
+    @property
+    def address(self) -> Address:
+        return self.layer, self.head
+
     def attended(self, instances: Instances) -> Ids:
         """Where the construction attends from each position of `instances.paths`, in that shape."""
         steps = np.arange(instances.paths.shape[1])
@@ -56,23 +64,23 @@ class Match:
 def match_task(model: TaskModel, samples: int = SAMPLES, seed: int = 0) -> list[Match]:
     """Every head of a task's model, in order, on fresh instances of the training length."""
     rng = np.random.default_rng(seed)
-    instances = model.task.sample(samples, rng)
-    examples = (task_examples(model.task, batch) for batch in in_batches(instances))
-    spelled = (replace(batch, ids=model.token_ids[batch.ids]) for batch in examples)
-    return _match_model(HeadReader.of(model.model), spelled, samples, rng)
+    examples = model_examples(model, model.task.sample(samples, rng))
+    return _match_model(HeadReader.of(model.model), examples, samples, rng)
 
 
-def match_inputs(model: PreTrainedModel | HeadReader, inputs: Inputs, seed: int = 0) -> list[Match]:
-    """Every head of any RoPE model, in order, on these inputs and on their own targets."""
-    listed, reader, rng = as_inputs(inputs), HeadReader.of(model), np.random.default_rng(seed)
+def match_inputs(
+    model: PreTrainedModel | HeadReader, inputs: Inputs | None = None, seed: int = 0
+) -> list[Match]:
+    """Every head of any RoPE model, in order, on these inputs or else on the built-in probes."""
+    reader, rng = HeadReader.of(model), np.random.default_rng(seed)
+    listed = as_inputs(default_probes(reader.model.config, seed) if inputs is None else inputs)
     examples = (token_examples(batch, rng) for batch in batches(listed))
     matches = _match_model(reader, examples, len(listed), rng)
     if layers := {match.layer for match in matches if _hits_target(match)}:
         aimed = [item for item in listed if item.target is not None]
         profiles = {(p.layer, p.head): p for p in survey(reader, aimed, layers=layers)}
         return [
-            _by_scores(m, profiles[m.layer, m.head], aimed) if _hits_target(m) else m
-            for m in matches
+            _by_scores(m, profiles[m.address], aimed) if _hits_target(m) else m for m in matches
         ]
     return matches
 
@@ -81,16 +89,9 @@ def match_head(
     head: Head, inputs: Inputs | Instances, task: Task | None = None, seed: int = 0
 ) -> Match:
     """One `Head` of shape (count, n, width), on inputs of one length or a task's instances."""
-    rng, listed = np.random.default_rng(seed), []
-    if isinstance(inputs, Instances):
-        if task is None:
-            raise InputError("These inputs are instances of a task. Give that task too.")
-        examples = task_examples(task, inputs)
-    else:
-        listed = as_inputs(inputs)
-        if len({len(item.ids) for item in listed}) > 1:
-            raise InputError("A Head holds inputs of one length. Give those that it was run on.")
-        examples = token_examples(listed, rng)
+    rng = np.random.default_rng(seed)
+    listed = [] if isinstance(inputs, Instances) else as_inputs(inputs)
+    examples = examples_of(listed or inputs, task, rng)
     judge = Judge.of(examples, _halves(len(examples.ids), rng), rng)
     match = _decide(0, 0, list(examples.wanted), judge.heads(as_layer(head, examples.ids))[0])
     if not _hits_target(match):
@@ -99,6 +100,37 @@ def match_head(
     rows = [i for i, x in enumerate(listed) if x.target is not None and x.position == position]
     asking = replace(head, queries=head.queries[rows], keys=head.keys[rows])
     return _by_scores(match, profile(asking, [position]), listed)
+
+
+def find(matches: Iterable[Match], layer: int, head: int) -> Match:
+    known = {match.address: match for match in matches}
+    if (layer, head) not in known:
+        layers, heads = max(known)
+        raise InputError(
+            f"There is no head {head} in layer {layer}. "
+            f"Choose a layer from 0 to {layers} and a head from 0 to {heads}."
+        )
+    return known[layer, head]
+
+
+def examples_of(
+    inputs: Inputs | Instances, task: Task | None, rng: np.random.Generator
+) -> Examples:
+    """The one batch that a user's `Head` was run on."""
+    if isinstance(inputs, Instances):
+        if task is None:
+            raise InputError("These inputs are instances of a task. Give that task too.")
+        return task_examples(task, inputs)
+    listed = as_inputs(inputs)
+    if len({len(item.ids) for item in listed}) > 1:
+        raise InputError("A Head holds inputs of one length. Give those that it was run on.")
+    return token_examples(listed, rng)
+
+
+def model_examples(model: TaskModel, instances: Instances) -> Iterable[Examples]:
+    """Batches of instances, in the model's own ids."""
+    for batch in in_batches(instances):
+        yield replace(task_examples(model.task, batch), ids=model.token_ids[batch.ids])
 
 
 def in_batches(instances: Instances) -> Iterable[Instances]:

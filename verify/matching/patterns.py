@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import Ids
 
 Construction = Literal["index", "retrieval", "reflexive"]
@@ -38,6 +39,12 @@ class Examples:
     """(count, queries) positions."""
     wanted: dict[Pattern, Mask]
     """(count, queries, n) positions that are attended to. An empty row is not judged."""
+
+    def pattern(self, name: str | None) -> Pattern:
+        named = {pattern.name: pattern for pattern in self.wanted}
+        if name not in named:
+            raise InputError(f"There is no pattern {name!r} here. Choose {', '.join(named)}.")
+        return named[str(name)]
 
 
 def one_position(positions: Ids, length: int) -> Mask:

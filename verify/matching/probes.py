@@ -5,6 +5,7 @@ from transformers import PreTrainedConfig
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import MAX_SAMPLED_TOKENS, Ids
+from ropeproof.verify.heads.inputs import longest_input
 
 PROBES = 32
 PROBE_LENGTH = 48
@@ -22,6 +23,7 @@ def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.
         raise InputError(f"A probe has at least {SHORTEST_PROBE} tokens, not {length}.")
     if not 0 < count <= MAX_SAMPLED_TOKENS // length:
         raise InputError(f"Ask for at least one probe and {MAX_SAMPLED_TOKENS:,} tokens at most.")
+    config = config.get_text_config()
     pool = _ordinary_ids(config)
     repeat = min(length // 3, len(pool) // 2, LONGEST_REPEAT)
     ids = np.empty((count, length), dtype=np.int64)
@@ -34,6 +36,12 @@ def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.
     if first is not None and first < config.vocab_size:
         ids[:, 0] = first
     return ids
+
+
+def default_probes(config: PreTrainedConfig, seed: int, count: int = PROBES) -> Ids:
+    """Probes of the usual length, or of the longest that the model takes."""
+    rng = np.random.default_rng(seed)
+    return probe_ids(config, count, min(PROBE_LENGTH, longest_input(config)), rng)
 
 
 def _ordinary_ids(config: PreTrainedConfig) -> Ids:

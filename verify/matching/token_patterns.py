@@ -37,7 +37,7 @@ def token_examples(batch: Sequence[Input], rng: np.random.Generator) -> Examples
     """Inputs of one length, judged at their own query, then at repeated tokens, then at random."""
     ids = np.array([item.ids for item in batch])
     own = np.array([item.position for item in batch])
-    priority = rng.random(ids.shape) + _repeated(ids) + 2 * one_position(own, ids.shape[1])
+    priority = rng.random(ids.shape) + seen_before(ids) + 2 * one_position(own, ids.shape[1])
     queries = (-priority).argsort(1)[:, :MOST_QUERIES]
     targets = np.full_like(queries, -1)
     targets[:, 0] = [-1 if item.target is None else item.target for item in batch]
@@ -45,7 +45,7 @@ def token_examples(batch: Sequence[Input], rng: np.random.Generator) -> Examples
     return Examples(ids, queries, wanted)
 
 
-def _repeated(ids: Ids) -> Mask:
+def seen_before(ids: Ids) -> Mask:
     """(count, n) whether the token has occurred before."""
     repeated = np.ones(ids.shape, dtype=bool)
     for flags, row in zip(repeated, ids, strict=True):

@@ -10,13 +10,10 @@ from torch import Tensor
 
 from ropeproof.theory.tasks import Instances, Task
 from ropeproof.verify.heads import HeadReader, intervene
-from ropeproof.verify.matching.matches import SAMPLES, Match, in_batches
+from ropeproof.verify.matching.matches import Address, Match, in_batches
 from ropeproof.verify.matching.patterns import Mask, Pattern, hard_attention, shuffled
 from ropeproof.verify.matching.task_patterns import is_pointer, task_patterns, wanted_by
 from ropeproof.verify.models.task_model import TaskModel
-
-Address = tuple[int, int]
-"""Layer and head."""
 
 
 @dataclass(frozen=True)
@@ -29,15 +26,13 @@ class Swap:
 
 
 def swap_in(
-    model: TaskModel, groups: Sequence[Sequence[Match]], samples: int = SAMPLES, seed: int = 0
+    model: TaskModel, groups: Sequence[Sequence[Match]], instances: Instances, seed: int = 0
 ) -> list[Swap]:
-    """Swap each group of matched heads together, on fresh instances. Values and MLPs stay."""
-    rng = np.random.default_rng([seed, 1])
-    instances, reader = model.task.sample(samples, rng), HeadReader.of(model.model)
+    """Swap each group of matched heads together. Values and MLPs stay."""
+    rng, reader = np.random.default_rng([seed, 1]), HeadReader.of(model.model)
     patterns = {pattern.name: pattern for pattern in task_patterns(model.task)}
     chosen = [
-        {(m.layer, m.head): patterns[str(m.pattern)] for m in group if m.construction}
-        for group in groups
+        {m.address: patterns[str(m.pattern)] for m in group if m.construction} for group in groups
     ]
     right = np.zeros((len(groups), 2))
     for batch in in_batches(instances):
@@ -47,7 +42,7 @@ def swap_in(
                 wanted = {address: masks[pattern][side] for address, pattern in heads.items()}
                 totals[side] += _count_right(model, reader, batch, wanted)
     return [
-        Swap(tuple(heads), *((totals / samples).tolist() if heads else (None, None)))
+        Swap(tuple(heads), *((totals / len(instances)).tolist() if heads else (None, None)))
         for heads, totals in zip(chosen, right, strict=True)
     ]
 

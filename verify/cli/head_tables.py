@@ -1,0 +1,113 @@
+"""What `ropeproof heads` prints."""
+
+from collections.abc import Sequence
+
+from ropeproof.verify.cli.output import print_table, say
+from ropeproof.verify.matching import Ablation, Comparison, InputStudy, Swap, TaskStudy
+from ropeproof.verify.matching.ablation import Loss
+from ropeproof.verify.matching.matches import LEAST_QUERIES, Address
+from ropeproof.verify.matching.studies import Study
+from ropeproof.verify.matching.token_patterns import TARGET
+
+MOST_NAMED = 12
+
+
+def show(study: TaskStudy | InputStudy) -> None:
+    _heads(study)
+    _summary(study)
+    if isinstance(study, TaskStudy):
+        _comparisons(study.comparisons)
+        _swaps(study)
+    elif study.ablation is not None:
+        _ablation(study.ablation)
+
+
+def _heads(study: Study) -> None:
+    columns = ["layer", "head", "positional", "symbolic", "kind", "sink", "entropy", "plane"]
+    columns += ["construction", "agreement", "control"]
+    aimed = TARGET.name in study.matches[0].agreements
+    rows = []
+    for p, m in zip(study.profiles, study.matches, strict=True):
+        scores = [*_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)]
+        match = [
+            m.construction and f"{m.construction} ({m.pattern})",
+            *_fixed(m.agreement, m.control),
+        ]
+        target = _fixed(m.agreements[TARGET.name]) if aimed else []
+        rows.append([p.layer, p.head, *scores, p.plane, *match, *target])
+    print_table(columns + ["on target"] * aimed, rows)
+    say()
+
+
+def _summary(study: Study) -> None:
+    if study.matches[0].pattern is None:
+        say(f"Too few inputs to match heads: it takes two halves of {LEAST_QUERIES} queries each.")
+    elif not study.matched:
+        say("No head matches a construction.")
+    for kind in sorted({(str(m.construction), str(m.pattern)) for m in study.matched}):
+        heads = [m.address for m in study.matched if (m.construction, m.pattern) == kind]
+        say(f"{kind[0].title()} ({kind[1]}): {_named(heads, len(heads))}")
+    say()
+
+
+def _comparisons(comparisons: Sequence[Comparison]) -> None:
+    if not comparisons:
+        return
+    say("Q and K in the leading plane, their table of logits, and V, beside the construction's:")
+    rows = []
+    for c in comparisons:
+        g, table, values = c.geometry, c.logits, c.values
+        plane = [g.plane, *_fixed(g.share, g.query_fit, g.key_fit)] if g else [None] * 4
+        rest = table.explained, table.correlation, values.copies_targets, values.pointer_write
+        rows.append([_named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
+    columns = ["head", "plane", "its share", "query fit", "key fit", "table explains"]
+    print_table([*columns, "table corr.", "copies targets", "pointer write"], rows)
+    say()
+
+
+def _swaps(study: TaskStudy) -> None:
+    say(f"Accuracy as it is: {study.accuracy:.3f}")
+    if not study.matched:
+        return
+    say("With the construction's attention swapped in, and with wrong positions as a control:")
+    swaps: list[Swap] = [study.swap_in, study.swap_in_hops, *study.swap_in_singly]
+    distinct = {swap.heads: swap for swap in reversed(swaps) if swap.heads}
+    rows = (
+        [_named(s.heads), *_fixed(s.accuracy, s.control, digits=3)]
+        for s in swaps
+        if distinct.get(s.heads) is s
+    )
+    print_table(["heads", "accuracy", "control"], rows)
+    say()
+
+
+def _ablation(ablation: Ablation) -> None:
+    say("Next-token loss with heads silenced, where copying is right and elsewhere:")
+    rows = [["nothing", None, *_losses([ablation.intact]), None, None]]
+    for group in ablation.groups:
+        rows.append(
+            [group.name, _named(group.heads), *_losses([group.loss]), *_losses(group.controls)]
+        )
+    columns = ["silenced", "heads", "repeated", "elsewhere"]
+    print_table([*columns, "random heads: repeated", "random heads: elsewhere"], rows)
+    say()
+
+
+def _losses(losses: Sequence[Loss]) -> list[str | None]:
+    """The loss of each kind, or its range."""
+    cells = []
+    for values in ([loss.repeated for loss in losses], [loss.elsewhere for loss in losses]):
+        known = sorted(value for value in values if value is not None)
+        ends = known if len(known) < 2 else [known[0], known[-1]]
+        cells.append(" to ".join(f"{end:.2f}" for end in ends) or None)
+    return cells
+
+
+def _named(heads: Sequence[Address], most: int = MOST_NAMED) -> str:
+    """As layer.head."""
+    listed = " ".join(f"{layer}.{head}" for layer, head in heads[:most])
+    return listed if len(heads) <= most else f"{listed} and {len(heads) - most} more"
+
+
+def _fixed(*values: float | None, digits: int = 2) -> list[str | None]:
+    return [None if value is None or value != value else f"{value:.{digits}f}" for value in values]

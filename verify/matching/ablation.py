@@ -1,0 +1,102 @@
+"""Silencing named heads, beside as many random ones, to see whether the model needs them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads import HeadReader, Input, intervene
+from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, checked_ids, vocabulary_size
+from ropeproof.verify.matching.matches import Address, Match
+from ropeproof.verify.matching.token_patterns import seen_before
+
+CONTROLS = 5
+MAX_ABLATED_LENGTH = 2048
+"""Every position's logits are held at once."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Mean next-token loss in nats; None where there is no such token."""
+
+    repeated: float | None
+    """Where this token and the next have occurred together before, so that copying is right."""
+    elsewhere: float | None
+
+
+@dataclass(frozen=True)
+class Ablated:
+    name: str
+    heads: tuple[Address, ...]
+    loss: Loss
+    controls: list[Loss]
+    """Each with as many heads from outside every group; empty if there are too few of those."""
+
+
+@dataclass(frozen=True)
+class Ablation:
+    intact: Loss
+    groups: list[Ablated]
+
+
+def by_pattern(matches: Iterable[Match]) -> dict[str, list[Address]]:
+    """The heads that match each pattern."""
+    groups: dict[str, list[Address]] = {}
+    for match in matches:
+        if match.construction:
+            groups.setdefault(str(match.pattern), []).append(match.address)
+    return groups
+
+
+def check_ablatable(inputs: Sequence[Input]) -> None:
+    if (longest := max(len(item.ids) for item in inputs)) > MAX_ABLATED_LENGTH:
+        raise InputError(
+            f"An input has {longest:,} tokens. For ablation, shorten it to {MAX_ABLATED_LENGTH:,}."
+        )
+
+
+def ablate(
+    model: PreTrainedModel | HeadReader,
+    groups: Mapping[str, Sequence[Address]],
+    inputs: Inputs,
+    controls: int = CONTROLS,
+    seed: int = 0,
+) -> Ablation:
+    """The loss with the outputs of each group's heads set to zero, and with `controls` draws."""
+    listed, reader, rng = as_inputs(inputs), HeadReader.of(model), np.random.default_rng(seed)
+    check_ablatable(listed)
+    named = {(layer, head) for heads in groups.values() for layer, head in heads}
+    every = ((layer, head) for layer, count in reader.head_counts.items() for head in range(count))
+    spare = [address for address in every if address not in named]
+
+    def one(name: str, heads: Sequence[Address]) -> Ablated:
+        count = controls if len(heads) <= len(spare) else 0
+        draws = (rng.choice(len(spare), len(heads), replace=False) for _ in range(count))
+        losses = [_loss(reader, [spare[index] for index in draw], listed) for draw in draws]
+        return Ablated(name, tuple(heads), _loss(reader, heads, listed), losses)
+
+    return Ablation(_loss(reader, [], listed), [one(*group) for group in groups.items()])
+
+
+@torch.no_grad()
+def _loss(reader: HeadReader, silenced: Sequence[Address], inputs: Sequence[Input]) -> Loss:
+    model, totals, counts = reader.model, np.zeros(2), np.zeros(2)
+    for batch in batches(inputs):
+        ids = checked_ids([item.ids for item in batch], model.config)
+        tokens = ids.to(model.device)
+        with intervene(reader, dict.fromkeys(silenced, 0)):
+            logits = model(tokens, use_cache=False).logits
+        losses = [
+            torch.nn.functional.cross_entropy(row[:-1].float(), text[1:], reduction="none")
+            for row, text in zip(logits, tokens, strict=True)
+        ]
+        pairs = ids[:, :-1] * vocabulary_size(model.config) + ids[:, 1:]
+        is_new = ~seen_before(pairs.numpy()).ravel()
+        totals += np.bincount(is_new, torch.cat(losses).cpu().numpy(), 2)
+        counts += np.bincount(is_new, minlength=2)
+    return Loss(
+        *(float(t / count) if count else None for t, count in zip(totals, counts, strict=True))
+    )

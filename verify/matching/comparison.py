@@ -1,0 +1,230 @@
+"""Q, K and V of a task's Index and Retrieval heads, beside the construction's (section 3.4).
+
+A query's *symbol* is what it looks for, and a key's is what it offers: a distance for Index, and a
+left letter for Retrieval.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from string import ascii_lowercase
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ropeproof.constructions.head import Head
+from ropeproof.theory.tasks import Ids, Instances, LetterTask, Task
+from ropeproof.verify.heads import HeadReader, Layer, profile
+from ropeproof.verify.heads.surveys import plane_amplitudes
+from ropeproof.verify.matching.matches import SAMPLES, Match
+from ropeproof.verify.matching.patterns import Construction, Mask
+from ropeproof.verify.matching.readout import read_out
+from ropeproof.verify.matching.rows import as_layer, logit_rows
+from ropeproof.verify.matching.task_patterns import is_pointer
+from ropeproof.verify.models.task_model import TaskModel
+
+Floats = NDArray[np.float64]
+Points = NDArray[np.complex128]
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A head's queries and keys before rotation, as complex numbers in its leading plane."""
+
+    plane: int
+    angle: float
+    share: float
+    """Of the logits' variance, in this plane."""
+    query_fit: float
+    """1 if every query points where the construction's does, and about 0 if at random."""
+    key_fit: float
+    queries: Points = field(repr=False)
+    query_symbols: Ids = field(repr=False)
+    keys: Points = field(repr=False)
+    key_symbols: Ids = field(repr=False)
+    phases: Floats = field(repr=False)
+    """The construction turns v back by this angle for each symbol."""
+
+
+@dataclass(frozen=True, eq=False)
+class LogitTable:
+    """Mean logits by the query's symbol and the key's. The wanted position's counts as 0."""
+
+    explained: float
+    """The share of held-out logits' variance that the two symbols explain."""
+    correlation: float
+    """With the construction's table."""
+    symbols: tuple[str, ...] = field(repr=False)
+    trained: Floats = field(repr=False)
+    """NaN where no query met such a key."""
+    built: Floats = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Values:
+    """What the head writes, W_O W_V x, for each token that it might attend to."""
+
+    copies_targets: float
+    """The share of targets whose write the model's read-out decodes as that target."""
+    pointer_write: float | None
+    """The spread of the writes of pointers that hold no answer yet, over that of targets'."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    layer: int
+    head: int
+    construction: Construction
+    geometry: Geometry | None
+    """None if the head uses no rotated plane."""
+    logits: LogitTable
+    values: Values
+
+
+@torch.no_grad()
+def compare(
+    model: TaskModel, matches: Sequence[Match], samples: int = SAMPLES, seed: int = 0
+) -> list[Comparison]:
+    """Every head of `matches` that is Index or Retrieval."""
+    chosen = [match for match in matches if match.construction and match.hops]
+    if not chosen:
+        return []
+    instances = model.task.sample(samples, np.random.default_rng(seed))
+    reader = HeadReader.of(model.model)
+
+    def visit(layer: Layer) -> list[Comparison]:
+        fetched = {match.layer: match.hops for match in chosen if match.layer < layer.index}
+        here = (match for match in chosen if match.layer == layer.index)
+        return [_compare(model, reader, layer, m, instances, sum(fetched.values())) for m in here]
+
+    layers = reader.stream(model.encode(instances.ids), visit, {match.layer for match in chosen})
+    return [comparison for layer in layers.values() for comparison in layer]
+
+
+def _compare(
+    model: TaskModel, reader: HeadReader, layer: Layer, match: Match, on: Instances, fetched: int
+) -> Comparison:
+    assert match.construction is not None
+    head, symbols = layer.head(match.head), _Symbols.of(model.task, on, match)
+    writes = layer.values[:, match.head] @ reader.output_weights(*match.address).T
+    return Comparison(
+        *match.address,
+        match.construction,
+        _geometry(head, symbols),
+        _logit_table(as_layer(head, on.ids), symbols),
+        _values(model, writes, on, fetched),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Symbols:
+    """The pointers on each path, what each one looks for, and what each key offers it."""
+
+    by_letter: bool
+    names: tuple[str, ...]
+    queries: Ids
+    """(count, hops) positions."""
+    asked: Ids
+    """(count, hops) symbols; −1 past the end of the path."""
+    offered: Ids
+    """(count, hops, n) symbols."""
+
+    @classmethod
+    def of(cls, task: Task, instances: Instances, match: Match) -> "_Symbols":
+        queries, ends = instances.paths[:, :-1], match.attended(instances)[:, :-1]
+        if by_letter := isinstance(task, LetterTask):
+            names = tuple(ascii_lowercase[: task.letters])
+            offered = task.left[instances.ids][:, None].repeat(task.hops, 1)
+        else:
+            names = tuple(map(str, range(task.length)))
+            offered = queries[..., None] - np.arange(task.length)
+        asked = np.take_along_axis(offered, ends[..., None], 2)[..., 0]
+        return cls(by_letter, names, queries, np.where(queries == ends, -1, asked), offered)
+
+
+def _geometry(head: Head, symbols: _Symbols) -> Geometry | None:
+    use = profile(head)
+    if use.plane is None:
+        return None
+    angle, count = float(head.rope.radians[use.plane]), len(symbols.names)
+    queries, keys = (
+        vectors[..., 2 * use.plane : 2 * use.plane + 2].double().cpu().numpy() @ [1, 1j]
+        for vectors in (head.queries, head.keys)
+    )
+    judged = symbols.asked >= 0
+    queries, asked = np.take_along_axis(queries, symbols.queries, 1)[judged], symbols.asked[judged]
+    keys, offered = keys.ravel(), symbols.offered[:, 0].ravel()
+    if symbols.by_letter:  # the numbering φ is free: take the order in which the keys lie
+        sums = np.array([keys[offered == letter].sum() for letter in range(count)])
+        phases = (-np.angle(sums)).argsort().argsort() * 2 * np.pi / count
+    else:
+        phases, offered = np.arange(count) * angle, np.zeros_like(offered)
+    v = np.exp(1j * np.angle((keys * np.exp(1j * phases[offered])).sum()))
+
+    def fit(points: Points, own: Ids) -> float:
+        return _ratio((points * np.exp(1j * phases[own]) / v).real.sum(), np.abs(points).sum())
+
+    fits, share = (fit(queries, asked), fit(keys, offered)), use.plane_use[use.plane]
+    return Geometry(use.plane, angle, share, *fits, queries, asked, keys, offered, phases)
+
+
+def _logit_table(head: Head, symbols: _Symbols) -> LogitTable:
+    logits = logit_rows(head, symbols.queries)[:, 0].cpu().numpy()
+    size, asked = len(symbols.names), symbols.asked[..., None]
+    seen = np.isfinite(logits) & (asked >= 0)
+    cells = np.where(seen, asked * size + symbols.offered, 0)
+    wanted = (symbols.offered == asked).argmax(-1, keepdims=True)
+    held_out = np.arange(len(logits))[:, None, None] >= len(logits) // 2
+
+    def table(values: Floats, rows: Mask) -> Floats:
+        behind = values[rows] - np.take_along_axis(values, wanted, -1).repeat(head.length, -1)[rows]
+        counts = np.bincount(cells[rows], minlength=size**2)
+        return np.bincount(cells[rows], behind, size**2) / np.where(counts, counts, np.nan)
+
+    def centred(values: Floats, rows: Mask) -> Floats:
+        """A constant added to a query's logits changes nothing."""
+        kept = np.ma.masked_array(values, ~rows)
+        return np.asarray(kept - kept.mean(-1, keepdims=True))[rows]
+
+    predicted = table(logits, seen & ~held_out)[cells]
+    tested = seen & held_out & np.isfinite(predicted)
+    errors, actual = centred(logits - predicted, tested), centred(logits, tested)
+    trained, built = table(logits, seen), table(_built_logits(head, symbols), seen)
+    x, y = centred(trained[cells], seen), centred(built[cells], seen)
+    return LogitTable(
+        explained=1 - _ratio(errors @ errors, actual @ actual),
+        correlation=_ratio(x @ y, np.sqrt((x @ x) * (y @ y))),
+        symbols=symbols.names,
+        trained=trained.reshape(size, size),
+        built=built.reshape(size, size),
+    )
+
+
+def _built_logits(head: Head, symbols: _Symbols) -> Floats:
+    """Index on the head's own planes, or Retrieval with a direction of its own for each letter."""
+    apart = symbols.offered - symbols.asked[..., None]
+    if symbols.by_letter:
+        return np.where(apart == 0, 1.0, 0.0)
+    weights = plane_amplitudes(head).sum((0, 1))[:-1].cpu().numpy()
+    waves: Floats = np.cos(np.arange(2 * head.length)[:, None] * head.rope.radians) @ weights
+    return waves[np.abs(apart)] / (weights.sum() or 1)
+
+
+def _values(model: TaskModel, writes: torch.Tensor, instances: Instances, fetched: int) -> Values:
+    """Earlier layers have carried answers `fetched` hops. Pointers farther off hold none yet."""
+    task, ids = model.task, instances.ids
+    is_target = ~is_pointer(task, ids)
+    targets = writes[torch.as_tensor(is_target)]
+    logits = read_out(model.model, targets - targets.mean(0))
+    votes = (logits - logits.mean(0))[:, model.encode(np.array(task.target_ids))]
+    copied = votes.argmax(-1).cpu().numpy() + task.target_ids.start == ids[is_target]
+    rows, steps = np.nonzero(instances.hops[:, None] - np.arange(task.hops) > fetched)
+    if len(rows) < 2:
+        return Values(float(copied.mean()), None)
+    pointers = writes[rows, instances.paths[rows, steps]]
+    spreads = (float(each.double().var(0).sum().sqrt()) for each in (pointers, targets))
+    return Values(float(copied.mean()), _ratio(*spreads))
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else np.nan

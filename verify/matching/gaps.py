@@ -1,0 +1,201 @@
+"""A trained head's gap against length, beside that of the construction on the same planes.
+
+The gap is signed: the logit where the construction attends, less the best rival's.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import sympy
+import torch
+from numpy.typing import NDArray
+from transformers import PreTrainedModel
+
+from ropeproof.constructions.head import Head, rotate
+from ropeproof.theory import (
+    IndexDiscrepancy,
+    Planes,
+    RetrievalDiscrepancy,
+    UnavailableError,
+    to_float,
+)
+from ropeproof.theory.discrepancy import Discrepancy
+from ropeproof.theory.rope import Rope
+from ropeproof.theory.tasks import Instances, LetterTask, Task
+from ropeproof.verify.heads import HeadReader, Layer
+from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, check_fits
+from ropeproof.verify.heads.surveys import plane_amplitudes
+from ropeproof.verify.matching.limits import GAP_SAMPLES, check_gap_work
+from ropeproof.verify.matching.matches import Match, examples_of, model_examples
+from ropeproof.verify.matching.patterns import Construction, Examples, Pattern
+from ropeproof.verify.matching.probes import probe_ids
+from ropeproof.verify.matching.rows import as_layer, logit_rows
+from ropeproof.verify.matching.task_patterns import SAME_ANSWER
+from ropeproof.verify.matching.token_patterns import token_examples
+from ropeproof.verify.models.task_model import TaskModel
+
+LETTERS = LetterTask().letters
+"""Retrieval needs an alphabet. Outside the tasks it is the paper's."""
+
+
+@dataclass(frozen=True)
+class GapRow:
+    """The gaps at one length, divided by ‖q‖‖k‖ unless they are raw."""
+
+    n: int
+    least: float
+    """The least over the samples, which is only an upper estimate of `worst`."""
+    median: float
+    construction: float | None
+    """The construction's `worst`, exactly, with the weights that the head gives its planes."""
+    least_raw: float
+    median_raw: float
+    ahead: float
+    """The share of the samples whose gap is positive."""
+    samples: int
+
+
+@dataclass(frozen=True)
+class GapCurve:
+    layer: int
+    head: int
+    pattern: str
+    compared_with: Construction | None
+    rows: list[GapRow]
+
+
+def task_gaps(
+    model: TaskModel,
+    matches: Sequence[Match],
+    lengths: Iterable[int],
+    samples: int = GAP_SAMPLES,
+    seed: int = 0,
+    hops: int | None = None,
+) -> list[GapCurve]:
+    """Each head's gap at the last position of instances with `hops` hops, or with any number."""
+    ordered = check_gap_work(lengths, samples)
+    check_fits(ordered[-1], 0, 0, model.model.config)
+    drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
+    examples = (batch for instances in drawn for batch in model_examples(model, instances))
+    return _model_gaps(HeadReader.of(model.model), matches, examples, model.task.letters)
+
+
+def probe_gaps(
+    model: PreTrainedModel | HeadReader,
+    matches: Sequence[Match],
+    lengths: Iterable[int],
+    samples: int = GAP_SAMPLES,
+    seed: int = 0,
+    letters: int = LETTERS,
+) -> list[GapCurve]:
+    """Each head's gap at the last position of the built-in probes."""
+    ordered, reader = check_gap_work(lengths, samples), HeadReader.of(model)
+    config = reader.model.config
+    check_fits(ordered[-1], 0, 0, config)
+    drawn = (probe_ids(config, samples, n, np.random.default_rng([seed, n])) for n in ordered)
+    return input_gaps(reader, matches, (row for ids in drawn for row in ids), letters)
+
+
+def input_gaps(
+    model: PreTrainedModel | HeadReader,
+    matches: Sequence[Match],
+    inputs: Inputs,
+    letters: int = LETTERS,
+) -> list[GapCurve]:
+    """Each head's gap at the inputs' queries, with a row for each of their lengths."""
+    rng = np.random.default_rng(0)  # only the inputs' own queries count here
+    examples = (token_examples(batch, rng) for batch in list(batches(as_inputs(inputs)))[::-1])
+    return _model_gaps(HeadReader.of(model), matches, examples, letters)
+
+
+def head_gap(
+    head: Head, match: Match, inputs: Inputs | Instances, task: Task | None = None
+) -> GapCurve:
+    """The gap of one `Head` of shape (count, n, width), on the inputs that it was run on."""
+    examples, tally = examples_of(inputs, task, np.random.default_rng(0)), _Tally(match)
+    tally.add(as_layer(head, examples.ids), examples)
+    return tally.curve(LETTERS if task is None else task.letters)
+
+
+def _model_gaps(
+    reader: HeadReader, matches: Sequence[Match], examples: Iterable[Examples], letters: int
+) -> list[GapCurve]:
+    tallies = [_Tally(match) for match in matches]
+
+    def visit(batch: Examples, layer: Layer) -> None:
+        for tally in tallies:
+            if tally.match.layer == layer.index:
+                tally.add(as_layer(layer.head(tally.match.head), batch.ids), batch)
+
+    for batch in examples if tallies else ():
+        reader.stream(batch.ids, partial(visit, batch), {match.layer for match in matches})
+    return [tally.curve(letters) for tally in tallies]
+
+
+@dataclass
+class _Tally:
+    """One head's gaps so far, by length. The shortest inputs come first, and weigh its planes."""
+
+    match: Match
+    gaps: dict[int, list[NDArray[np.float64]]] = field(default_factory=lambda: defaultdict(list))
+    ropes: dict[int, Rope] = field(default_factory=dict)
+    window: int | None = None
+    amplitudes: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
+    pattern: Pattern = field(init=False)
+
+    def add(self, head: Head, examples: Examples) -> None:
+        self.pattern = examples.pattern(self.match.pattern)
+        self.gaps[head.length].append(_gaps(head, examples, self.pattern))
+        self.ropes[head.length], self.window = head.rope, head.window or self.window
+        if head.length == min(self.gaps):
+            self.amplitudes = self.amplitudes + plane_amplitudes(head).sum((0, 1)).cpu().numpy()
+
+    def curve(self, letters: int) -> GapCurve:
+        construction = self.match.construction or self.pattern.construction
+        symbolic = construction == "retrieval" or self.pattern == SAME_ANSWER
+        built = {
+            rope: _on_planes(rope, self.amplitudes, letters if symbolic else None)
+            for rope in set(self.ropes.values())
+            if construction and self.amplitudes.any()
+        }
+        rows = []
+        for n, parts in sorted(self.gaps.items()):
+            raw, divided = np.hstack(parts)
+            if raw.size:
+                worst = _worst(built.get(self.ropes[n]), min(n, self.window or n))
+                scaled, plain = ((float(v.min()), float(np.median(v))) for v in (divided, raw))
+                rows.append(GapRow(n, *scaled, worst, *plain, float((raw > 0).mean()), raw.size))
+        return GapCurve(*self.match.address, self.pattern.name, construction, rows)
+
+
+def _gaps(head: Head, examples: Examples, pattern: Pattern) -> NDArray[np.float64]:
+    """(2, inputs) raw and divided gaps at each input's first query, where the pattern applies."""
+    logits = logit_rows(head, examples.queries[:, :1])[:, 0, 0]
+    wanted = torch.as_tensor(examples.wanted[pattern][:, 0], device=logits.device)
+    top, position = logits.where(wanted, -math.inf).max(-1)
+    rival = logits.where(~wanted, -math.inf).amax(-1)
+    rows, asking = torch.arange(len(logits)), torch.as_tensor(examples.queries[:, 0])
+    query, key = (
+        rotate(vectors.double(), 0, head.rope).norm(dim=-1)
+        for vectors in (head.queries[rows, 0, asking], head.keys[rows, 0, position])
+    )
+    raw = top - rival
+    divided = torch.where(raw == 0, 0, raw / (abs(head.scale) * query * key))
+    return torch.stack([raw, divided])[:, wanted.any(-1) & rival.isfinite()].cpu().numpy()
+
+
+def _on_planes(rope: Rope, amplitudes: NDArray[np.float64], letters: int | None) -> Discrepancy:
+    """Index, or else Retrieval over `letters`. Unrotated dimensions are a plane of angle 0."""
+    planes = Planes.of(Rope((*rope.angles, sympy.S.Zero)), (amplitudes / amplitudes.sum()).tolist())
+    return IndexDiscrepancy(planes) if letters is None else RetrievalDiscrepancy(planes, letters)
+
+
+def _worst(construction: Discrepancy | None, n: int) -> float | None:
+    try:
+        return None if construction is None else to_float(construction.worst(n))
+    except UnavailableError:
+        return None

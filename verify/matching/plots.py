@@ -1,0 +1,144 @@
+"""Pictures of matches: the map of them, attention beside the construction's, and the gap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from transformers import PreTrainedModel
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify import plotting
+from ropeproof.verify.heads import HeadReader, plot_head, plot_map
+from ropeproof.verify.heads.inputs import batches
+from ropeproof.verify.matching.gaps import GapCurve
+from ropeproof.verify.matching.matches import Match, find
+from ropeproof.verify.matching.patterns import hard_attention
+from ropeproof.verify.matching.studies import Study
+from ropeproof.verify.matching.task_patterns import hop_pattern, task_examples, wanted_by
+from ropeproof.verify.models.task_model import TaskModel
+
+CONSTRUCTION_COLOURS = {
+    "index": plotting.POSITIONAL,
+    "retrieval": plotting.SYMBOLIC,
+    "reflexive": plotting.GREEN,
+}
+MARKERS = "os^Dv<>PXph*"
+MOST_ATTENTIONS = 8
+
+
+def plot_matches(matches: Sequence[Match], ax: Axes | None = None) -> Axes:
+    """Layers across and heads down, with a mark on every head that matches a construction."""
+    layers, heads = max(m.layer for m in matches) + 1, max(m.head for m in matches) + 1
+    ax = plotting.axes(ax, _map_size(layers, heads))
+    kinds = sorted({(m.construction, str(m.pattern)) for m in matches if m.construction})
+    for number, (construction, pattern) in enumerate(kinds):
+        cells = [
+            m.address for m in matches if (m.construction, m.pattern) == (construction, pattern)
+        ]
+        ax.scatter(
+            *zip(*cells, strict=True),
+            s=min(70, (380 / max(layers, heads)) ** 2),
+            marker=MARKERS[number % len(MARKERS)],
+            color=CONSTRUCTION_COLOURS[construction],
+            label=f"{construction.title()}: {pattern}",
+        )
+    ax.set(xlabel="layer", ylabel="head", xlim=(-0.5, layers - 0.5), ylim=(heads - 0.5, -0.5))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(16, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    ax.grid(alpha=0.25)
+    ax.set_axisbelow(True)
+    if kinds:
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize=9)
+    else:
+        ax.set_title("No head matches a construction", fontsize=11)
+    return ax
+
+
+def plot_study(study: Study) -> Figure:
+    """The map of the heads' scores, above that of their matches."""
+    layers, heads = (
+        max(sizes) + 1 for sizes in zip(*(m.address for m in study.matches), strict=True)
+    )
+    width, height = _map_size(layers, heads)
+    figure, (scores, matches) = plotting.panels(2, 1, (width, 2 * height))
+    plot_map(study.profiles, scores)
+    plot_matches(study.matches, matches)
+    return figure
+
+
+def plot_detail(
+    model: PreTrainedModel | HeadReader,
+    study: Study,
+    layer: int,
+    head: int,
+    tokens: Sequence[str] | None = None,
+) -> Figure:
+    """One head on the first input and others of its length. `tokens` names those of the first."""
+    measured = study.profiles[study.matches.index(find(study.matches, layer, head))]
+    alike = [item for item in study.inputs if len(item.ids) == len(study.inputs[0].ids)]
+    layers = HeadReader.of(model).read([item.ids for item in next(batches(alike))], [layer])
+    return plot_head(layers[layer].head(head), measured, tokens)
+
+
+def _map_size(layers: int, heads: int) -> tuple[float, float]:
+    cell = min(0.35, 9 / max(layers, heads))  # inches
+    return max(7.5, cell * layers + 2), max(2.4, cell * heads + 1.4)
+
+
+def plot_attention(model: TaskModel, matches: Sequence[Match], seed: int = 0) -> Figure:
+    """Each head's attention on one instance with the most hops, under the construction's.
+
+    A head that matches nothing is shown under the task's own construction.
+    """
+    if not 0 < len(matches) <= MOST_ATTENTIONS:
+        raise InputError(f"Draw 1 to {MOST_ATTENTIONS} heads, not {len(matches)}.")
+    task = model.task
+    instance = task.sample(1, np.random.default_rng(seed), hops=task.hops)
+    layers = HeadReader.of(model.model).read(model.encode(instance.ids), {m.layer for m in matches})
+    examples, positions = task_examples(task, instance), np.arange(task.length)
+    names, unseen = task.decode(instance.ids[0].tolist()), positions > positions[:, None]
+    figure, grid = plotting.panels(2, len(matches), (2.9 * len(matches) + 1.3, 6.4), squeeze=False)
+    for match, (above, below) in zip(matches, grid.T, strict=True):
+        pattern = examples.pattern(match.pattern) if match.construction else hop_pattern(task)
+        wanted = wanted_by(pattern, task, instance, positions[None])[0]
+        built = np.ma.masked_array(hard_attention(wanted), unseen | ~wanted.any(-1, keepdims=True))
+        trained = layers[match.layer].head(match.head).attention_matrix()[0].float().cpu().numpy()
+        for ax, weights in ((above, built), (below, np.ma.masked_array(trained, unseen))):
+            image = ax.imshow(weights, cmap=plotting.HEAT, vmin=0, vmax=1, interpolation="none")
+            ax.set_xticks(positions, names, rotation=90, fontsize=8)
+            ax.set_yticks(positions, names, fontsize=8)
+            for position in instance.paths[0]:
+                for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+                    labels[position].set(color=plotting.VERMILION, fontweight="bold")
+        above.set_title(f"{str(pattern.construction).title()}, {pattern.name}", fontsize=11)
+        below.set_title(f"layer {match.layer}, head {match.head}", fontsize=11)
+        below.set_xlabel("key (the path is in bold)")
+    grid[0, 0].set_ylabel("hand-built: query")
+    grid[1, 0].set_ylabel("trained: query")
+    figure.colorbar(image, ax=grid, label="attention", shrink=0.6)
+    return figure
+
+
+def plot_gap(curve: GapCurve, ax: Axes | None = None, colour: str | None = None) -> Axes:
+    """The median and least gap against length, and the construction's on the same planes."""
+    ax = plotting.axes(ax)
+    colour = colour or CONSTRUCTION_COLOURS.get(str(curve.compared_with), plotting.PURPLE)
+    lengths = [row.n for row in curve.rows]
+    gaps = np.array([(r.median, r.least, r.construction) for r in curve.rows], float).reshape(-1, 3)
+    median, least, built = np.where(np.isfinite(gaps), gaps, np.nan).T
+    name = f"layer {curve.layer}, head {curve.head}"
+    ax.axhline(0, color=plotting.GREY, linewidth=0.8)
+    ax.fill_between(lengths, least, median, color=colour, alpha=0.12, linewidth=0)
+    ax.plot(lengths, median, "o-", color=colour, markersize=4, label=f"{name}: median")
+    ax.plot(
+        lengths, least, "v:", color=colour, markersize=4, label="least (upper estimate of worst)"
+    )
+    if np.isfinite(built).any():
+        label = f"{str(curve.compared_with).title()} on the same planes: worst"
+        ax.plot(lengths, built, "s--", color=plotting.BLACK, markersize=3, label=label)
+    ax.set(xscale="log", xlabel="length n (tokens)", ylabel="gap / ‖q‖‖k‖")
+    ax.set_title(f"Lead of the {curve.pattern} position over its best rival", fontsize=11)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False, fontsize=9)
+    return ax
