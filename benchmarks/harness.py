@@ -25,6 +25,8 @@ class Case:
     baseline: Setup
     repeats: int = 3
     """The best of this many runs counts. Work that takes over five seconds runs once."""
+    baseline_scale: float = 1
+    """For a slow baseline that is run on a part of the work: the whole over that part."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ def run(cases: Iterable[Case]) -> None:
         for setup in (case.fast, case.baseline):
             costs[setup] = costs.get(setup) or measure(setup, case.repeats)
         fast, baseline = costs[case.fast], costs[case.baseline]
-        speedup = baseline.seconds / fast.seconds
+        seconds = baseline.seconds * case.baseline_scale
+        scaled = "" if case.baseline_scale == 1 else f" (1/{case.baseline_scale:g} of it, scaled)"
+        speedup = seconds / fast.seconds
         ratio = f"{speedup:,.1f}× faster" if speedup >= 1 else f"{1 / speedup:.2f}× its time"
         print(
             f"| {case.name} | {fast.seconds:.3g} s, {fast.megabytes:,.0f} MB "
-            f"| {case.baseline_name} | {baseline.seconds:.3g} s, {baseline.megabytes:,.0f} MB "
+            f"| {case.baseline_name}{scaled} | {seconds:.3g} s, {baseline.megabytes:,.0f} MB "
             f"| {ratio} |",
             flush=True,
         )

@@ -1,6 +1,7 @@
 """A model together with the task that it is meant to solve."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,16 @@ class TaskModel:
     def of(cls, model: PreTrainedModel, task: Task) -> "TaskModel":
         """A loaded model that uses the task's own ids."""
         return cls(model, task, _own_ids(task, model.config.vocab_size, "The model"))
+
+    def with_positions(self, length: int) -> "TaskModel":
+        """Itself, or a copy with a longer table of angles if it is a GPT-J that needs one."""
+        if self.model.config.model_type != "gptj" or self.model.config.n_positions >= length:
+            return self
+        longer = deepcopy(self.model)
+        longer.config.n_positions = length
+        table = type(longer.transformer.rotary_emb)(longer.config)
+        longer.transformer.rotary_emb = table.to(longer.device)
+        return replace(self, model=longer)
 
     def encode(self, ids: Ids) -> torch.Tensor:
         """The task's ids as the model's, on its device."""
