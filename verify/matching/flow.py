@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ropeproof.theory.functions import index, retrieval
 from ropeproof.theory.tasks import Instances, NumberTask, Task
@@ -26,8 +25,8 @@ class Flow:
     """The target that each position leads to."""
     ideal: list[list[str | None]]
     """The tokens after each round of Index or Retrieval, and then of Reflexive."""
-    probabilities: NDArray[np.float64]
-    """(layers, n) of each position's answer, read out after each layer; NaN if it has none."""
+    trained: list[list[str]]
+    """The target that ranks first at each position, read out after each layer."""
     arrived: dict[int, list[float]]
     """By hops: the share of instances whose last position reads as the answer after each layer."""
 
@@ -49,15 +48,14 @@ def answer_flow(model: TaskModel, samples: int = FLOW_SAMPLES, seed: int = 0) ->
     right = (lens(slice(None), -1).argmax(-1) == model.encode(instances.answers)).cpu().numpy()
     shown = int(instances.hops.argmax())
     answers = resolved(task, instances)[shown]
-    chances = lens(shown, slice(None)).double().softmax(-1)
-    own = chances[:, range(len(answers)), model.encode(answers)].cpu().numpy()
+    top = lens(shown, slice(None))[..., model.encode(np.array(task.target_ids))].argmax(-1)
     return Flow(
         task.name,
         tokens=task.decode(instances.ids[shown].tolist()),
         path=instances.paths[shown, : instances.hops[shown] + 1].tolist(),
         answers=[None if token == UNDEFINED else task.vocabulary[token] for token in answers],
-        ideal=_rounds(task, instances, shown, len(own)),
-        probabilities=np.where(answers == UNDEFINED, np.nan, own),
+        ideal=_rounds(task, instances, shown, len(top)),
+        trained=[task.decode(row) for row in (top + task.target_ids.start).tolist()],
         arrived={
             hops: right[:, instances.hops == hops].mean(1).tolist()
             for hops in np.unique(instances.hops).tolist()

@@ -54,7 +54,12 @@ def _planes(axes: list[Axes], g: Geometry, symbols: tuple[str, ...], by_letter: 
 
 
 def _scatter(
-    ax: Axes, points: Points, symbols: Ids, names: tuple[str, ...] | None, title: str, size: int = 7
+    ax: Axes,
+    points: Points,
+    symbols: Ids,
+    names: tuple[str, ...] | None,
+    title: str,
+    size: int = 12,
 ) -> None:
     radius = float(np.abs(points).max()) or 1.0
     colours = plotting.GREY if names is None else colormaps["viridis"](symbols / len(names))

@@ -86,14 +86,25 @@ def match_inputs(
 
 
 def match_head(
-    head: Head, inputs: Inputs | Instances, task: Task | None = None, seed: int = 0
+    head: Head,
+    inputs: Inputs | Instances,
+    task: Task | None = None,
+    seed: int = 0,
+    *,
+    layer: int = 0,
+    index: int = 0,
 ) -> Match:
-    """One `Head` of shape (count, n, width), on inputs of one length or a task's instances."""
+    """One `Head` of shape (count, n, width), on inputs of one length or a task's instances.
+
+    `layer` and `index` label it. On a task, the layer also limits the hops that it can follow.
+    """
     rng = np.random.default_rng(seed)
     listed = [] if isinstance(inputs, Instances) else as_inputs(inputs)
     examples = examples_of(listed or inputs, task, rng)
     judge = Judge.of(examples, _halves(len(examples.ids), rng), rng)
-    match = _decide(0, 0, list(examples.wanted), judge.heads(as_layer(head, examples.ids))[0])
+    match = _decide(
+        layer, index, list(examples.wanted), judge.heads(as_layer(head, examples.ids))[0]
+    )
     if not _hits_target(match):
         return match
     position = next(item.position for item in listed if item.target is not None)
@@ -160,7 +171,8 @@ def _match_model(
 
 
 def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> Match:
-    judged = np.flatnonzero((sums[..., 0] >= LEAST_QUERIES).all(0))
+    possible = [pattern.first_layer <= layer for pattern in patterns]
+    judged = np.flatnonzero((sums[..., 0] >= LEAST_QUERIES).all(0) & possible)
     if not judged.size:
         return Match(layer, head, None, None, None, None, {})
     agreement, control = (sums[:, judged, column] / sums[:, judged, 0] for column in (1, 2))

@@ -24,6 +24,8 @@ class Pattern:
     """None where only the head's scores can tell Index from Retrieval."""
     hops: int = 0
     """How many of a task's pointers it follows at once."""
+    first_layer: int = 0
+    """No earlier layer can know where it attends."""
 
 
 SELF = Pattern("self", "reflexive")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from transformers import PreTrainedModel
 
 from ropeproof.theory.errors import InputError
@@ -139,6 +139,9 @@ def plot_gap(curve: GapCurve, ax: Axes | None = None, colour: str | None = None)
         label = f"{str(curve.compared_with).title()} on the same planes: worst"
         ax.plot(lengths, built, "s--", color=plotting.BLACK, markersize=3, label=label)
     ax.set(xscale="log", xlabel="length n (tokens)", ylabel="gap / ‖q‖‖k‖")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_title(f"Lead of the {curve.pattern} position over its best rival", fontsize=11)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False, fontsize=9)
     return ax

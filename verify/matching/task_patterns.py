@@ -15,14 +15,17 @@ from ropeproof.verify.matching.patterns import (
 
 UNDEFINED = -1
 
-SAME_ANSWER = Pattern("same-answer", "reflexive")
+SAME_ANSWER = Pattern("same-answer", "reflexive", first_layer=1)
 """Reflexive by symbolic means: the query, and every earlier token that leads to the same one."""
 
 
 def hop_pattern(task: Task, hops: int = 1) -> Pattern:
-    """Index or Retrieval. Past one hop, the query holds a pointer that earlier layers fetched."""
+    """Index or Retrieval. Past one hop, the query holds a pointer that earlier layers fetched.
+
+    Each layer can at most double the hops that a position sees ahead.
+    """
     construction: Construction = "index" if isinstance(task, NumberTask) else "retrieval"
-    return Pattern(f"{hops}-hop", construction, hops)
+    return Pattern(f"{hops}-hop", construction, hops, first_layer=(hops - 1).bit_length())
 
 
 def task_patterns(task: Task) -> list[Pattern]:
