@@ -6,7 +6,6 @@ It reads a stock model's own parameters, so that training through it trains that
 from typing import Any
 
 import torch
-from torch.nn import functional
 from transformers import GPTJForCausalLM
 
 
@@ -37,7 +36,7 @@ def _block(
     v = _by_head(attention.v_proj(normed), heads)
     weights = torch.baddbmm(mask[-queries:], q, k.mT, alpha=attention.scaling).softmax(-1)
     mixed = (weights @ v).unflatten(0, (-1, heads)).transpose(1, 2).flatten(2)
-    fed = mlp.fc_out(functional.gelu(mlp.fc_in(asking)))
+    fed = mlp.fc_out(mlp.act(mlp.fc_in(asking)))
     output: torch.Tensor = hidden[:, -queries:] + attention.out_proj(mixed) + fed
     return output
 

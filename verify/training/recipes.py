@@ -48,6 +48,8 @@ class Recipe:
     steps: int
     """The run stops here if it has not reached the target."""
     measure_every: int
+    least_steps: int = 0
+    """Until here the run neither stops at the target nor lets its rates fall with the error."""
     heads: int = 1
     batch: int = 64
     samples: int = SAMPLES
@@ -77,10 +79,12 @@ class Recipe:
 
         Seeds leave the one-hop plateau at different steps, and a fixed decay strands the late ones.
         """
-        if self.decay_end is None:
-            decay = min(max(math.sqrt(error / FULL_RATE_ERROR), LEAST_RATE_SHARE), 1)
-        else:
+        if self.decay_end is not None:
             decay = (self.decay_end - step) / (self.decay_end - self.warm_up)
+        elif step < self.least_steps:
+            decay = 1
+        else:
+            decay = min(max(math.sqrt(error / FULL_RATE_ERROR), LEAST_RATE_SHARE), 1)
         return min((step + 1) / self.warm_up, decay)
 
     def settings(self, seed: int) -> dict[str, Any]:
@@ -136,6 +140,23 @@ def fast_recipe(task: Task) -> Recipe:
     )
 
 
+def with_margin(fast: Recipe) -> Recipe:
+    """For one layer on one hop, the model that `certify` proves whole.
+
+    The fast recipe would stop it after 100 steps, right on samples but with rare failures at the
+    training length. Smaller weights and rates, trained for longer, leave a margin.
+    """
+    return replace(
+        fast,
+        weight_scale=0.02,
+        embedding_scale=0.02,
+        rate=3e-3,
+        muon_rate=0.01,
+        muon_decay=0.0,
+        least_steps=300,
+    )
+
+
 PRESETS = {"paper": paper_recipe, "fast": fast_recipe}
 
 
@@ -160,6 +181,8 @@ def recipe_for(
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. Choose paper or fast.")
     recipe = PRESETS[preset](task_named(task, hops))
+    if (preset, layers, hops) == ("fast", 1, 1):
+        recipe = with_margin(recipe)
     given = {"layers": layers, "width": width, "heads": heads, "steps": steps, "samples": samples}
     if steps is not None and recipe.decay_end is not None:  # so that no step has rate 0
         given["decay_end"] = max(steps, recipe.decay_end)

@@ -76,7 +76,8 @@ def judge(learner: Learner, snapshot: Snapshot) -> Check | None:
     """The check that ends the run, or None if it goes on. Only a promising model is checked."""
     recipe = learner.recipe
     out_of_steps = snapshot.step == recipe.steps
-    if min(snapshot.accuracy.values()) < TARGET and not out_of_steps:
+    promising = snapshot.step >= recipe.least_steps and min(snapshot.accuracy.values()) >= TARGET
+    if not (promising or out_of_steps):
         return None
     fresh = learner.sample(recipe.samples * recipe.task.hops, CHECKING, snapshot.step)
     check = Check.of(learner.correct(fresh), fresh.hops)
