@@ -15,7 +15,7 @@ class Evidence:
     """sympy; Arb, mpmath or exact arithmetic; matrices in floats; an argument in docs/theory.md."""
     summary: str
     supports: bool | None
-    """Whether the check agrees with the statement. None if it could not tell."""
+    """False if it tells against the statement or a step of its proof; None if it cannot tell."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,183 @@
+"""How a bound on a head's discrepancy is checked: by Arb, by mpmath, and on the matrices."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from ropeproof.theory.discrepancy import N, Reading
+from ropeproof.theory.evaluation import evaluate
+from ropeproof.theory.exact import sign, to_float
+from ropeproof.theory.functions import parse_tokens
+from ropeproof.theory.inequalities import Inequality, parse_inequality
+from ropeproof.verify.claims.claim import Claim, Evidence, Witness
+from ropeproof.verify.claims.definitions import recompute
+from ropeproof.verify.claims.running import (
+    LONGEST_DRAWN,
+    LONGEST_RUN,
+    TOLERANCE,
+    Property,
+    draw_inputs,
+    exact_logits,
+)
+from ropeproof.verify.claims.subjects import Subject, abbreviate
+from ropeproof.verify.claims.verdicts import Statement, conclude
+from ropeproof.verify.claims.wording import apart, length
+from ropeproof.verify.discrepancy import BoundResult, decide_bound
+from ropeproof.verify.discrepancy.spans import names_for
+from ropeproof.verify.properties.gaps import exact_lead, lead
+from ropeproof.verify.properties.strategies import Input
+from ropeproof.verify.verdict import Verdict
+
+_LONGEST_SEARCHED = 100  # shrinking a longer counterexample takes Hypothesis many seconds
+
+
+@dataclass(frozen=True)
+class UpperBound:
+    """`reading` ≤ `formula`, at each of `lengths`."""
+
+    subject: Subject
+    reading: Reading
+    formula: str
+    lengths: range
+    example: Input | None = None
+    """An input to show as the witness if it has the same gap as the decider's."""
+
+    @property
+    def inequality(self) -> Inequality:
+        names = names_for(self.subject.discrepancy)
+        return parse_inequality(f"{self.reading} <= {self.formula}", names)
+
+    @property
+    def span(self) -> str:
+        return f"from {length(self.lengths[0])} to {length(self.lengths[-1])}"
+
+    def limit(self, n: int) -> sympy.Expr:
+        values = {sympy.Symbol(k): v for k, v in self.subject.discrepancy.parameters.items()}
+        return evaluate(self.inequality.greater, values | {N: sympy.Integer(n)})
+
+
+def check_upper_bound(
+    statement: Statement,
+    bound: UpperBound,
+    premises: Sequence[Evidence],
+    *,
+    holds: str,
+    fails: str = "The bound fails",
+    corrected: Callable[[], Claim] | None = None,
+) -> Claim:
+    """The closed forms rest on the `premises`. `fails` opens the finding of a refutation."""
+    subject, inequality = bound.subject, bound.inequality
+    options = subject.theta_option
+    result = decide_bound(subject.discrepancy, inequality.text, bound.lengths, options=options)
+    first = result.witness.n if result.witness else None
+    checks = [
+        *premises,
+        *recompute(subject, bound.reading, inequality, bound.lengths, first),
+        *closed_form_fits(subject, bound.reading, min(bound.lengths[-1], LONGEST_DRAWN)),
+    ]
+    witness = _witness(bound, result) if all(c.supports is not False for c in checks) else None
+    found = _search(bound) if witness and bound.reading == "best" else []
+    return conclude(
+        statement,
+        f"{subject.title}; `{bound.reading}`; every n {bound.span}",
+        [*premises, _decision(result), *checks[len(premises) :], *found],
+        holds=holds,
+        fails=witness
+        and f"{fails}: at {length(witness.n)} tokens the gap is "
+        f"{apart(witness.numbers['gap'], witness.numbers['bound'])}.",
+        witness=witness,
+        corrected=corrected() if witness and corrected else None,
+    )
+
+
+def _decision(result: BoundResult) -> Evidence:
+    parts = [f"holds for every n in {result.settled}"] if result.settled else []
+    parts += [f"fails at n = {result.witness.n}"] if result.witness else []
+    parts += [f"is then open ({result.reason})"] if result.reason else []
+    supports = {Verdict.PROVED: True, Verdict.REFUTED: False}.get(result.verdict)
+    return Evidence("rigorous", f"By Arb, `{result.claim}` {' and '.join(parts)}.", supports)
+
+
+def _witness(bound: UpperBound, result: BoundResult) -> Witness | None:
+    """The decider's witness, if the matrices have exactly its gap on its input."""
+    if (found := result.witness) is None or found.command is None:
+        return None
+    subject, where = bound.subject, "The gap"
+    tokens: Input | None = None
+    if found.tokens and found.n <= LONGEST_RUN:
+        spelled = parse_tokens(found.tokens)
+        # With one letter, Index's logits are the same and its fillers must be that letter.
+        tokens = tuple("a" if token == "b" and subject.letters == 1 else token for token in spelled)
+        gap = subject.discrepancy.gap(bound.reading, found.n)
+        inputs = [each for each in (bound.example, tokens) if each and len(each) == found.n]
+        attaining = (i for i in inputs if sign(exact_gap(subject, bound.reading, i) - gap) == 0)
+        if (tokens := next(attaining, None)) is None:
+            return None
+        where = f"On `{abbreviate(tokens)}` the matrices' exact gap"
+    summary = f"{where} is {apart(found.lesser, found.greater)}."
+    numbers = {"gap": found.lesser, "bound": found.greater}
+    return Witness(found.n, tokens, summary, found.command, numbers)
+
+
+def exact_gap(subject: Subject, reading: Reading, tokens: Input) -> sympy.Expr:
+    targets = subject.targets(tokens) if reading == "worst" else None
+    return exact_lead(exact_logits(subject, tokens), targets)
+
+
+def _float_gaps(subject: Subject, reading: Reading, inputs: list[Input]) -> NDArray[np.float64]:
+    """NaN where an input has no rival."""
+    logits = subject.floats.on(inputs).logits()
+    if reading == "best":
+        return np.diff(np.sort(logits)[:, -2:])[:, 0]
+    pairs = zip(logits, map(subject.targets, inputs), strict=True)
+    return np.array([lead(row, at) if len(at) < len(row) else np.nan for row, at in pairs])
+
+
+def _within(
+    subject: Subject, reading: Reading, limit: Callable[[int], sympy.Expr], text: str
+) -> Property:
+    """No gap is above `limit` for `best`, or below it for `worst`."""
+    outward, rounded = 1 if reading == "best" else -1, cache(lambda n: to_float(limit(n)))
+    return Property(
+        text,
+        lambda inputs: (
+            outward * (_float_gaps(subject, reading, inputs) - rounded(len(inputs[0]))) > TOLERANCE
+        ),
+        lambda tokens: sign(exact_gap(subject, reading, tokens) - limit(len(tokens))) == outward,
+    )
+
+
+@lru_cache(maxsize=8)
+def closed_form_fits(subject: Subject, reading: Reading, longest: int) -> tuple[Evidence, ...]:
+    """The closed form is the extreme gap over small inputs, and no drawn input passes it."""
+    levels, extreme = subject.small_inputs[1:longest], np.nanmax if reading == "best" else np.nanmin
+    error = max(
+        abs(extreme(_float_gaps(subject, reading, level)) - to_float(closed))
+        for level in levels
+        for closed in [subject.discrepancy.gap(reading, len(level[0]))]
+    )
+    summary = (
+        f"Over all {sum(map(len, levels)):,} inputs of 2 to {len(levels) + 1} tokens over "
+        f"{' '.join(subject.few_tokens)}, the matrices' `{reading}` is within {error:.0e} of the "
+        "closed form."
+    )
+    text = f"no gap is {'above' if reading == 'best' else 'below'} the closed form of `{reading}`"
+    inside = _within(subject, reading, lambda n: subject.discrepancy.gap(reading, n), text)
+    drawn, _ = draw_inputs(subject, inside, 2, longest)
+    return Evidence("numerical", summary, bool(error < TOLERANCE)), drawn
+
+
+def _search(bound: UpperBound) -> list[Evidence]:
+    """What Hypothesis finds against a bound on `best`, knowing nothing of the witness."""
+    first = bound.lengths[0]
+    last = min(bound.lengths[-1], first + LONGEST_DRAWN)
+    if last > _LONGEST_SEARCHED:
+        return []
+    below = _within(bound.subject, "best", bound.limit, "the gap is within the bound")
+    evidence, failure = draw_inputs(bound.subject, below, first, last)
+    missed = f"A blind search misses the witness. {evidence.summary}"
+    return [evidence if failure else Evidence("numerical", missed, None)]

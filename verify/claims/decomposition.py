@@ -1,0 +1,79 @@
+"""Section 3.2: h rounds of Index or Retrieval, then Reflexive, solve h hops."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ropeproof.theory import functions
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.tasks import LetterTask, NumberTask, Task
+from ropeproof.verify.claims.claim import Claim, Evidence
+from ropeproof.verify.claims.subjects import TASK_LENGTH, IndexSubject, RetrievalSubject, Subject
+from ropeproof.verify.claims.verdicts import Statement, conclude, written
+
+DECOMPOSITION = Statement(
+    "decomposition",
+    "Section 3.2",
+    "h rounds of Index or Retrieval, then Reflexive, solve an instance of at most h hops.",
+    "one round a hop solves both tasks",
+)
+_INSTANCES = 400
+_LONGEST_LISTED = 5
+
+Function = Callable[[Sequence[Any]], Sequence[str | None]]
+
+
+def decomposition(index: IndexSubject, retrieval: RetrievalSubject) -> Claim:
+    """This is about the functions, so no angle enters."""
+    evidence = [written("Decomposition")]
+    for subject, function, paper_task in (
+        (index, functions.index, NumberTask()),
+        (retrieval, functions.retrieval, LetterTask()),
+    ):
+        small = replace(subject, letters=3, integers=2).small_inputs[:_LONGEST_LISTED]
+        listed = list(_with_a_path(paper_task, (tokens for level in small for tokens in level)))
+        which = f"inputs of up to {len(small)} tokens over a small alphabet that have one path"
+        evidence.append(
+            _rounds_solve(subject, function, paper_task, listed, f"all {len(listed):,} {which}")
+        )
+        if task := subject.task(TASK_LENGTH):
+            drawn = task.sample(_INSTANCES, np.random.default_rng(subject.seed)).ids.tolist()
+            which = f"{_INSTANCES} sampled instances of the {task.name} task"
+            evidence.append(_rounds_solve(subject, function, task, drawn, which))
+    return conclude(
+        DECOMPOSITION,
+        "every h, m and A; valid instances of the number task; instances of the letter task that "
+        "are proper, or in which each letter looked up on the path starts one kind of token",
+        evidence,
+        holds="One round of Index or Retrieval for each hop solves both multi-hop tasks.",
+    )
+
+
+def _with_a_path(task: Task, inputs: Iterable[Sequence[str]]) -> Iterator[list[int]]:
+    ids = {name: number for number, name in enumerate(task.vocabulary)}
+    for tokens in inputs:
+        with suppress(InputError):
+            task.path(encoded := [ids[token] for token in tokens])
+            yield encoded
+
+
+def _rounds_solve(
+    subject: Subject, function: Function, task: Task, instances: list[list[int]], which: str
+) -> Evidence:
+    """Against following the pointers, with as many rounds as hops and with one to spare."""
+    wrong = 0
+    for ids in instances:
+        path, tokens = task.path(ids), task.decode(ids)
+        answer, state = tokens[path[-1]], list[Any](tokens)
+        for _ in path[1:]:
+            state = list(function(state))
+        wrong += any(
+            functions.reflexive(last)[-1] != answer for last in (state, list[Any](function(state)))
+        )
+    outcome = f"misses the answer {wrong:,} times" if wrong else "gives the answer every time"
+    return Evidence(
+        "rigorous", f"On {which}, {subject.name.capitalize()} once a hop {outcome}.", not wrong
+    )

@@ -1,0 +1,122 @@
+"""Lemma F.1: softmax decodes whatever hard attention does, once β is large enough."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import sympy
+
+from ropeproof.theory.exact import sign
+from ropeproof.verify.claims.claim import Claim, Evidence, Witness
+from ropeproof.verify.claims.feasibility import untied_length
+from ropeproof.verify.claims.formulas import (
+    index_logit,
+    index_scores,
+    retrieval_logit,
+    retrieval_scores,
+)
+from ropeproof.verify.claims.running import decoding, try_inputs, wrong_answer
+from ropeproof.verify.claims.subjects import TASK_LENGTH, IndexSubject, RetrievalSubject, Subject
+from ropeproof.verify.claims.verdicts import Statement, conclude, unsettled, written
+from ropeproof.verify.properties.strategies import Input
+
+SOFTMAX_SUFFICES = Statement(
+    "softmax-suffices",
+    "Lemma F.1",
+    "If hard attention decodes every input of up to n₀ tokens, so does softmax for some β.",
+    "softmax decodes what hard attention does",
+)
+JUST_ABOVE = 1.001
+"""β over the least β: near enough to test that too, and far enough for doubles to see the lead."""
+
+
+@dataclass(frozen=True)
+class Hardest:
+    """An input that decodes if Σ exp(−β·gap) < 1."""
+
+    tokens: Input
+    gaps: list[sympy.Expr]
+
+    def decodes(self, beta: float) -> bool:
+        exact = sympy.Rational(beta)
+        terms = (sympy.exp(-exact * gap, evaluate=False) for gap in self.gaps)
+        return sign(sympy.Add(*terms) - 1) < 0
+
+
+def softmax_suffices(
+    index: IndexSubject, retrieval: RetrievalSubject, ratio: float = JUST_ABOVE
+) -> Claim:
+    """The lemma, with an explicit β of `ratio` times the least for each head that it applies to."""
+    settings: list[tuple[Subject, int, float]] = []
+    evidence = [written("Softmax", "The least β")]
+    if (n := min(TASK_LENGTH, untied_length(index))) > 1:
+        settings.append((index, n, index.discrepancy.least_beta(n)))
+        evidence += [index_logit(index), index_scores(index)]
+    if sign(retrieval.theta) > 0 and (n := min(TASK_LENGTH, retrieval.context)) > 1:
+        settings.append((retrieval, n, retrieval.discrepancy.least_beta_all(n)))
+        evidence += [retrieval_logit(retrieval), retrieval_scores(retrieval)]
+    if not settings:
+        reason = "neither angle meets the conditions under which hard attention decodes"
+        return unsettled(SOFTMAX_SUFFICES, f"{index.title}; {retrieval.title}", reason)
+    witness = None
+    for subject, n, least in settings:
+        steps, found = _decodes(subject, n, least, ratio)
+        evidence += steps
+        witness = witness or found
+    thresholds = " and ".join(
+        f"{least:.6g} for {subject.name.capitalize()} at {n} tokens"
+        for subject, n, least in settings
+    )
+    heads = "; ".join(f"{subject.title}, n ≤ {n}" for subject, n, _ in settings)
+    return conclude(
+        SOFTMAX_SUFFICES,
+        f"valid or proper inputs, at any n₀; with β at {ratio:g} times the least for {heads}",
+        evidence,
+        holds=f"Softmax is as good as hard attention once β exceeds {thresholds}.",
+        fails=witness and f"The chosen β is too small. {witness.summary}",
+        witness=witness,
+    )
+
+
+def _decodes(
+    subject: Subject, n: int, least: float, ratio: float
+) -> tuple[list[Evidence], Witness | None]:
+    beta, name = ratio * least or 1.0, subject.name.capitalize()
+    hardest = list(_hardest(subject, n))
+    enough = all(case.decodes(beta) for case in hardest)
+    summary = (
+        f"At β = {beta:.6g}, Σ exp(−β·gap) is below 1 on {'all' if enough else 'not all'} "
+        f"{len(hardest)} of {name}'s hardest inputs of {n} tokens."
+    )
+    evidence = [Evidence("rigorous", summary, enough)]
+    if not enough:
+        shortest_first = (case for k in range(2, n + 1) for case in _hardest(subject, k))
+        failing = next(case for case in shortest_first if not case.decodes(beta))
+        return evidence, wrong_answer(subject, failing.tokens, beta)
+    below = least / JUST_ABOVE
+    failures = (case for case in hardest if least and not case.decodes(below))
+    if (case := next(failures, None)) and (sharp := wrong_answer(subject, case.tokens, below)):
+        evidence.append(
+            Evidence("rigorous", f"β = {below:.6g} is too little. {sharp.summary}", True)
+        )
+    runs, failure = try_inputs(subject, decoding(subject, beta), n)
+    return evidence + runs, wrong_answer(subject, failure, beta)
+
+
+def _hardest(subject: Subject, n: int) -> Iterator[Hardest]:
+    """The inputs of "The least β" in docs/theory.md: one wrong token fills all that it can."""
+    planes, other = subject.discrepancy.planes, subject.alphabet[-1]
+    if isinstance(subject, IndexSubject):
+        for s in range(1, min(subject.integers, n - 1) + 1):
+            tokens = (other,) * (n - 1 - s) + ("a",) + (other,) * (s - 1) + (str(s),)
+            yield Hardest(tokens, [planes.drop(t) for t in range(-s, n - s) if t])
+        return
+    yield Hardest(("aa",) * (n - 1) + ("a1",), [planes.drop(d) for d in range(1, n)])
+    if subject.letters == 1:
+        return
+    rivals = [planes.logit(d, -2 * sympy.pi / subject.letters) for d in range(n)]
+    for e in range(n):
+        first = e == n - 1
+        filler, query = other + ("a" if first else "1"), (other if e else "a") + "a"
+        tokens = (*("a1" if d == e else filler for d in range(n - 1, 0, -1)), query)
+        filled = [d for d in range(0 if first else 1, n) if d != e]
+        yield Hardest(tokens, [planes.logit(e) - rivals[d] for d in filled])

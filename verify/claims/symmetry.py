@@ -1,0 +1,155 @@
+"""Remark 3.1, first half: is the Index head positional, and the Retrieval head symbolic?"""
+
+from collections.abc import Callable
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from ropeproof.theory.angles import period, reduce_angle
+from ropeproof.theory.exact import sign, to_float
+from ropeproof.theory.zeros import is_zero
+from ropeproof.verify.claims.claim import Claim, Evidence, Witness
+from ropeproof.verify.claims.formulas import THETA, D, X, Y, retrieval_logit
+from ropeproof.verify.claims.running import TOLERANCE, Property, exact_logits, try_inputs
+from ropeproof.verify.claims.subjects import (
+    LONGEST,
+    IndexSubject,
+    RetrievalSubject,
+    Subject,
+    abbreviate,
+)
+from ropeproof.verify.claims.verdicts import Statement, conclude, written
+from ropeproof.verify.properties.strategies import Input
+
+INDEX_POSITIONAL = Statement(
+    "index-positional",
+    "Remark 3.1, with Definition D.1",
+    "The Index head is purely positional.",
+    "the Index head is positional",
+)
+RETRIEVAL_SYMBOLIC = Statement(
+    "retrieval-symbolic",
+    "Remark 3.1, with Definition D.1",
+    "The Retrieval head is purely symbolic.",
+    "the Retrieval head is symbolic",
+)
+
+
+def _mirrored(tokens: Input) -> Input:
+    """The keys before the query, in reverse order."""
+    return (*tokens[-2::-1], tokens[-1])
+
+
+def _under_mirroring(
+    subject: Subject, text: str, follows: bool, allowance: Callable[[int], sympy.Expr]
+) -> Property:
+    """Mirroring moves the logit of each place, or of each key if it `follows`, only so far."""
+
+    def changes(before: NDArray[np.generic], after: NDArray[np.generic]) -> NDArray[np.generic]:
+        return before[..., :-1] - (after[..., -2::-1] if follows else after[..., :-1])
+
+    def suspects(inputs: list[Input]) -> NDArray[np.bool_]:
+        logits = (
+            subject.floats.on(batch).logits() for batch in (inputs, [*map(_mirrored, inputs)])
+        )
+        moved = np.abs(changes(*logits)).max(-1, initial=0)
+        return np.asarray(moved > float(allowance(len(inputs[0]))) + TOLERANCE)
+
+    def fails(tokens: Input) -> bool:
+        logits = (np.array(exact_logits(subject, each)) for each in (tokens, _mirrored(tokens)))
+        limit = allowance(len(tokens))
+        return any(sign(side * move - limit) > 0 for move in changes(*logits) for side in (1, -1))
+
+    return Property(text, suspects, fails)
+
+
+def index_positional(index: IndexSubject) -> Claim:
+    keys = index.exact.keys
+    equal = all(is_zero(a - b) for key in keys for a, b in zip(key, keys[0], strict=True))
+    summary = f"W_K gives {'all' if equal else 'not all'} {len(keys):,} tokens the same key."
+    text = "reversing the keys leaves the logit at each position as it was"
+    runs, failure = try_inputs(
+        index, _under_mirroring(index, text, False, lambda _: sympy.S.Zero), LONGEST
+    )
+    witness = failure and Witness(
+        len(failure),
+        failure,
+        f"Reversing the keys of `{abbreviate(failure)}` changes the logit at a position.",
+        index.replay(failure, beta=1),
+    )
+    return conclude(
+        INDEX_POSITIONAL,
+        f"{index.title}; every input",
+        [Evidence("symbolic", summary, equal), *runs],
+        holds="The Index head is positional: every token has the same key.",
+        witness=witness or None,
+    )
+
+
+def retrieval_symbolic(retrieval: RetrievalSubject) -> Claim:
+    still = period(retrieval.theta) == 1
+    summary = f"θ is {'' if still else 'not '}a whole number of turns."
+    evidence = [
+        retrieval_logit(retrieval),
+        Evidence("rigorous", summary, still),
+        written("Retrieval is nearly symbolic"),
+    ]
+    corrected = _nearly_symbolic(retrieval)
+    witness = _same_key_twice(retrieval)
+    outside = witness and witness.n > retrieval.context
+    return conclude(
+        RETRIEVAL_SYMBOLIC,
+        f"{retrieval.title}; every input"
+        + ("; the witness is longer than θ < ω/2n₀ allows at this angle" if outside else ""),
+        evidence + [step for step in corrected.evidence if still and step.kind == "numerical"],
+        holds="At this angle nothing is rotated, so the Retrieval head is exactly symbolic.",
+        fails=witness
+        and "The Retrieval head is symbolic only without rotation: at this angle, moving a key "
+        f"changes its logit by {witness.numbers['change']:.3g} in an input of {witness.n} tokens.",
+        witness=witness,
+        corrected=corrected,
+    )
+
+
+def _same_key_twice(retrieval: RetrievalSubject) -> Witness | None:
+    """One key at two distances, with two logits. Four tokens always do, if any length does."""
+    for n in (3, 4):
+        for letter in retrieval.alphabet:
+            tokens = (letter + "1",) * (n - 1) + ("a1",)
+            logits = exact_logits(retrieval, tokens)
+            if sign(change := logits[-2] - logits[0]):
+                numbers = {"change": abs(to_float(change))}
+                summary = (
+                    f"In `{' '.join(tokens)}`, the key {tokens[0]} has logits "
+                    f"{numbers['change']:.3g} apart at distances 1 and {n - 1}."
+                )
+                return Witness(n, tokens, summary, retrieval.replay(tokens, beta=1), numbers)
+    return None
+
+
+def _nearly_symbolic(retrieval: RetrievalSubject) -> Claim:
+    drift = reduce_angle(retrieval.theta)
+    drift *= sign(drift)
+    change = sympy.cos(X + D * THETA) - sympy.cos(X + Y * THETA)
+    product = -2 * sympy.sin(X + (D + Y) * THETA / 2) * sympy.sin((D - Y) * THETA / 2)
+    summary = (
+        "Moving a key from distance e to d changes its logit by a sine times 2 sin((d − e)θ/2)."
+    )
+    text = "reversing the keys moves no key's logit by more than (n−2)|θ|"
+    near = _under_mirroring(retrieval, text, True, lambda n: max(n - 2, 0) * drift)
+    runs, _ = try_inputs(retrieval, near, LONGEST)
+    return conclude(
+        RETRIEVAL_SYMBOLIC.mended(
+            "Moving a key changes its logit by at most (n−2)|θ|, so the head is symbolic at θ = 0.",
+            "the Retrieval head is within (n−2)|θ| of symbolic",
+        ),
+        f"{retrieval.title}; every input of 2 or more tokens",
+        [
+            retrieval_logit(retrieval),
+            Evidence("symbolic", summary, is_zero(change - product)),
+            written("Retrieval is nearly symbolic"),
+            *runs,
+        ],
+        holds=f"A key's logit changes by at most {to_float(drift):.3g} for each place it moves.",
+    )

@@ -1,0 +1,99 @@
+"""From evidence to a verdict. Every claim ends here, so no verdict is set anywhere else."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ropeproof.verify.claims.claim import Claim, Evidence, Witness
+from ropeproof.verify.verdict import Verdict
+
+_METHODS = {
+    "symbolic": "sympy identities",
+    "rigorous": "Arb balls and exact arithmetic",
+    "numerical": "runs of the matrices in floats, as a cross-check",
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    id: str
+    source: str
+    text: str
+    subject: str
+    """What it is about, to follow "whether" in a sentence."""
+
+    def mended(self, text: str, subject: str) -> "Statement":
+        return Statement(f"{self.id}-corrected", f"{self.source}, corrected", text, subject)
+
+
+def written(*sections: str) -> Evidence:
+    """A step that rests on sections of docs/theory.md."""
+    names = " and ".join(f"“{section}”" for section in sections)
+    return Evidence("written", f"Rests on the written argument in docs/theory.md: {names}.", True)
+
+
+def conclude(
+    statement: Statement,
+    scope: str,
+    evidence: Iterable[Evidence],
+    *,
+    holds: str,
+    fails: str | None = None,
+    witness: Witness | None = None,
+    corrected: Claim | None = None,
+) -> Claim:
+    """Refuted by a `witness`, which must have been confirmed exactly; or proved if no step fails.
+
+    `holds` and `fails` are the findings for those two cases. Floats that cannot tell do not count.
+    """
+    steps = tuple(evidence)
+    doubts = [
+        step
+        for step in steps
+        if step.supports is False or (step.supports is None and step.kind != "numerical")
+    ]
+    if witness:
+        verdict = Verdict.REFUTED
+        finding = fails or f"It is false that {statement.subject}. {witness.summary}"
+    elif doubts:
+        verdict = Verdict.UNDECIDED
+        finding = f"The checks do not settle whether {statement.subject}."
+    else:
+        exact = any(step.kind != "numerical" for step in steps)
+        verdict, finding = Verdict.PROVED if exact else Verdict.CHECKED, holds
+    return Claim(
+        id=statement.id,
+        statement=statement.text,
+        source=statement.source,
+        finding=finding,
+        verdict=verdict,
+        scope=scope,
+        method=_method(steps),
+        evidence=steps,
+        witness=witness,
+        corrected=corrected if witness else None,
+    )
+
+
+def unsettled(
+    statement: Statement, scope: str, reason: str, *evidence: Evidence, vacuous: bool = True
+) -> Claim:
+    """No verdict: no input meets the hypotheses, or else exact arithmetic gave out."""
+    opening = "The paper makes no claim here on" if vacuous else "The checks do not settle"
+    return Claim(
+        id=statement.id,
+        statement=statement.text,
+        source=statement.source,
+        finding=f"{opening} whether {statement.subject}, since {reason}.",
+        verdict=Verdict.UNDECIDED,
+        scope=f"{scope}; " + ("vacuous: " if vacuous else "") + reason,
+        method="The hypotheses were tested exactly." if vacuous else "Arb balls, which gave out.",
+        evidence=evidence,
+        vacuous=vacuous,
+    )
+
+
+def _method(steps: tuple[Evidence, ...]) -> str:
+    kinds = {step.kind for step in steps}
+    checks = "; ".join(text for kind, text in _METHODS.items() if kind in kinds)
+    arguments = [step.summary for step in steps if step.kind == "written"]
+    return " ".join([f"By {checks}.", *arguments])

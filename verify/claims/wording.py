@@ -1,0 +1,20 @@
+"""Numbers as the findings write them."""
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SPELLED_ZEROS = 6
+
+
+def length(n: int) -> str:
+    """Such as `1,000` or `10¹⁸`."""
+    zeros = len(str(n)) - 1
+    if n == 10**zeros and zeros > _SPELLED_ZEROS:
+        return "10" + str(zeros).translate(_SUPERSCRIPTS)
+    return f"{n:,}"
+
+
+def apart(greater: float, lesser: float) -> str:
+    """`greater` against `lesser`, with four digits or as many as tell them apart."""
+    for digits in range(4, 17):
+        if (first := f"{greater:.{digits}g}") != (second := f"{lesser:.{digits}g}"):
+            return f"{first} against {second}"
+    return f"{greater:.4g} against a bound just below it"

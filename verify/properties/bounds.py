@@ -1,0 +1,111 @@
+"""One call that property-tests a bound on a head."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from ropeproof.constructions import TokenHead
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.inequalities import Inequality
+from ropeproof.verify.properties.cases import GAP
+from ropeproof.verify.properties.outcomes import BoundError, Checked, Trial
+from ropeproof.verify.properties.paper import PAPER_HEADS, PaperHead
+from ropeproof.verify.properties.parameters import drawn_parameters
+from ropeproof.verify.properties.search import shrunk_failure
+from ropeproof.verify.properties.strategies import LENGTHS
+from ropeproof.verify.properties.trials import (
+    BEST,
+    DISTANCE,
+    AtEveryLength,
+    Draw,
+    Inputs,
+    Lengths,
+    OnInputs,
+    Target,
+    on_each_input,
+    parse_bound,
+)
+
+
+def check_bound(
+    bound: str,
+    head: str | TokenHead | Callable[..., TokenHead],
+    *,
+    inputs: Inputs | Callable[..., Inputs] | None = None,
+    target: Target | None = None,
+    lengths: Lengths = LENGTHS,
+    samples: int = 200,
+    seed: int = 0,
+    **parameters: Any,
+) -> Checked:
+    """Search for a counterexample to `bound`, and raise `BoundError` with it, shrunk.
+
+    `bound` is an inequality such as `gap >= 1/n^3`. `head` is "index", "retrieval", a `TokenHead`,
+    or a function from parameters to one. Each of the `parameters` is a value or a Hypothesis
+    strategy. `inputs` is a strategy or a list, and `target` gives the position that the last token
+    of an input should attend to. `inputs` and `lengths` may be functions of the parameters too.
+
+    A pass is only `checked`: see docs/own-bounds.md.
+    """
+    __tracebackhide__ = True
+    if samples < 1:
+        raise InputError(f"Try at least one sample, not {samples}.")
+    subject = _subject(head)
+    if isinstance(subject, PaperHead):
+        parameters = {**subject.defaults, **parameters}
+    inequality = parse_bound(bound, parameters)
+    trier = _trier(inequality, subject, inputs, target, lengths)
+    trials: list[Trial] = []
+
+    def fails(draw: Draw) -> bool:
+        for trial in draw():
+            trials.append(trial)
+            if trial.witness:
+                return True
+        return False
+
+    draws = drawn_parameters(parameters).flatmap(trier.draws)
+    failure, _ = shrunk_failure(draws, fails, samples, seed)
+    if failure and (witness := next(trial.witness for trial in failure() if trial.witness)):
+        raise BoundError(f"refuted: {inequality.text}\n{witness}", witness)
+    if reason := next((trial.undecided for trial in trials if trial.undecided), None):
+        raise BoundError(f"undecided: {inequality.text}\n{reason}")
+    return _passed(inequality, trials)
+
+
+def _subject(head: Any) -> PaperHead | Callable[..., TokenHead]:
+    if isinstance(head, TokenHead):
+        return lambda: head
+    if isinstance(head, str) and head in PAPER_HEADS:
+        return PAPER_HEADS[head]
+    if not callable(head):
+        raise InputError("The head is 'index', 'retrieval', a TokenHead or a function giving one.")
+    return head  # type: ignore[no-any-return]
+
+
+def _trier(
+    bound: Inequality,
+    head: PaperHead | Callable[..., TokenHead],
+    inputs: Inputs | Callable[..., Inputs] | None,
+    target: Target | None,
+    lengths: Lengths,
+) -> AtEveryLength | OnInputs:
+    if isinstance(head, PaperHead):
+        if inputs is None and target is None and not bound.slack.has(GAP):
+            return AtEveryLength(bound, head, lengths)
+        target = target or head.target
+    target = None if bound.slack.has(BEST) else target
+    if target is None and bound.slack.has(DISTANCE):
+        raise InputError("Bound: d is the distance to the target. Give a target, and bound gap.")
+    return OnInputs(on_each_input(bound), head, inputs, target, lengths)
+
+
+def _passed(bound: Inequality, trials: list[Trial]) -> Checked:
+    if not trials:
+        raise InputError("No input had a gap, so nothing was tested. Give inputs with a rival.")
+    close = [trial.close_call for trial in trials if trial.close_call]
+    checked = Checked(bound.text, len(trials), len(close))
+    if close:
+        warnings.warn(f"{checked} First {close[0]}. Sympy matrices settle it.", stacklevel=3)
+    print(checked)
+    return checked

@@ -1,0 +1,61 @@
+"""What testing a bound gives: a pass that is only `checked`, or a counterexample."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ropeproof.verify.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    parameters: Mapping[str, Any]
+    n: int
+    tokens: tuple[Any, ...] | None
+    """None if the input is too long to list, or the bound is on the least β."""
+    lesser: float
+    """The side of the bound that should have been the lesser."""
+    greater: float
+    replay: str | None = None
+    """A shell command that shows it, where there is one."""
+
+    def __str__(self) -> str:
+        values = [f"{name} = {value}" for name, value in {**self.parameters, "n": self.n}.items()]
+        lines = [f"at {', '.join(values)}: {self.lesser!r} is not below {self.greater!r}"]
+        lines += [f"input: {' '.join(map(str, self.tokens))}"] if self.tokens else []
+        return "\n".join(lines + ([f"replay: {self.replay}"] if self.replay else []))
+
+
+class BoundError(AssertionError):
+    """A bound is refuted by `witness`, or is undecided, and then `witness` is None."""
+
+    def __init__(self, message: str, witness: Counterexample | None = None) -> None:
+        super().__init__(message)
+        self.witness = witness
+        self.verdict = Verdict.UNDECIDED if witness is None else Verdict.REFUTED
+
+
+@dataclass(frozen=True)
+class Checked:
+    """No counterexample was found. That is not a proof."""
+
+    bound: str
+    cases: int
+    close_calls: int
+    """Cases in which the gap met the bound only to within the rounding of float matrices."""
+    verdict: Verdict = Verdict.CHECKED
+
+    def __str__(self) -> str:
+        close = f", {self.close_calls:,} only to within rounding" if self.close_calls else ""
+        return f"{self.verdict}, not proved: {self.bound} held in {self.cases:,} cases{close}."
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The result of one case."""
+
+    witness: Counterexample | None = None
+    close_call: str | None = None
+    """Where the gap is within rounding of the bound."""
+    undecided: str | None = None
+    """Why a case that needs an exact answer has none."""

@@ -1,0 +1,60 @@
+"""The parameters of a bound: fixed values or Hypothesis strategies, passed on by name."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from numbers import Rational, Real
+from typing import Any, TypeVar
+
+import sympy
+from hypothesis import strategies as st
+
+from ropeproof.theory.angles import parse_angle
+from ropeproof.theory.errors import InputError
+
+T = TypeVar("T")
+Parameters = Mapping[str, Any]
+
+
+def drawn_parameters(given: Parameters) -> st.SearchStrategy[Parameters]:
+    """A value for each name. A `theta` given as text is read as an exact angle."""
+    strategies = [v if isinstance(v, st.SearchStrategy) else st.just(v) for v in given.values()]
+
+    def named(values: tuple[Any, ...]) -> Parameters:
+        return {
+            name: parse_angle(value) if name == "theta" and isinstance(value, str) else value
+            for name, value in zip(given, values, strict=True)
+        }
+
+    return st.tuples(*strategies).map(named)
+
+
+def call(function: Callable[..., T], parameters: Parameters) -> T:
+    """Call `function` with those of the parameters that it names."""
+    slots = inspect.signature(function).parameters.values()
+    if any(slot.kind is slot.VAR_KEYWORD for slot in slots):
+        return function(**parameters)
+    for slot in slots:
+        needed = slot.default is slot.empty and slot.kind is not slot.VAR_POSITIONAL
+        if needed and slot.name not in parameters:
+            raise InputError(f"A function needs {slot.name}. Pass {slot.name}=… to check_bound.")
+    return function(**{s.name: parameters[s.name] for s in slots if s.name in parameters})
+
+
+def exact_values(
+    parameters: Parameters, symbols: set[sympy.Symbol]
+) -> dict[sympy.Symbol, sympy.Expr]:
+    """The exact value of each symbol that is a parameter. A float means what it spells."""
+    values = {symbol: parameters[symbol.name] for symbol in symbols if symbol.name in parameters}
+    if "A" in parameters and "omega" not in parameters and sympy.Symbol("omega") in symbols:
+        values[sympy.Symbol("omega")] = 2 * sympy.pi / _exact("A", parameters["A"])
+    return {symbol: _exact(symbol.name, value) for symbol, value in values.items()}
+
+
+def _exact(name: str, value: Any) -> sympy.Expr:
+    if isinstance(value, sympy.Expr) and not value.has(sympy.Float):
+        return value
+    if isinstance(value, Rational):
+        return sympy.Rational(int(value.numerator), int(value.denominator))
+    if isinstance(value, Real | sympy.Expr) and abs(float(value)) < float("inf"):
+        return sympy.Rational(str(float(value)))
+    raise InputError(f"Bound: {name} must be a finite number to appear in it, not {value!r}.")

@@ -1,0 +1,164 @@
+"""The two ways to try a bound: on inputs, from the matrices; or at every length, by the theory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from numbers import Integral
+from typing import Any
+
+import sympy
+from hypothesis import strategies as st
+
+from ropeproof.constructions import TokenHead
+from ropeproof.theory.discrepancy import N
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.functions import parse_tokens
+from ropeproof.theory.inequalities import Inequality, parse_inequality
+from ropeproof.verify.discrepancy import decide_bound
+from ropeproof.verify.properties.cases import GAP, Case
+from ropeproof.verify.properties.outcomes import Counterexample, Trial
+from ropeproof.verify.properties.paper import PaperHead
+from ropeproof.verify.properties.parameters import Parameters, call, exact_values
+from ropeproof.verify.properties.rounding import is_exact
+from ropeproof.verify.properties.strategies import token_sequences
+
+Tokens = Sequence[Any]
+Inputs = st.SearchStrategy[Tokens] | Sequence[Tokens]
+Target = Callable[[Tokens], int | Sequence[int]]
+Lengths = str | int | Callable[..., str | int]
+
+WORST, BEST, BETA, DISTANCE = sympy.symbols("worst best least_beta d")
+_LONGEST_LISTED = 1000
+
+Draw = Callable[[], Iterator[Trial]]
+"""The trials of one draw of the parameters and inputs, not yet run."""
+
+
+def parse_bound(text: str, parameters: Parameters) -> Inequality:
+    """An inequality on a gap, in n, d and the parameters."""
+    reserved = {symbol.name: symbol for symbol in (GAP, WORST, BEST, BETA, N, DISTANCE)}
+    if taken := sorted(reserved.keys() & parameters.keys()):
+        raise InputError(f"A bound gives {taken[0]} its own meaning. Rename that parameter.")
+    names = [*parameters, *(["omega"] if "A" in parameters else [])]
+    bound = parse_inequality(text, reserved | {name: sympy.Symbol(name) for name in names})
+    if not bound.slack.has(GAP, WORST, BEST, BETA):
+        raise InputError("Bound: it must be about gap, worst, best or least_beta, as in gap > 1/n.")
+    return bound
+
+
+def _lengths(lengths: Lengths, parameters: Parameters) -> str:
+    return str(call(lengths, parameters) if callable(lengths) else lengths)
+
+
+@dataclass(frozen=True)
+class AtEveryLength:
+    """A bound on `worst`, `best` or `least_beta` of one of the paper's heads."""
+
+    bound: Inequality
+    head: PaperHead
+    lengths: Lengths
+
+    def draws(self, parameters: Parameters) -> st.SearchStrategy[Draw]:
+        return st.just(partial(self._trials, parameters))
+
+    def _trials(self, parameters: Parameters) -> Iterator[Trial]:
+        head = call(self.head.discrepancy, parameters)
+        result = decide_bound(head, self.bound.text, _lengths(self.lengths, parameters))
+        if (found := result.witness) is None:
+            yield Trial(undecided=result.reason and f"{result.scope}: {result.reason}")
+            return
+        listed = found.tokens and found.n <= _LONGEST_LISTED
+        tokens = tuple(parse_tokens(found.tokens)) if found.tokens and listed else None
+        sides = found.lesser, found.greater
+        yield Trial(Counterexample(parameters, found.n, tokens, *sides, found.command))
+
+
+@dataclass(frozen=True)
+class OnInputs:
+    """A bound on the gap of each input."""
+
+    bound: Inequality
+    head: PaperHead | Callable[..., TokenHead]
+    inputs: Inputs | Callable[..., Inputs] | None
+    target: Target | None
+    lengths: Lengths
+
+    def draws(self, parameters: Parameters) -> st.SearchStrategy[Draw]:
+        head, exact = self._heads(parameters)
+        inputs = call(self.inputs, parameters) if callable(self.inputs) else self.inputs
+        if inputs is None:
+            lengths = _lengths(self.lengths, parameters)
+            inputs = (
+                call(self.head.inputs, {**parameters, "lengths": lengths})
+                if isinstance(self.head, PaperHead)
+                else token_sequences(head.vocabulary, lengths)
+            )
+        trials = partial(self._trials, parameters, head, exact)
+        if isinstance(inputs, st.SearchStrategy):
+            return inputs.map(lambda tokens: partial(trials, [tokens]))
+        if isinstance(inputs, str):
+            raise InputError("inputs must be a strategy or a list of inputs, as in ['a b 2'].")
+        return st.just(partial(trials, inputs))
+
+    def _heads(self, parameters: Parameters) -> tuple[TokenHead, Callable[[], TokenHead | None]]:
+        if isinstance(self.head, PaperHead):
+            build = partial(call, self.head.matrices)
+            exact = cache(lambda: build({**parameters, "backend": "sympy"}))
+            return build({**parameters, "backend": "numpy"}), exact
+        head = call(self.head, parameters)
+        if not isinstance(head, TokenHead):
+            raise InputError(
+                "The head's function must return TokenHead.from_matrices(w_q, w_k, θ)."
+            )
+        meant = {value for value in parameters.values() if isinstance(value, sympy.Expr)}
+        return head, cache(lambda: head if is_exact(head, meant) else None)
+
+    def _trials(
+        self,
+        parameters: Parameters,
+        head: TokenHead,
+        exact: Callable[[], TokenHead | None],
+        inputs: Sequence[Tokens],
+    ) -> Iterator[Trial]:
+        values = exact_values(parameters, self.bound.slack.free_symbols)
+        for tokens in sorted((i.split() if isinstance(i, str) else i for i in inputs), key=len):
+            n, targets = len(tokens), self._targets(tokens)
+            if n < 2 or (targets is not None and len(targets) == n):
+                continue  # there is no rival, so no gap
+            sizes = {N: n} | ({} if targets is None else {DISTANCE: n - 1 - max(targets)})
+            known = values | {symbol: sympy.Integer(size) for symbol, size in sizes.items()}
+            case = Case(head, exact, tokens, targets, known)
+            if holds := case.holds(self.bound):
+                yield Trial()
+                continue
+            found = Counterexample(parameters, n, tuple(tokens), *case.sides(self.bound))
+            if holds is False:
+                yield Trial(found)
+            elif self.bound.strict:
+                yield Trial(undecided=f"{found}\nRounding may be to blame. Give sympy matrices.")
+            else:
+                where = ", ".join(f"{symbol} = {value}" for symbol, value in known.items())
+                yield Trial(close_call=f"at {where}, to within {case.error:.0e}")
+
+    def _targets(self, tokens: Tokens) -> list[int] | None:
+        if self.target is None:
+            return None
+        given, n = self.target(tokens), len(tokens)
+        positions: Any = [given] if isinstance(given, Integral) else given
+        if positions is None or not len(positions) or not all(-n <= p < n for p in positions):
+            raise InputError(f"target gave {given} for {n} tokens. Give positions 0 to {n - 1}.")
+        return sorted({int(position) % n for position in positions})
+
+
+def on_each_input(bound: Inequality) -> Inequality:
+    """`worst ≥ x` and `best ≤ x` say that every input's gap is so. Other uses cannot be sampled."""
+    if not bound.slack.has(WORST, BEST, BETA):
+        return bound
+    if bound.greater == WORST and not bound.lesser.has(GAP, WORST, BEST, BETA):
+        return replace(bound, greater=GAP)
+    if bound.lesser == BEST and not bound.greater.has(GAP, WORST, BEST, BETA):
+        return replace(bound, lesser=GAP)
+    raise InputError(
+        "Bound: single inputs can refute only worst >= …, best <= … or a bound on gap. "
+        "Bound gap on your hardest inputs instead."
+    )
