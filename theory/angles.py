@@ -8,7 +8,7 @@ from functools import lru_cache
 import sympy
 from flint import arb, fmpq
 
-from ropeproof.theory.balls import ball, midpoint, refine
+from ropeproof.theory.balls import UndecidedError, ball, midpoint, refine
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import enclose, floor, sign
 from ropeproof.theory.expressions import parse_expression
@@ -18,13 +18,17 @@ Angle = sympy.Expr | Fraction | float | str
 
 MAX_ANGLE = 1e100
 _MAX_PERIOD = 10**60  # past every length times every alphabet
+_PERIOD_BITS = 900  # tells such fractions apart, even for the largest angle
 
 
 def parse_angle(angle: Angle, what: str = "Angle") -> sympy.Expr:
     """An exact angle in radians. Text and floats mean what they spell: `0.8` is 4/5."""
     exact = isinstance(angle, sympy.Expr) and not angle.has(sympy.Float)
     theta = angle if exact else parse_expression(str(angle), what)
-    size = abs(enclose(theta))
+    try:
+        size = abs(enclose(theta))
+    except UndecidedError:
+        raise InputError(f"{what}: {str(angle)[:60]} is not a definite real number.") from None
     if not (size.is_zero() or 0.5 / MAX_ANGLE < size < 2 * MAX_ANGLE):
         raise InputError(f"{what}: its size must be 0, or from 1e-100 to 1e100.")
     return sympy.S.Zero if size.is_zero() else theta
@@ -35,9 +39,10 @@ def turns(theta: sympy.Expr) -> sympy.Expr:
     """θ/2π modulo 1. It is a `Rational` if θ is known to be a rational multiple of π."""
     whole = theta / (2 * sympy.pi)
     if not whole.is_Rational:  # perhaps in disguise, as in π(1 + 1/π) − 1
-        guess = midpoint(enclose(whole, bits=900)).limit_denominator(_MAX_PERIOD)
-        if enclose(whole, bits=900).overlaps(enclose(sympy.Rational(guess), bits=900)):
-            whole = sympy.Rational(guess) if is_zero(whole - sympy.Rational(guess)) else whole
+        close = enclose(whole, _PERIOD_BITS)
+        guess = sympy.Rational(midpoint(close).limit_denominator(_MAX_PERIOD))
+        if close.overlaps(enclose(guess, _PERIOD_BITS)) and is_zero(whole - guess):
+            whole = guess
     return whole - floor(whole)
 
 

@@ -26,10 +26,18 @@ class UndecidedError(RunError):
 
 def _power(base: arb, exponent: arb) -> arb:
     if exponent.is_exact() and exponent.is_integer():
+        if exponent > 0 and base.contains(0):  # Arb's power gives up on a ball centred on 0
+            top = base.abs_upper() ** exponent
+            return top.union(arb(0) if (exponent / 2).is_integer() else -top)
         return base**exponent
     if base > 0 or (base.is_zero() and exponent > 0):
         return base**exponent
     return arb.nan()
+
+
+def _cos(angle: arb) -> arb:
+    """Arb's own cosine of a wide ball is too loose for 1 − cos x, when x is small."""
+    return angle.cos().intersection(1 - 2 * _power((angle / 2).sin(), arb(2)))
 
 
 _OPERATIONS: dict[type, Callable[..., arb]] = {
@@ -44,7 +52,7 @@ _OPERATIONS: dict[type, Callable[..., arb]] = {
     sympy.exp: arb.exp,
     sympy.log: arb.log,
     sympy.sin: arb.sin,
-    sympy.cos: lambda x: 1 - 2 * (x / 2).sin() ** 2,  # keeps 1 − cos x tight for a wide, small x
+    sympy.cos: _cos,
     sympy.tan: arb.tan,
     sympy.cot: arb.cot,
     type(sympy.pi): arb.pi,

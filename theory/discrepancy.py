@@ -22,7 +22,7 @@ from ropeproof.theory.exact import enclose, to_float
 from ropeproof.theory.orbit import Orbit
 from ropeproof.theory.planes import Planes, UnavailableError
 from ropeproof.theory.ranges import MAX_LENGTH
-from ropeproof.theory.scan import Scan
+from ropeproof.theory.scan import Scan, Waves
 from ropeproof.theory.softmax import Contest, OffsetContest
 
 Reading = Literal["worst", "best"]
@@ -33,7 +33,6 @@ N = sympy.Symbol("n", positive=True, integer=True)
 MAX_SUMMED = 2**18
 """The greatest length at which the least β is found by summing over every position."""
 NEAREST = 64  # multiples of θ on each side of 0; the rest add under n·exp(−100) by pigeonhole
-_LEAST_GAP = 1e-290  # β is about 1/gap, and must fit in a double
 _ERRORS_PER_GAP = 1e6  # so that β, summed from rounded logits, is good to six digits
 
 
@@ -92,7 +91,8 @@ class Discrepancy(ABC):
         """The least β where it has a closed form, and `oo` where no β is enough."""
 
     @abstractmethod
-    def _contest(self, n: int) -> Contest: ...
+    def _contest(self, n: int) -> Contest:
+        """The hardest inputs, with logits in units of the greatest."""
 
     def gap(self, reading: Reading, n: int) -> sympy.Expr:
         return self.worst(n) if reading == "worst" else self.best(n)
@@ -115,17 +115,14 @@ class Discrepancy(ABC):
         """β*: softmax decodes every input iff β > β*. Infinite if no β is enough."""
         if (exact := self.exact_least_beta(n)) is not None:
             return math.inf if exact == sympy.oo else to_float(exact)
-        return self._root(self._contest(n), n, self.worst(n))
+        return self._contest(n).root() / to_float(self.planes.scale)
 
     def enclose_least_beta(self, n: int) -> arb:
         """A ball that is sure to hold β*."""
         if (exact := self.exact_least_beta(n)) is not None:
             return arb.pos_inf() if exact == sympy.oo else enclose(exact)
-        contest, scale = self._contest(n), enclose(self.planes.scale)
         with ctx.workprec(PRECISIONS[0]):
-            return (
-                contest.enclose_root(self._root(contest, n, self.worst(n)) * float(scale)) / scale
-            )
+            return self._contest(n).enclose_root() / enclose(self.planes.scale)
 
     @cached_property
     def _scan(self) -> Scan:
@@ -140,14 +137,7 @@ class Discrepancy(ABC):
             raise UnavailableError("the bounds are about one plane of weight 1")
         return self.planes.theta
 
-    def _root(self, contest: Contest, n: int, least_gap: sympy.Expr) -> float:
-        """Contests are in units of the greatest logit."""
-        scale = to_float(self.planes.scale)
-        if (gap := to_float(least_gap) / scale) < _LEAST_GAP:
-            raise UnavailableError("the least β is too large for a double")
-        return contest.root(enough=math.log(n) / gap) / scale
-
-    def _waves(self, n: int, least_gap: sympy.Expr) -> np.typing.NDArray[np.complex128]:
+    def _waves(self, n: int, least_gap: sympy.Expr) -> Waves:
         if n > MAX_SUMMED:
             raise UnavailableError(f"it is a sum over positions, taken up to n = {MAX_SUMMED:,}")
         if to_float(least_gap / self.planes.scale) < _ERRORS_PER_GAP * self._scan.error:
@@ -158,26 +148,26 @@ class Discrepancy(ABC):
         """D(most): the least of Σ wₖ(1 − cos tθₖ) over 1 ≤ t ≤ most."""
         return self.planes.drop(self._search.runner_up(1, most).distance)
 
-    def _offset_contest(self, n: int, least: int, most: int) -> Contest:
-        """The contest of queries with offsets from `least` to `most`, when all keys are equal."""
+    def _offset_contest(self, n: int, offsets: range) -> Contest:
+        """The contest of queries with these offsets, when all keys are equal."""
+        most = max(offsets[-1], n - 1 - offsets[0])
         if isinstance(self._search, Scan):
-            gaps = 1 - self._waves(n, self._least_drop(n - 1))[1:].real
-            return OffsetContest(range(1, n), gaps, n - 1, range(least, most + 1), self._scan.error)
-        sides = self._search.around_zero(NEAREST, n - 1)
+            gaps = 1 - self._waves(n, self._least_drop(most))[1 : most + 1].real
+            return OffsetContest(range(1, most + 1), gaps, n - 1, offsets, self._scan.error)
+        sides = self._search.around_zero(NEAREST, most)
         distances = sorted({*sides[0], *sides[1]})
         part = enclose(turns(self._search.theta), bits=PRECISIONS[1])
         with ctx.workprec(PRECISIONS[1]):
             balls = {t: 2 * (t * part).sin_pi() ** 2 for t in distances}
             others = balls[sides[0][-1]].min(balls[sides[1][-1]])
         exact = np.array(list(balls.values()), dtype=object)
-        offsets = [least, *(t for t in distances if least < t <= most)]
         return OffsetContest(
             distances,
             exact.astype(float),
             n - 1,
-            offsets,
+            [offsets[0], *(t for t in distances if t in offsets)],
             exact_gaps=exact,
-            others=others if len(distances) < n - 1 else None,
+            others=others if len(distances) < most else None,
         )
 
 

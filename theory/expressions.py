@@ -59,7 +59,8 @@ def parse_formula(
 ) -> sympy.Expr:
     """The formula as typed, with nothing cancelled or computed yet; see `evaluate`.
 
-    `names` gives the variables that it may use, and `what` names it in errors.
+    `names` gives the variables that it may use, and `what` names it in errors. Its constant
+    parts are checked now, so that `1/0` and `9^9^9` are refused at once.
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{what}: too long. Use at most {MAX_CHARACTERS} characters.")
@@ -70,6 +71,11 @@ def parse_formula(
         parser.expect("")
     except InputError as error:
         raise InputError(f"{what}: cannot read {text[:60]!r}: {error}.") from None
+    try:
+        evaluate(formula)
+    except (InputError, UndecidedError) as error:
+        reason = str(error).rstrip(".")
+        raise InputError(f"{what}: cannot use {text[:60]!r}: {reason}. Give another.") from None
     return formula
 
 
@@ -77,12 +83,7 @@ def parse_expression(
     text: str, what: str, names: Mapping[str, sympy.Expr] | None = None
 ) -> sympy.Expr:
     """The exact value of text such as `0.8`, `2π/17` or `10000^(-2/128)`."""
-    formula = parse_formula(text, what, names)
-    try:
-        return evaluate(formula)
-    except (InputError, UndecidedError) as error:
-        reason = str(error).rstrip(".")
-        raise InputError(f"{what}: cannot use {text[:60]!r}: {reason}. Give another.") from None
+    return evaluate(parse_formula(text, what, names))
 
 
 class _Parser:

@@ -32,11 +32,12 @@ class IndexDiscrepancy(Discrepancy):
         return self._least_drop(self._shortest_span(n))
 
     def worst_input(self, n: int) -> str:
-        return spell([("b", farthest(n)), ("a", 1)])
+        if self.since("worst", n) < n:
+            return _pointing(1, n)
+        return _pointing(n - 1, n) if n - 1 <= self.integers else spell([("b", n - 1), ("a", 1)])
 
     def best_input(self, n: int) -> str:
-        offset = max(1, farthest(n) - self._shortest_span(n))
-        return spell([("b", n - 1 - offset), ("a", 1), ("b", offset - 1), (str(offset), 1)])
+        return _pointing(max(1, farthest(n) - self._shortest_span(n)), n)
 
     def printed_bound(self, n: int) -> sympy.Expr:
         """min{1 − cos θ, 2π²/n²}."""
@@ -69,7 +70,8 @@ class IndexDiscrepancy(Discrepancy):
     def exact_least_beta(self, n: int) -> sympy.Expr | None:
         if check_count(n, "The length") == 1:
             return sympy.S.Zero
-        if sign(self.worst(n)) == 0:
+        # Only integers can decode wrongly, and past n = m + 1 none has a rival n − 1 away.
+        if sign(self._least_drop(n - 1 if n - 1 <= self.integers else n - 2)) == 0:
             return sympy.oo
         # One rival always loses. At n = 3, offset 1 has two rivals with the gap D(1).
         if n == 2 or (n == 3 and (self.integers == 1 or self.since("worst", n) == 2)):
@@ -80,8 +82,12 @@ class IndexDiscrepancy(Discrepancy):
         return min(n, 2 * NEAREST) if len(self.planes) == 1 else n
 
     def _contest(self, n: int) -> Contest:
-        return self._offset_contest(n, 1, min(self.integers, n - 1))
+        return self._offset_contest(n, range(1, min(self.integers + 1, n)))
 
     def _shortest_span(self, n: int) -> int:
         """M: the least of max(s, n − 1 − s) over the offsets s."""
         return max(farthest(n) - self.integers, int(n) // 2)
+
+
+def _pointing(offset: int, n: int) -> str:
+    return spell([("b", n - 1 - offset), ("a", 1), ("b", offset - 1), (str(offset), 1)])

@@ -14,6 +14,8 @@ from ropeproof.theory.rope import Rope
 
 Weight = sympy.Expr | Fraction | float | str
 
+PAPER_ANGLES = {"index": "0.8", "retrieval": "0.0027"}
+
 
 class UnavailableError(RunError):
     """A quantity does not exist at some length, or is too costly there. The message says why."""

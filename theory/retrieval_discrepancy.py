@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_lowercase
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import sympy
 
@@ -23,7 +23,7 @@ from ropeproof.theory.discrepancy import (
     spell,
 )
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import floor, sign
+from ropeproof.theory.exact import by_value, floor, sign, to_float
 from ropeproof.theory.orbit import Key
 from ropeproof.theory.planes import UnavailableError
 from ropeproof.theory.ranges import MAX_LENGTH
@@ -32,6 +32,12 @@ from ropeproof.theory.softmax import Contest, LetterContest
 
 MAX_LETTERS = 10**9
 MAX_SPELLED = 10**4
+
+
+class _Call(NamedTuple):
+    keys: tuple[Key, Key]
+    """The match, then the rival."""
+    gap: sympy.Expr
 
 
 @dataclass(frozen=True)
@@ -56,30 +62,17 @@ class RetrievalDiscrepancy(Discrepancy):
 
     def worst(self, n: int) -> sympy.Expr:
         """The match's least lead over any token with another left letter. It may be negative."""
-        return self._lead(*self.worst_keys(n))
+        return self._closest_call(n).gap
 
     def best(self, n: int) -> sympy.Expr:
         """The query matches itself, and every other position holds its lowest letter."""
         return self.planes.scale - self._logit(self._search.runner_up(self.letters, farthest(n)))
 
-    def worst_keys(self, n: int) -> tuple[Key, Key]:
-        """The match and the rival behind `worst`: the weakest and the strongest, set apart."""
-        if self.letters == 1:
-            raise UnavailableError("with one letter, no token has another left letter")
-        if (most := farthest(n)) not in self._worst_keys:
-            # The weakest match is the strongest key half a turn away: the rival among two letters.
-            matches = [Key(key.distance, 0) for key in self._search.rivals(2, most)]
-            rivals = self._search.rivals(self.letters, most)
-            pair = matches[0], rivals[0]
-            if matches[0].distance == rivals[0].distance:
-                one, other = (matches[1], rivals[0]), (matches[0], rivals[1])
-                pair = one if sign(self._lead(*one) - self._lead(*other)) <= 0 else other
-            self._worst_keys[most] = pair
-        return self._worst_keys[most]
-
     def worst_input(self, n: int) -> str:
         filler = self._letter(self.letters // 2)
-        lefts = {0: filler} | {key.distance: self._letter(key.letter) for key in self.worst_keys(n)}
+        lefts = {0: filler} | {
+            key.distance: self._letter(key.letter) for key in self._closest_call(n).keys
+        }
         runs, previous = [], n
         for distance in sorted(lefts, reverse=True):
             runs.append((filler + "1", previous - distance - 1))
@@ -103,7 +96,7 @@ class RetrievalDiscrepancy(Discrepancy):
     def sharp_bound(self, n: int) -> sympy.Expr:
         """1 − cos(ω − (n − 1)|θ|): a match at the query, and the nearest letter at the far end."""
         self._single_angle()
-        self.worst_keys(n)
+        self._closest_call(n)
         return 1 - sympy.cos(self.omega - farthest(n) * self._drift)
 
     def within_hypotheses(self, n: int) -> bool:
@@ -138,7 +131,7 @@ class RetrievalDiscrepancy(Discrepancy):
 
     def since(self, reading: Reading, n: int) -> int:
         if reading == "worst":
-            return max(key.distance for key in self.worst_keys(n)) + 1
+            return max(key.distance for key in self._closest_call(n).keys) + 1
         return self._search.runner_up(self.letters, farthest(n)).distance + 1
 
     @property
@@ -176,20 +169,37 @@ class RetrievalDiscrepancy(Discrepancy):
         beta = self.least_beta(n)
         if n == 1 or beta == math.inf:
             return beta
-        if sign(drop := self._least_drop(n - 1)) == 0:
+        if sign(self._least_drop(n - 1)) == 0:
             return math.inf
-        return beta if n == 2 else max(beta, self._root(self._offset_contest(n, 0, 0), n, drop))
+        if n == 2:
+            return beta
+        return max(beta, self._offset_contest(n, range(1)).root() / to_float(self.planes.scale))
 
     def _contest(self, n: int) -> Contest:
         # While worst > 0, no wave is ω or more out of phase: from six letters on, only the two
         # neighbours of the wanted letter can be the strongest rival.
         others = range(1, self.letters) if self.letters < 6 else (1, self.letters - 1)
-        waves = self._waves(n, self.worst(n))
+        waves, gap = self._waves(n, self.worst(n)), to_float(self.worst(n) / self.planes.scale)
         rivals = [(letter_phase(letter, self.letters) * waves).real for letter in others]
-        return LetterContest(waves.real, rivals, self._scan.error)
+        return LetterContest(waves.real, rivals, self._scan.error, gap)
+
+    def _closest_call(self, n: int) -> _Call:
+        """The weakest match and the strongest rival that can stand in different places."""
+        if self.letters == 1:
+            raise UnavailableError("with one letter, no token has another left letter")
+        if (most := farthest(n)) not in self._calls:
+            # The weakest match is the strongest key half a turn away: the rival among two letters.
+            matches = [Key(key.distance, 0) for key in self._search.rivals(2, most)]
+            rivals = self._search.rivals(self.letters, most)
+            pairs = [(matches[0], rivals[0])]
+            if matches[0].distance == rivals[0].distance:
+                pairs = [(matches[1], rivals[0]), (matches[0], rivals[1])]
+            calls = (_Call(pair, self._logit(pair[0]) - self._logit(pair[1])) for pair in pairs)
+            self._calls[most] = min(calls, key=lambda call: by_value(call.gap))
+        return self._calls[most]
 
     @cached_property
-    def _worst_keys(self) -> dict[int, tuple[Key, Key]]:
+    def _calls(self) -> dict[int, _Call]:
         return {}
 
     @cached_property
@@ -200,9 +210,6 @@ class RetrievalDiscrepancy(Discrepancy):
 
     def _logit(self, key: Key) -> sympy.Expr:
         return self.planes.logit(key.distance, key.letter * self.omega)
-
-    def _lead(self, match: Key, rival: Key) -> sympy.Expr:
-        return self._logit(match) - self._logit(rival)
 
     def _letter(self, number: int) -> str:
         if self.letters > len(ascii_lowercase):

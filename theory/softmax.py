@@ -21,6 +21,7 @@ from ropeproof.theory.planes import UnavailableError
 Values = NDArray[Any]
 """Doubles, or balls as objects."""
 
+_LEAST_GAP = 1e-290  # β is about 1/gap, and must fit in a double
 _WIDTHS = (1e-13, 1e-11, 1e-8, 1e-5, 1e-2)  # relative half-widths tried for an enclosure
 
 
@@ -33,8 +34,13 @@ class Contest(ABC):
     def in_balls(self) -> "Contest":
         """The same contest with balls in place of doubles."""
 
-    def root(self, enough: float) -> float:
-        """The β at which the greatest excess is 0, given one that is `enough`.
+    @property
+    @abstractmethod
+    def gap(self) -> float:
+        """Roughly the least gap, which sets the scale of β."""
+
+    def root(self) -> float:
+        """The β at which the greatest excess is 0.
 
         log(1 + excess) is convex and falls, so secants from the left rise to the root and never
         pass it. scipy's solvers would take longer to import than the whole command takes.
@@ -43,7 +49,9 @@ class Contest(ABC):
         def height(beta: float) -> float:
             return math.log1p(max(float(self.excess(beta).max()), -0.5))
 
-        beta = enough
+        if self.gap < _LEAST_GAP:
+            raise UnavailableError("the least β is too large for a double")
+        beta = 1 / self.gap
         while (now := height(beta)) <= 0:
             beta /= 8
         earlier, before = beta / 2, height(beta / 2)
@@ -52,10 +60,10 @@ class Contest(ABC):
             before, now = now, height(beta)
         return beta
 
-    def enclose_root(self, estimate: float) -> arb:
+    def enclose_root(self) -> arb:
         """A ball that holds the root: some input fails at its low end, and none at its high end."""
         with ctx.workprec(128):
-            contest = self.in_balls()
+            estimate, contest = self.root(), self.in_balls()
             for width in _WIDTHS:
                 low, high = arb(estimate * (1 - width)), arb(estimate * (1 + width))
                 if any(x > 0 for x in contest.excess(low)) and contest.all_right(high):
@@ -89,6 +97,10 @@ class OffsetContest(Contest):
     exact_gaps: Values | None = None
     others: arb | None = None
     """A lower bound on g(t) at the distances left out."""
+
+    @property
+    def gap(self) -> float:
+        return float(self.gaps.min())
 
     @cached_property
     def _counts(self) -> tuple[Values, Values]:
@@ -133,6 +145,11 @@ class LetterContest(Contest):
     rivals: Sequence[Values]
     """The same for each rival letter."""
     error: float
+    least_gap: float
+
+    @property
+    def gap(self) -> float:
+        return self.least_gap
 
     def excess(self, beta: Any) -> Values:
         return reduce(np.append, (self._ratios(logits, beta) for logits in self.rivals)) - 1

@@ -23,10 +23,10 @@ def is_zero(value: sympy.Expr) -> bool:
     """
     if value.is_Rational:
         return bool(value == 0)
-    if _terms(value) > MAX_TERMS:
+    if _terms(value) > MAX_TERMS or _terms(numerator := value.as_numer_denom()[0]) > MAX_TERMS:
         return False
     coefficients: dict[object, sympy.Expr] = defaultdict(lambda: sympy.S.Zero)
-    for phase, amplitude in _waves(value.as_numer_denom()[0]).items():
+    for phase, amplitude in _waves(numerator).items():
         half_turns = phase.coeff(sympy.pi).as_coeff_Add(rational=True)[0]
         for term in sympy.Add.make_args(sympy.expand(amplitude)):
             algebraic, rest = sympy.sift(sympy.Mul.make_args(term), _is_algebraic, binary=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
+from ropeproof.theory.beyond import ladder
 from ropeproof.theory.exact import to_float
 from ropeproof.theory.functions import is_proper, retrieval, wanted
 from ropeproof.theory.index_discrepancy import IndexDiscrepancy
@@ -42,6 +43,18 @@ def test_index_against_the_sum_over_every_position(planes, n, m):
     enclosure = head.enclose_least_beta(n)
     assert abs(float(enclosure) - expected) + enclosure.rad() <= 10 * ROUNDING * expected
     assert expected <= to_float(head.enough_beta(n)) * (1 + ROUNDING)
+
+
+@pytest.mark.parametrize(
+    "planes", [Planes.one("2*pi/6"), Planes.of(ladder(2, 1)), Planes.of(ladder(2, 3))]
+)
+def test_a_tie_that_no_integer_can_see_leaves_beta_finite(planes):
+    n = int(2 * math.pi / planes.angles[-1].evalf() + 1.5)
+    head = IndexDiscrepancy(planes, n - 2)
+    gaps = (1 - logits(planes, np.delete(np.arange(n) - s, s)) for s in range(1, n - 1))
+    assert to_float(head.worst(n)) == 0
+    assert head.least_beta(n) == pytest.approx(max(map(root, gaps)), rel=ROUNDING)
+    assert head.least_beta(n + 1) == IndexDiscrepancy(planes, n - 1).least_beta(n) == math.inf
 
 
 def test_a_rival_within_a_rounding_of_the_target():

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from ropeproof.theory.discrepancy import Discrepancy
 from ropeproof.theory.planes import Planes, Weight
 from ropeproof.theory.rope import Rope
@@ -58,14 +56,12 @@ def weights_of_head(
 ) -> list[float]:
     """The weight that one of the model's heads gives each plane, on `inputs` or on probes."""
     from ropeproof.verify.heads import Input, plane_weights, read_inputs
-    from ropeproof.verify.matching.probes import PROBE_LENGTH, PROBES, probe_ids
+    from ropeproof.verify.matching.probes import default_probes
     from ropeproof.verify.models.loading import load_config, load_model
 
     config = load_config(model)
     if inputs is None:
-        length = min(PROBE_LENGTH, getattr(config, "max_position_embeddings", PROBE_LENGTH))
-        probes = probe_ids(config, PROBES, length, np.random.default_rng(seed))
-        listed = [Input(tuple(ids)) for ids in probes.tolist()]
+        listed = [Input(tuple(ids)) for ids in default_probes(config, seed).tolist()]
     else:
         listed = read_inputs(inputs, config)
     return [float(w) for w in plane_weights(load_model(model, device), listed, layer, head)]

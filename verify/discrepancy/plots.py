@@ -32,6 +32,7 @@ def plot_discrepancy(
 
     ax = plotting.axes(ax)
     rows, prefix = table.rows, "" if label is None else f"{plotting.literal(label)}: "
+    prefix = " " * prefix.startswith("_") + prefix  # legends skip a leading underscore
     lengths = np.array([float(row.n) for row in rows])
     drawn = sum(line.get_gid() == readings[0] for line in ax.lines)
     own = plotting.PALETTE[drawn % len(plotting.PALETTE)]
@@ -63,7 +64,13 @@ def plot_discrepancy(
         if crosses:
             name = prefix + "exceeds the printed bound"
             ax.scatter(
-                *zip(*crosses, strict=True), 18, plotting.VERMILION, "x", lw=1, label=name, zorder=3
+                *zip(*crosses, strict=True),
+                s=18,
+                c=plotting.VERMILION,
+                marker="x",
+                lw=1,
+                label=name,
+                zorder=3,
             )
     if (safe := table.last_safe_length) and rows[0].n < safe < rows[-1].n:
         name = (

@@ -45,6 +45,7 @@ class Judge:
         self.used = [name for name, symbol in QUANTITIES.items() if self.slack.has(symbol)]
         self.exact = {sympy.Symbol(name): value for name, value in head.parameters.items()}
         self.fixed = {symbol: enclose(value, 2 * BITS) for symbol, value in self.exact.items()}
+        self._seen: set[sympy.Expr] = set()
         self.value = cache(self._value)
         self._formula = cache(self._substitute)
 
@@ -110,9 +111,12 @@ class Judge:
         return None
 
     def _value(self, name: Quantity, n: int) -> arb:
-        self.spend(len(self.head.planes))
         if name != "least_beta":
-            return enclose(self.head.gap(name, n), BITS)
+            gap = self.head.gap(name, n)
+            self.spend(len(self.head.planes) + (0 if gap in self._seen else 2 * SYMBOLIC_WORK))
+            self._seen.add(gap)
+            return enclose(gap, BITS)
+        self.spend(len(self.head.planes))
         if self.head.exact_least_beta(n) is None:
             self.spend(SYMBOLIC_WORK + self.head.beta_terms(n) // _TERMS_PER_WORK)
         return self.head.enclose_least_beta(n)

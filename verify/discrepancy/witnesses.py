@@ -1,18 +1,20 @@
 """The evidence that a bound fails at one length."""
 
+import math
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy
-from flint import arb, ctx
 
-from ropeproof.theory.balls import PRECISIONS, UndecidedError, ball
+from ropeproof.theory.balls import UndecidedError
 from ropeproof.theory.discrepancy import Discrepancy, N
-from ropeproof.theory.exact import enclose
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.evaluation import evaluate
+from ropeproof.theory.exact import to_float
 from ropeproof.theory.inequalities import Inequality
 from ropeproof.theory.planes import UnavailableError
-from ropeproof.verify.discrepancy.spans import BITS, QUANTITIES
+from ropeproof.verify.discrepancy.spans import QUANTITIES
 
 _SIZE_OPTIONS = {"m": "--integers", "A": "--letters"}
 
@@ -29,19 +31,29 @@ class Witness:
 
 
 def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> Witness:
-    balls = {sympy.Symbol(name): enclose(value, BITS) for name, value in head.parameters.items()}
-    balls |= {N: arb(n)} | dict.fromkeys(QUANTITIES.values(), arb.nan())
+    values = {sympy.Symbol(name): value for name, value in head.parameters.items()}
+    values[N] = sympy.Integer(n)
     tokens = None
     for name, symbol in QUANTITIES.items():
         with suppress(UnavailableError, UndecidedError):
             if claim.slack.has(symbol) and name == "least_beta":
-                balls[symbol] = arb(head.least_beta(n))
+                beta = head.least_beta(n)
+                values[symbol] = sympy.oo if beta == math.inf else sympy.Rational(beta)
             elif claim.slack.has(symbol) and name != "least_beta":
-                balls[symbol] = enclose(head.gap(name, n), BITS)
+                values[symbol] = head.gap(name, n)
                 tokens = head.worst_input(n) if name == "worst" else head.best_input(n)
-    with ctx.workprec(PRECISIONS[1]):
-        lesser, greater = (float(ball(side, balls)) for side in (claim.lesser, claim.greater))
+    lesser, greater = (_side(side, values) for side in (claim.lesser, claim.greater))
     return Witness(n, lesser, greater, tokens, _command(head, claim, n, options))
+
+
+def _side(formula: sympy.Expr, values: dict[sympy.Symbol, sympy.Expr]) -> float:
+    """NaN if it is past the limits of exact numbers, or rests on a gap that is too costly."""
+    if values.get(formula) == sympy.oo:
+        return math.inf
+    try:
+        return to_float(evaluate(formula, values))
+    except (InputError, UndecidedError):
+        return math.nan
 
 
 def _command(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> str | None:

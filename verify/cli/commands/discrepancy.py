@@ -12,6 +12,7 @@ import typer
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.ranges import parse_lengths
 from ropeproof.verify.cli import options
+from ropeproof.verify.cli.commands import discrepancy_head
 from ropeproof.verify.cli.output import print_json, print_table, say
 from ropeproof.verify.serialise import plain, write_csv
 from ropeproof.verify.verdict import Verdict
@@ -19,7 +20,6 @@ from ropeproof.verify.verdict import Verdict
 if TYPE_CHECKING:
     from ropeproof.verify.discrepancy import BoundResult, DiscrepancyTable
 
-PAPER_ANGLES = {"index": "0.8", "retrieval": "0.0027"}
 TASKS = {"index": "number", "retrieval": "letter"}
 CURVE_POINTS = 120
 DIGITS = 7
@@ -29,6 +29,7 @@ LONGEST_SHOWN = 200  # characters of an input
 app = typer.Typer()
 group = typer.Typer(help="The gap between logits, against the length of the input.")
 app.add_typer(group, name="discrepancy")
+group.command("head")(discrepancy_head.head)
 
 
 @group.command("retrieval", help="The Retrieval head's gaps, bounds and least β.")
@@ -62,6 +63,7 @@ def gaps(
     as_json: options.Json = False,
 ) -> None:
     from ropeproof.theory import IndexDiscrepancy, RetrievalDiscrepancy
+    from ropeproof.theory.planes import PAPER_ANGLES
     from ropeproof.verify.discrepancy import decide_bound, discrepancy_table, plot_discrepancy
     from ropeproof.verify.discrepancy.bounds import BUDGET
     from ropeproof.verify.discrepancy.sources import Source
@@ -147,7 +149,8 @@ def _show_bound(result: "BoundResult") -> None:
     if result.reason:
         say(f"  Why: {result.reason}.")
     if witness := result.witness:
-        say(f"  It would need {witness.lesser:.12g} to be below {witness.greater:.12g}.")
+        if not math.isnan(witness.lesser + witness.greater):
+            say(f"  It would need {witness.lesser:.12g} to be below {witness.greater:.12g}.")
         if witness.tokens and len(witness.tokens) <= LONGEST_SHOWN:
             say(f"  Input: {witness.tokens}")
         say(f"  Replay: {witness.command}")

@@ -1,0 +1,138 @@
+import csv
+import json
+import math
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+LLAMA = {
+    "model_type": "llama",
+    "vocab_size": 64,
+    "hidden_size": 32,
+    "intermediate_size": 16,
+    "num_attention_heads": 2,
+    "num_hidden_layers": 1,
+    "max_position_embeddings": 64,
+}
+ANGLES = 10000.0 ** (-np.arange(8) / 8)
+STORED = 1e-4  # a model's angles are float32, and these gaps are at distances in the hundreds
+
+
+def write_config(folder, **rope):
+    parameters = {"rope_theta": 10000.0} | rope
+    (folder / "config.json").write_text(json.dumps(LLAMA | {"rope_parameters": parameters}))
+    return folder
+
+
+def index_gap(angles, n, weights=None):
+    drops = 1 - np.cos(np.outer(np.arange(1, n), angles))
+    return np.average(drops, axis=1, weights=weights).min()
+
+
+def test_index_as_json(cli):
+    result = cli("discrepancy", "index", "--theta", "4/5", "--lengths", "17,1e18", "--json").json
+    assert (result["schema"], result["bound"], result["settings"]["integers"]) == (1, None, 16)
+    assert [row["n"] for row in result["rows"]] == [17, 10**18]
+    assert result["rows"][0] == result["rows"][0] | {
+        "worst": pytest.approx(1 - math.cos(6.4)),
+        "best": pytest.approx(1 - math.cos(6.4)),
+        "printed_bound": pytest.approx(2 * math.pi**2 / 17**2),
+        "sharp_bound": pytest.approx(1 - math.cos(2 * math.pi / 17)),
+        "least_beta": pytest.approx(101.707838280),
+    }
+
+
+def test_retrieval_as_a_table_with_files(cli, tmp_path):
+    files = ["--csv", tmp_path / "rows.csv", "--plot", tmp_path / "gap.pdf"]
+    result = cli("discrepancy", "retrieval", "--theta", "-0.0027", "--lengths", "17,147", *files)
+    assert result.status == 0 and "Last safe length: 146" in result.out
+    assert (tmp_path / "gap.pdf").read_bytes().startswith(b"%PDF")
+    rows = list(csv.DictReader((tmp_path / "rows.csv").read_text().splitlines()))
+    assert float(rows[1]["worst"]) < 0 and rows[1]["least_beta"] == ""
+    replay = cli(*shlex.split(result.out.splitlines()[-1])[1:], "--json").json
+    assert (replay["output"][-1], replay["expected"][-1]) == ("b1", "a1")
+
+
+@pytest.mark.parametrize(
+    ("bound", "status", "said"),
+    [("worst <= 1", 0, "proved"), ("worst > 0.1", 1, "n = 9"), ("worst < 1/(3-n)", 1, "undecided")],
+)
+def test_a_bound_sets_the_exit_status(cli, bound, status, said):
+    result = cli("discrepancy", "index", "--lengths", "2..9", "--bound", bound)
+    assert result.status == status and said in result.out
+
+
+def test_weights_follow_the_planes_as_typed(cli):
+    planes = ["--base", "1e4", "--rotary-dim", 16, "--planes", "3,0..1", "--weights", "5,1,1/2"]
+    (row,) = cli("discrepancy", "index", *planes, "--lengths", 500, "--json").json["rows"]
+    assert row["worst"] == pytest.approx(index_gap(ANGLES[[3, 0, 1]], 500, [5, 1, 0.5]))
+    assert row["printed_bound"] is row["sharp_bound"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("index --theta 9^9^9", "too large"),
+        ("index --theta 1 --base 10 --rotary-dim 4", "just one"),
+        ("index --base 10", "--rotary-dim"),
+        ("index --base -1 --rotary-dim 4", "positive"),
+        ("index --base 10 --rotary-dim 4 --planes 2", "no plane 2"),
+        ("index --base 10 --rotary-dim 4 --planes 1,0..1", "twice"),
+        ("index --base 10 --rotary-dim 4 --weights 1", "one weight a plane"),
+        ("index --base 10 --rotary-dim 4 --bound worst<theta", "'theta' is unknown"),
+        ("index --config x --head 0", "--layer"),
+        ("index --letters 8", "for retrieval"),
+        ("index --integers 0", "integers"),
+        ("index --lengths 1e37", "1e36"),
+        ("index --bound worst", "inequality"),
+        ("retrieval --letters 0", "letters"),
+    ],
+)
+def test_bad_input(cli, arguments, cause):
+    assert cli("discrepancy", *arguments.split()).refused(cause)
+
+
+def test_the_command_imports_nothing_heavy():
+    script = (
+        "import sys; from ropeproof.verify.cli.main import main;"
+        "assert main(['discrepancy', 'index', '--lengths', '1e18', '--bound', 'worst<1']) == 0;"
+        "assert not {'torch', 'transformers', 'matplotlib', 'scipy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_yarn_scales_the_gap_by_its_gain_squared(cli, tmp_path):
+    write_config(tmp_path, rope_type="yarn", factor=4.0, original_max_position_embeddings=16)
+    result = cli("discrepancy", "index", "--config", tmp_path, "--lengths", 300, "--json").json
+    assert result["angles"][-1] == pytest.approx(ANGLES[-1] / 4)
+    gain = 1 + 0.1 * math.log(4)
+    assert result["rows"][0]["worst"] == pytest.approx(gain**2 * index_gap(result["angles"], 300))
+
+
+def test_dynamic_angles_are_those_of_each_length(cli, tmp_path):
+    write_config(tmp_path, rope_type="dynamic", factor=2.0)
+    arguments = ["--config", tmp_path, "--planes", "1..7", "--lengths", "64,640", "--json"]
+    rows = cli("discrepancy", "index", *arguments).json["rows"]
+    stretched = ANGLES * (2 * 640 / 64 - 1) ** (-np.arange(8) / 7)
+    expected = [index_gap(ANGLES[1:], 64), index_gap(stretched[1:], 640)]
+    assert [row["worst"] for row in rows] == pytest.approx(expected, rel=STORED)
+
+
+def test_a_head_weights_the_planes(cli, tmp_path):
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(write_config(tmp_path, rope_type="default"))
+    model = AutoModelForCausalLM.from_config(config)
+    unused = [16 + k for k in range(16) if k % 8 != 2]  # head 1 keeps plane 2 alone
+    model.model.layers[0].self_attn.q_proj.weight.data[unused] = 0
+    model.save_pretrained(tmp_path)
+    (tmp_path / "inputs.jsonl").write_text('{"input_ids": [5, 6, 7, 8]}\n')
+    arguments = ["--config", tmp_path, "--layer", 0, "--head", 1, "--lengths", 200, "--json"]
+    for extra in ([], ["--inputs", tmp_path / "inputs.jsonl", "--planes", "7,2"]):
+        (row,) = cli("discrepancy", "index", *arguments, *extra).json["rows"]
+        assert row["worst"] == pytest.approx(index_gap(ANGLES[[2]], 200), rel=STORED)
