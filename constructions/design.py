@@ -9,13 +9,10 @@ import sympy
 
 from ropeproof.constructions.paper_heads import index_head, retrieval_head
 from ropeproof.constructions.token_head import TokenHead
+from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, to_float
 from ropeproof.theory.angles import Angle, parse_angle
-from ropeproof.theory.discrepancy import Discrepancy
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import to_float
-from ropeproof.theory.index_discrepancy import IndexDiscrepancy
-from ropeproof.theory.planes import Planes
-from ropeproof.theory.retrieval_discrepancy import RetrievalDiscrepancy
+from ropeproof.theory.planes import PAPER_ANGLES
 from ropeproof.theory.rope import Rope
 from ropeproof.theory.tasks import LetterTask, Task
 
@@ -27,7 +24,6 @@ MAX_BUILT_HOPS = 9
 MAX_PLANES = 16
 """They fill the 32 dimensions that the number task needs anyway."""
 PAPER_ROTARY_DIM = 128
-PAPER_ANGLES = {"index": "0.8", "retrieval": "0.0027"}
 ONE_PLANE_POSITIONS = 2**14
 """A one-plane model takes inputs at least this long, so that it can be seen to break."""
 
@@ -66,7 +62,7 @@ class Design:
         return [2 * plane + axis for plane in planes for axis in (0, 1)]
 
     @cached_property
-    def discrepancy(self) -> Discrepancy:
+    def discrepancy(self) -> IndexDiscrepancy | RetrievalDiscrepancy:
         if isinstance(self.task, LetterTask):
             return RetrievalDiscrepancy(Planes.of(self.rope), self.task.letters)
         return IndexDiscrepancy(Planes.of(self.rope), self.task.integers)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ropeproof.constructions.design import design_one_plane, design_stack, too_long
 from ropeproof.theory.angles import Angle
-from ropeproof.theory.errors import InputError
+from ropeproof.theory.errors import InputError, RunError
 from ropeproof.theory.tasks import LetterTask, Task
 from ropeproof.verify.serialise import plain
 
@@ -62,11 +62,13 @@ def build_model(
     from ropeproof.constructions.gptj import build_gptj, dimension_names
     from ropeproof.verify.building.breaking import predicted_break
     from ropeproof.verify.certificates.stack import prove_stack
-    from ropeproof.verify.certificates.weights import read_weights
+    from ropeproof.verify.certificates.weights import read_weights, unsupported
     from ropeproof.verify.models.saving import save_model
     from ropeproof.verify.models.task_model import TaskModel
 
     model = build_gptj(design)
+    if reason := unsupported(model):
+        raise RunError(f"The model cannot be certified here: {reason}.")
     token_ids = TaskModel.of(model, task).token_ids
     proof = prove_stack(read_weights(model), task, token_ids, design.positions)
     if proof.length is None:

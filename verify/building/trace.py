@@ -18,14 +18,10 @@ from ropeproof.constructions import (
     run_stack,
 )
 from ropeproof.constructions.backends import is_greatest
-from ropeproof.constructions.design import PAPER_ANGLES
-from ropeproof.theory import functions
+from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, functions, to_float
 from ropeproof.theory.angles import Angle, parse_angle, reduce_angle
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import to_float
-from ropeproof.theory.index_discrepancy import IndexDiscrepancy
-from ropeproof.theory.planes import Planes
-from ropeproof.theory.retrieval_discrepancy import RetrievalDiscrepancy
+from ropeproof.theory.planes import PAPER_ANGLES
 from ropeproof.theory.tasks import LETTER_NAMES
 
 HEADS = ("index", "retrieval", "positional-retrieval")

@@ -1,0 +1,51 @@
+"""The certificate for a built stack, beside running the stock model on one worst input."""
+
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.harness import Case
+from ropeproof.constructions.design import design_stack
+from ropeproof.constructions.gptj import build_gptj
+from ropeproof.theory.tasks import task_named
+from ropeproof.verify.certificates.stack import prove_stack, worst_inputs
+from ropeproof.verify.certificates.weights import read_weights
+from ropeproof.verify.models.task_model import TaskModel
+
+LENGTH = 16_384
+HOPS = {"number": 8, "letter": 7}
+
+
+def _built(name: str) -> TaskModel:
+    task = task_named(name, HOPS[name])
+    return TaskModel.of(build_gptj(design_stack(task, LENGTH)), task)
+
+
+def certificate(name: str) -> Callable[[], None]:
+    model = _built(name)
+
+    def work() -> None:
+        proof = prove_stack(read_weights(model.model), model.task, model.token_ids, LENGTH)
+        assert proof.length == LENGTH
+
+    return work
+
+
+def one_input(name: str) -> Callable[[], None]:
+    model = _built(name)
+    worst = worst_inputs(model.task, LENGTH)[-2:-1]
+
+    def work() -> None:
+        assert model.correct(worst).all()
+
+    return work
+
+
+CASES = [
+    Case(
+        f"Certify a built {name} stack on every instance: {hops} hops, 16,384 tokens",
+        partial(certificate, name),
+        "the stock model on one instance",
+        partial(one_input, name),
+    )
+    for name, hops in HOPS.items()
+]
