@@ -1,8 +1,9 @@
 """Accuracy against length (section 3.6, Figure 5B), with each prefix run once."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -18,10 +19,10 @@ from ropeproof.verify.lengths.prefixes import (
     ending_logits,
     extend,
     reuses_prefixes,
-    with_positions,
 )
 from ropeproof.verify.models.task_model import TaskModel
 
+LEVEL = 0.9
 SAMPLES = 512
 PREFIXES = 8
 ROUND_SAMPLES = 256
@@ -49,15 +50,21 @@ class Curve:
     task: str
     rows: tuple[Point, ...]
 
-    def falls_below(self, level: float = 0.9) -> float | None:
-        """The length at which accuracy first falls below `level`, interpolated on a log scale."""
-        for before, row in zip((None, *self.rows), self.rows, strict=False):
-            if row.accuracy < level:
-                if before is None:
-                    return row.n
-                share = (before.accuracy - level) / (before.accuracy - row.accuracy)
-                return float(before.n * (row.n / before.n) ** share)
-        return None
+    def falls_below(self, level: float = LEVEL) -> int | None:
+        """The length at which accuracy first falls below `level`, if it does."""
+        return first_fall({row.n: row.accuracy for row in self.rows}, level)
+
+
+def first_fall(accuracy: Mapping[int, float], level: float = LEVEL) -> int | None:
+    """The first length below `level`, interpolated on a log scale from the one before it."""
+    lengths = sorted(accuracy)
+    if lengths and accuracy[lengths[0]] < level:
+        return lengths[0]
+    for before, n in pairwise(lengths):
+        if accuracy[n] < level:
+            share = (accuracy[before] - level) / (accuracy[before] - accuracy[n])
+            return max(before + 1, round(before * math.pow(n / before, share)))
+    return None
 
 
 @dataclass(frozen=True)
@@ -85,14 +92,14 @@ def accuracy_curve(
     lengths get more prefixes. `progress` is told how many of how many rounds are done.
     """
     chosen = sorted({int(n) for n in lengths})
-    _check(model, chosen, samples, prefixes)
-    model, task = with_positions(model, chosen[-1]), model.task
+    check_curve(model, chosen, samples, prefixes)
+    model, task = model.with_positions(chosen[-1]), model.task
     least_rounds = max(min(prefixes, samples), samples / ROUND_SAMPLES)
     rounds = task.hops * math.ceil(least_rounds / task.hops)
     run = cached_results if reuses_prefixes(model.model.config, chosen[-1]) else plain_results
     results = []
     for index in range(rounds):
-        rng = np.random.default_rng([seed, index])
+        rng = np.random.default_rng([seed, 1 + index])
         hops, count = 1 + index % task.hops, math.ceil(samples / rounds)
         results.append(run(model, draw_batches(task, chosen, hops, count, rng)))
         if progress:
@@ -141,11 +148,18 @@ def _point(n: int, right: NDArray[np.bool_]) -> Point:
     return Point(n, float(right.mean()), *cluster_interval(right.mean(1)), right.size, len(right))
 
 
-def _check(model: TaskModel, lengths: list[int], samples: int, prefixes: int) -> None:
+def check_samples(samples: int) -> None:
+    if not 0 < samples <= MAX_SAMPLES:
+        raise InputError(f"Ask for 1 to {MAX_SAMPLES:,} samples, not {samples:,}.")
+
+
+def check_curve(model: TaskModel, lengths: list[int], samples: int, prefixes: int) -> None:
+    """Refuse a curve over these ascending lengths if it is past a limit."""
     if not 0 < len(lengths) <= MAX_POINTS:
         raise InputError(f"Give 1 to {MAX_POINTS} lengths, not {len(lengths):,}.")
-    if not 0 < samples <= MAX_SAMPLES or prefixes < 1:
-        raise InputError(f"Ask for 1 to {MAX_SAMPLES:,} samples, and at least one prefix.")
+    check_samples(samples)
+    if prefixes < 1:
+        raise InputError(f"Ask for at least one prefix, not {prefixes}.")
     for length in (lengths[0], lengths[-1]):
         check_length(model, length)
     config = model.model.config

@@ -3,10 +3,9 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from ropeproof.verify.lengths.curve import Curve
+from ropeproof.verify.lengths.curve import LEVEL, Curve
+from ropeproof.verify.lengths.forecasts import Forecast
 from ropeproof.verify.plotting import GREY, TASK_COLOURS, axes, literal
-
-LEVEL = 0.9
 
 
 def plot_curve(
@@ -25,13 +24,25 @@ def plot_curve(
     ax.plot(lengths, accuracy, marker=marker, markersize=4, color=colour, label=name)
     low, high = [row.low for row in curve.rows], [row.high for row in curve.rows]
     ax.fill_between(lengths, low, high, color=colour, alpha=0.15)
+    return _finish(ax, name, colour, forecast_break, "Accuracy, with 95% interval")
+
+
+def plot_forecast(foreseen: Forecast, ax: Axes | None = None) -> Axes:
+    """The accuracy that was forecast at each length tried, and where it falls below 90%."""
+    ax, colour = axes(ax), TASK_COLOURS[foreseen.task]
+    lengths, accuracy = zip(*sorted(foreseen.accuracy.items()), strict=True)
+    ax.plot(lengths, accuracy, "o:", color=colour, fillstyle="none", label="forecast accuracy")
+    return _finish(ax, foreseen.task, colour, foreseen.length, "Accuracy")
+
+
+def _finish(ax: Axes, name: str, colour: str, forecast_break: int | None, label: str) -> Axes:
     ax.axhline(LEVEL, color=GREY, linewidth=0.8, linestyle=":")
     if forecast_break is not None:
         note = f"{name}: 90% forecast at {forecast_break:,}"
         ax.axvline(forecast_break, color=colour, linestyle="--", linewidth=1.2, label=note)
-    ax.set(xscale="log", ylim=(-0.02, 1.02), xlabel="Length (tokens)")
-    ax.set_ylabel("Accuracy, with 95% interval")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.set(xscale="log", ylim=(-0.02, 1.02), xlabel="Length (tokens)", ylabel=label)
+    left, right = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if right > 10 * left else (1, 2, 3, 5, 7)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.legend(fontsize="small", loc="best")

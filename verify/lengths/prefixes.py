@@ -1,8 +1,5 @@
 """Running many endings behind a cached prefix, in the stock model and with no n × n matrix."""
 
-from copy import deepcopy
-from dataclasses import replace
-
 import torch
 from transformers import DynamicCache, PreTrainedConfig
 
@@ -41,17 +38,6 @@ def check_length(model: TaskModel, length: int) -> None:
         raise InputError(
             f"Lengths for this model run from {model.task.length} to {most:,}, not {length:,}."
         )
-
-
-def with_positions(model: TaskModel, length: int) -> TaskModel:
-    """`model` itself, or a copy with a longer table of angles if it is a GPT-J that needs one."""
-    if model.model.config.model_type != "gptj" or model.model.config.n_positions >= length:
-        return model
-    longer = deepcopy(model.model)
-    longer.config.n_positions = length
-    table = type(longer.transformer.rotary_emb)(longer.config)
-    longer.transformer.rotary_emb = table.to(longer.device)
-    return replace(model, model=longer)
 
 
 def extend(model: TaskModel, cache: DynamicCache, prefixes: torch.Tensor) -> None:
@@ -96,3 +82,6 @@ def _run(
         use_cache=True,
     ).logits
     return logits
+
+
+with_positions = TaskModel.with_positions

@@ -2,41 +2,23 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import binomtest, chi2_contingency
-from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
+from transformers import DynamicCache
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import TASKS, LetterTask
-from ropeproof.verify.lengths import Curve, Point, accuracy_curve
+from ropeproof.verify.lengths import Curve, Point, accuracy_curve, forecast
 from ropeproof.verify.lengths.curve import cached_results, draw_batches, plain_results
 from ropeproof.verify.lengths.intervals import cluster_interval
-from ropeproof.verify.lengths.prefixes import ending_logits, extend, reuses_prefixes, with_positions
+from ropeproof.verify.lengths.prefixes import ending_logits, extend, reuses_prefixes
 from ropeproof.verify.models.task_model import TaskModel
 
 NUMBER, LETTER = TASKS["number"], TASKS["letter"]
-SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-LLAMA = SMALL | {"intermediate_size": 16, "num_key_value_heads": 1, "head_dim": 8}
 
 
-def tiny(family, **settings):
-    torch.manual_seed(0)
-    config = AutoConfig.for_model(
-        family, vocab_size=len(LETTER.vocabulary), initializer_range=0.2, **settings
-    )
-    return TaskModel.of(AutoModelForCausalLM.from_config(config).eval(), LETTER)
-
-
-@pytest.mark.parametrize(
-    ("family", "settings"),
-    [
-        ("gptj", SMALL | {"rotary_dim": 4, "n_positions": 32}),
-        ("llama", LLAMA),
-        ("gemma2", LLAMA),
-        ("gpt_neox", SMALL | {"intermediate_size": 16}),
-    ],
-)
+@pytest.mark.parametrize("family", ["gptj", "llama", "gemma2", "gpt_neox"])
 @torch.no_grad()
-def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(family, settings):
-    model = with_positions(tiny(family, **settings), 300)
+def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(tiny, family):
+    model = tiny(family).with_positions(300)
     assert reuses_prefixes(model.model.config, 300)
     cache = DynamicCache()
     for batch in draw_batches(LETTER, [17, 18, 50, 300], 3, 20, np.random.default_rng(0)):
@@ -93,17 +75,19 @@ def test_a_curve_runs_past_n_positions_and_leaves_the_model_alone(tiny_gptj):
 @pytest.mark.parametrize(
     ("family", "settings"),
     [
-        ("mistral", LLAMA | {"sliding_window": 20}),
-        ("llama", LLAMA | {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}),
-        ("gpt2", SMALL),
+        ("mistral", {"sliding_window": 20}),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}),
+        ("gpt2", {}),
     ],
 )
-def test_other_models_get_plain_passes_and_a_lower_limit(family, settings):
+def test_other_models_get_plain_passes_and_a_lower_limit(tiny, family, settings):
     model = tiny(family, **settings)
     assert not reuses_prefixes(model.model.config, 40)
     assert accuracy_curve(model, [40], samples=8).rows[0].samples == 8
     with pytest.raises(InputError, match="cannot reuse prefixes"):
         accuracy_curve(model, [5000])
+    with pytest.raises(InputError, match="A forecast needs"):
+        forecast(model)
 
 
 @pytest.mark.parametrize("lengths", [[], [16], [10**6], range(17, 1000)])

@@ -1,0 +1,96 @@
+"""The forecast: where accuracy will fall below 90%, from runs at the training length alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads import HeadReader
+from ropeproof.verify.lengths.curve import LEVEL, check_samples, first_fall
+from ropeproof.verify.lengths.phantoms import Heads, draw_groups, draw_phantoms, phantom_logits
+from ropeproof.verify.lengths.prefixes import reuses_prefixes
+from ropeproof.verify.models.task_model import TaskModel
+
+HORIZON = 17_000
+SAMPLES = 512
+MOST_PHANTOMS = 2048
+BISECTIONS = 2
+"""They narrow a doubling to 19%, within which the fall is interpolated."""
+EXPOSURE_SHARE = 4
+"""Heads are compared on one in this many samples: the same ones, so the noise mostly cancels."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What the right answer loses in mean probability when this head alone sees the prefix."""
+
+    layer: int
+    head: int
+    loss: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    task: str
+    length: int | None
+    """Where accuracy falls below 90%, or None if it is forecast to hold up to the horizon."""
+    horizon: int
+    heads: tuple[Exposure, ...]
+    """The head that gives way first, then the others. Empty unless a prefix causes the fall."""
+    accuracy: dict[int, float]
+    """The forecast accuracy at each length that was tried."""
+
+    @property
+    def first_head(self) -> Exposure | None:
+        return self.heads[0] if self.heads else None
+
+
+def forecast(
+    model: TaskModel, samples: int = SAMPLES, seed: int = 0, horizon: int = HORIZON
+) -> Forecast:
+    """Double the length of a phantom prefix until accuracy falls below 90%, then bisect."""
+    task = model.task
+    check_samples(samples)
+    if horizon < task.length:
+        raise InputError(f"The horizon must be at least {task.length} tokens, not {horizon}.")
+    if not reuses_prefixes(model.model.config, horizon):
+        raise InputError(
+            "A forecast needs full attention under a RoPE that does not depend on the length. "
+            "Measure this model's curve instead."
+        )
+    layouts = HeadReader.of(model.model).layouts
+
+    @torch.no_grad()
+    def run(n: int, count: int, exposed: Heads | None = None) -> tuple[float, float]:
+        """Accuracy, and the answer's mean probability. Every length gets the same endings."""
+        rng = np.random.default_rng(seed)
+        groups, phantoms = draw_groups(task, count, rng), draw_phantoms(task, n, MOST_PHANTOMS, rng)
+        logits = phantom_logits(model, layouts, groups, phantoms, exposed)
+        answers = model.encode(groups.answers)
+        chances = logits.softmax(-1).gather(-1, answers[..., None])
+        return float((logits.argmax(-1) == answers).double().mean()), float(chances.mean())
+
+    low = high = task.length
+    accuracy = {high: run(high, samples)[0]}
+    while accuracy[high] >= LEVEL and high < horizon:
+        low, high = high, min(2 * high, horizon)
+        accuracy[high] = run(high, samples)[0]
+    if accuracy[high] >= LEVEL or high == task.length:
+        return Forecast(task.name, first_fall(accuracy), horizon, (), accuracy)
+
+    for _ in range(BISECTIONS):
+        middle = round(math.sqrt(low * high))
+        accuracy[middle] = run(middle, samples)[0]
+        low, high = (middle, high) if accuracy[middle] >= LEVEL else (low, middle)
+    accuracy = dict(sorted(accuracy.items()))
+    fewer = math.ceil(samples / EXPOSURE_SHARE)
+    shielded = run(task.length, fewer)[1]
+    heads = [
+        Exposure(layout.index, head, shielded - run(high, fewer, [(layout.index, head)])[1])
+        for layout in layouts
+        for head in range(layout.head_count)
+    ]
+    heads.sort(key=lambda exposure: -exposure.loss)
+    return Forecast(task.name, first_fall(accuracy), horizon, tuple(heads), accuracy)

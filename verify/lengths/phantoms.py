@@ -1,0 +1,151 @@
+"""Phantom prefixes: keys and values of short runs, rotated out to any distance.
+
+Under RoPE a key's position is only a rotation. So a run at the training length can be made to
+attend to a prefix of any length that was never run. A few short runs of targets supply it: an
+opening, which stands for the first tokens, and middles, which see the phantoms too and stand for
+all the others.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ropeproof.constructions.head import rotate
+from ropeproof.theory.tasks import Ids, Task
+from ropeproof.verify.heads.interception import Attend, Call, intercepted
+from ropeproof.verify.heads.rotation import unrotate
+from ropeproof.verify.heads.self_check import Layout
+from ropeproof.verify.lengths.clusters import endings_like
+from ropeproof.verify.models.task_model import TOKENS_PER_BATCH, TaskModel
+
+Heads = Collection[tuple[int, int]]
+
+SOURCES = 4
+"""The opening and three middles, which come first in each group."""
+ENDINGS_PER_GROUP = 16
+LOGITS_PER_PASS = 2**22
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Runs of the training length. Each group's endings fit behind its sources."""
+
+    ids: Ids
+    """(groups, sources + endings, training length)."""
+    answers: Ids
+    """(groups, endings)."""
+
+
+@dataclass(frozen=True)
+class Phantoms:
+    """A prefix, or a weighted sample of it. Each field has one entry a phantom."""
+
+    behind: Ids
+    """How many places before the ending's first token it stands."""
+    sources: Ids
+    """Which token of the sources, laid end to end, it copies."""
+    counts: Ids
+    """How many places of the prefix it stands for."""
+
+
+def draw_groups(task: Task, samples: int, rng: np.random.Generator) -> Groups:
+    """At least `samples` endings, with all hops in equal shares."""
+    per_hop = math.ceil(samples / task.hops / ENDINGS_PER_GROUP)
+    ids, answers = [], []
+    for hops in range(1, task.hops + 1):
+        leaders = task.sample(per_hop, rng, hops=hops)
+        endings = endings_like(task, leaders, ENDINGS_PER_GROUP, rng)
+        parts = task.fillers(leaders, SOURCES * task.length, rng), endings.ids
+        ids.append(np.hstack([part.reshape(per_hop, -1, task.length) for part in parts]))
+        answers.append(endings.answers.reshape(per_hop, -1))
+    return Groups(np.vstack(ids), np.vstack(answers))
+
+
+def draw_phantoms(task: Task, length: int, most: int, rng: np.random.Generator) -> Phantoms:
+    """The prefix of an instance of `length` tokens.
+
+    If more than `most` places follow the opening, each span of a log-spaced grid gets one phantom.
+    """
+    extra = length - task.length
+    opening = np.arange(min(extra, task.length))
+    rest = extra - len(opening)
+    spaced = np.arange(1, rest + 2) if rest <= most else np.geomspace(1, rest + 1, most).round()
+    edges = np.unique(spaced).astype(np.int64)
+    middles = np.resize(np.arange(task.length, SOURCES * task.length), len(edges) - 1)
+    return Phantoms(
+        behind=np.concatenate([extra - opening, rng.integers(edges[:-1], edges[1:])]),
+        sources=np.concatenate([opening, middles]),
+        counts=np.concatenate([np.ones_like(opening), np.diff(edges)]),
+    )
+
+
+def phantom_logits(
+    model: TaskModel,
+    layouts: Sequence[Layout],
+    groups: Groups,
+    phantoms: Phantoms,
+    exposed: Heads | None = None,
+    by_distance: Tensor | None = None,
+) -> Tensor:
+    """(groups, endings, vocabulary) last logits behind the phantoms.
+
+    With `exposed`, the endings see them through those (layer, head) pairs alone.
+    `by_distance[layer, head, d]` is added to that head's attention logits at distance d.
+    """
+    _, rows, n = groups.ids.shape
+    known = {layout.module: layout for layout in layouts}
+    own, device = torch.arange(n), model.model.device
+    distances = (own[:, None] - torch.cat([own, -torch.as_tensor(phantoms.behind)])).to(device)
+    counts = torch.cat([torch.ones(n), torch.as_tensor(phantoms.counts)]).to(device)
+    shared_bias = torch.where(distances < 0, -torch.inf, counts.log())
+
+    def handle(call: Call, _: Attend) -> Tensor:
+        layout = known[call.module]
+        bias = shared_bias.repeat(layout.head_count, rows, 1, 1)
+        if by_distance is not None:
+            bias += by_distance[layout.index][:, None, distances.clamp(min=0)]
+        bias[:, 0, :, n:] = -torch.inf
+        if exposed is not None:
+            shielded = [h for h in range(layout.head_count) if (layout.index, h) not in exposed]
+            bias[shielded, SOURCES:, :, n:] = -torch.inf
+        return _attend(call, layout, phantoms, bias.to(call.keys.dtype))
+
+    per_group = layouts[0].head_count * rows * n * distances.shape[1]
+    step = max(1, min(TOKENS_PER_BATCH // (rows * n), LOGITS_PER_PASS // per_group))
+    with intercepted(model.model, handle):
+        outputs = [
+            model.model(part.flatten(0, 1), logits_to_keep=1, use_cache=False).logits
+            for part in model.encode(groups.ids).split(step)
+        ]
+    return torch.cat(outputs).view(len(groups.ids), rows, -1)[:, SOURCES:]
+
+
+def _attend(call: Call, layout: Layout, phantoms: Phantoms, bias: Tensor) -> Tensor:
+    """Attention over a run's own keys, then the phantoms'. `bias` is (heads, rows, n, both)."""
+    heads, rows, n, _ = bias.shape
+
+    def by_group(vectors: Tensor) -> Tensor:  # (groups, heads, rows, n, width)
+        shared = vectors if vectors.shape[1] == heads else vectors.repeat_interleave(call.group, 1)
+        return shared.unflatten(0, (-1, rows)).transpose(1, 2)
+
+    queries, keys, values = map(by_group, (call.scale * call.queries, call.keys, call.values))
+    sources = torch.as_tensor(phantoms.sources, device=bias.device)
+    still = unrotate(keys[:, :, :SOURCES], layout.order, layout.rope).to(keys.dtype)
+    far_keys = still.flatten(2, 3).index_select(2, sources)
+    if layout.order is not None:
+        far_keys = rotate(far_keys, -phantoms.behind, layout.rope)
+        if layout.order != sorted(layout.order):
+            far_keys = far_keys[..., np.argsort(layout.order)]
+    far_values = values[:, :, :SOURCES].flatten(2, 3).index_select(2, sources)
+
+    far = (queries.flatten(2, 3) @ far_keys.mT).unflatten(2, (rows, n))
+    logits = torch.cat([queries @ keys.mT, far], -1)
+    if call.softcap is not None:
+        logits = call.softcap * torch.tanh(logits / call.softcap)
+    weights = (logits + bias).softmax(-1)
+    leaked = (weights[..., n:].flatten(2, 3) @ far_values).unflatten(2, (rows, n))
+    return (weights[..., :n] @ values + leaked).permute(0, 2, 3, 1, 4).flatten(0, 1)

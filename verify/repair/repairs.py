@@ -1,0 +1,118 @@
+"""A whole repair: check the request, mend a copy, save it, and only then measure it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import binom
+
+from ropeproof.theory.errors import InputError
+from ropeproof.theory.ranges import Ranges
+from ropeproof.verify.files import check_folder
+from ropeproof.verify.intervals import binomial_interval
+from ropeproof.verify.lengths import Point, accuracy_curve
+from ropeproof.verify.lengths.curve import check_samples
+from ropeproof.verify.lengths.prefixes import check_length
+from ropeproof.verify.models.records import locate
+from ropeproof.verify.models.saving import holds_only, save_model
+from ropeproof.verify.models.task_model import TaskModel, load_task_model
+from ropeproof.verify.repair.mending import Change, Progress, mend
+
+TARGET = 0.99
+SAMPLES = 1024
+SHORT_SAMPLES_FACTOR = 4
+"""Runs at the training length are cheap, and a small loss there must show."""
+POINTS = 5
+SIGNIFICANCE = 0.05
+LEAST_NORM_GAIN = 1e-3
+"""The graft divides by the norms' gains, which start at 1 and stay near it in training."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    task: str
+    changes: tuple[Change, ...]
+    before: tuple[Point, ...]
+    """Accuracy on fresh samples, from the training length to the longest."""
+    after: tuple[Point, ...]
+    """The same samples, in the saved model."""
+    shortfall: float
+    """How far accuracy at the longest length is below 99%, or 0."""
+    loss: float
+    """How much accuracy at the training length was lost, or 0 if chance would explain it."""
+
+    @property
+    def succeeded(self) -> bool:
+        return not self.shortfall and not self.loss
+
+
+def repair(
+    name: str | Path,
+    task: str,
+    max_length: int,
+    out: str | Path,
+    *,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: Progress = lambda _: None,
+) -> Repair:
+    """Save in `out` a copy of a trained model that is meant to reach 99% at `max_length`.
+
+    The copy is kept even if it falls short. The model `name` is only read.
+    """
+    check_samples(samples)
+    check_apart(name, task, Path(out))
+    model = load_task_model(name, task, device)
+    _check_repairable(model, name, max_length)
+    check_folder(Path(out), holds_only("repaired", model.task))
+
+    mended, changes = mend(model, max_length, seed, progress)
+    details = {"max_length": max_length, "seed": seed, "changes": changes}
+    save_model(Path(out), mended.model, model.task, "repaired", details)
+    saved = load_task_model(Path(out).resolve(), task, device)
+
+    count = SHORT_SAMPLES_FACTOR * samples
+    short = model.task.sample(count, np.random.default_rng([seed, 0, 4]))
+    was_right, is_right = model.correct(short), saved.correct(short)
+    longer = Ranges(((model.task.length, max_length),)).sample(POINTS)[1:]
+
+    def measure(which: TaskModel, right: int, label: str) -> tuple[Point, ...]:
+        progress(f"Measuring the {label} model on fresh inputs of up to {max_length:,} tokens.")
+        interval = binomial_interval(right, count)
+        first = Point(model.task.length, right / count, *interval, count, count)
+        return (first, *(accuracy_curve(which, longer, samples, seed).rows if longer else ()))
+
+    after = measure(saved, int(is_right.sum()), "repaired")
+    before = measure(model, int(was_right.sum()), "original")
+    lost, gained = int((was_right & ~is_right).sum()), int((is_right & ~was_right).sum())
+    by_chance = binom.cdf(gained, lost + gained, 0.5) >= SIGNIFICANCE  # a one-sided sign test
+    shortfall = max(0.0, TARGET - after[-1].accuracy)
+    loss = 0.0 if by_chance else (lost - gained) / count
+    return Repair(task, tuple(changes), before, after, shortfall, loss)
+
+
+def check_apart(name: str | Path, task: str, output: Path) -> None:
+    """Refuse to write anything at or under the model that is being repaired."""
+    source = Path(locate(name, task))
+    places = (place for place in (output.resolve(), *output.resolve().parents) if place.exists())
+    if source.exists() and any(place.samefile(source) for place in places):
+        raise InputError(
+            f"{output} is the model's own folder or inside it, and that is never altered. "
+            "Choose another place."
+        )
+
+
+def _check_repairable(model: TaskModel, name: str | Path, max_length: int) -> None:
+    origin, family = (model.record or {}).get("origin"), model.model.config.model_type
+    if origin == "repaired":
+        raise InputError(f"{name} is repaired already. Repair the model that it came from.")
+    if origin == "built":
+        raise InputError(f"{name} is hand-built. Run ropeproof build with a greater --max-length.")
+    if family != "gptj":
+        raise InputError(f"{name} is a {family} model. Give a GPT-J, as ropeproof train makes.")
+    if not np.array_equal(model.token_ids, np.arange(len(model.token_ids))):
+        raise InputError(f"{name} has token ids of its own. Give a model with the task's ids.")
+    if any(block.ln_1.weight.abs().min() < LEAST_NORM_GAIN for block in model.model.transformer.h):
+        raise InputError(f"{name} has a LayerNorm gain near 0. Give a model from ropeproof train.")
+    check_length(model, max_length)
