@@ -1,10 +1,11 @@
 """What `ropeproof heads` prints."""
 
+import math
 from collections.abc import Sequence
 
 from ropeproof.verify.cli.output import print_table, say
 from ropeproof.verify.matching import Ablation, Comparison, InputStudy, Swap, TaskStudy
-from ropeproof.verify.matching.ablation import Loss
+from ropeproof.verify.matching.ablation import Prediction
 from ropeproof.verify.matching.matches import LEAST_QUERIES, Address
 from ropeproof.verify.matching.studies import Study
 from ropeproof.verify.matching.token_patterns import TARGET
@@ -82,21 +83,20 @@ def _swaps(study: TaskStudy) -> None:
 
 
 def _ablation(ablation: Ablation) -> None:
-    say("Next-token loss with heads silenced, where copying is right and elsewhere:")
-    rows = [["nothing", None, *_losses([ablation.intact]), None, None]]
+    say("With heads silenced: the share of repeats that are predicted, and the loss on all tokens:")
+    rows = [["nothing", None, *_ranges([ablation.intact]), None, None]]
     for group in ablation.groups:
-        rows.append(
-            [group.name, _named(group.heads), *_losses([group.loss]), *_losses(group.controls)]
-        )
-    columns = ["silenced", "heads", "repeated", "elsewhere"]
-    print_table([*columns, "random heads: repeated", "random heads: elsewhere"], rows)
+        measured = *_ranges([group.silenced]), *_ranges(group.controls)
+        rows.append([group.name, _named(group.heads), *measured])
+    columns = ["silenced", "heads", "copied", "loss", "random heads: copied", "random heads: loss"]
+    print_table(columns, rows)
     say()
 
 
-def _losses(losses: Sequence[Loss]) -> list[str | None]:
-    """The loss of each kind, or its range."""
+def _ranges(predictions: Sequence[Prediction]) -> list[str | None]:
+    """Each measure of one prediction, or its range over several."""
     cells = []
-    for values in ([loss.repeated for loss in losses], [loss.elsewhere for loss in losses]):
+    for values in ([p.copied for p in predictions], [p.loss for p in predictions]):
         known = sorted(value for value in values if value is not None)
         ends = known if len(known) < 2 else [known[0], known[-1]]
         cells.append(" to ".join(f"{end:.2f}" for end in ends) or None)
@@ -110,4 +110,6 @@ def _named(heads: Sequence[Address], most: int = MOST_NAMED) -> str:
 
 
 def _fixed(*values: float | None, digits: int = 2) -> list[str | None]:
-    return [None if value is None or value != value else f"{value:.{digits}f}" for value in values]
+    return [
+        None if value is None or math.isnan(value) else f"{value:.{digits}f}" for value in values
+    ]

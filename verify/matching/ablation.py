@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.nn.functional import cross_entropy
 from transformers import PreTrainedModel
 
 from ropeproof.theory.errors import InputError
@@ -19,26 +20,27 @@ MAX_ABLATED_LENGTH = 2048
 
 
 @dataclass(frozen=True)
-class Loss:
-    """Mean next-token loss in nats; None where there is no such token."""
+class Prediction:
+    """How well the model predicts next tokens."""
 
-    repeated: float | None
-    """Where this token and the next have occurred together before, so that copying is right."""
-    elsewhere: float | None
+    copied: float | None
+    """The share right where a token and the next have occurred together before, if any have."""
+    loss: float
+    """The mean over all tokens, in nats."""
 
 
 @dataclass(frozen=True)
 class Ablated:
     name: str
     heads: tuple[Address, ...]
-    loss: Loss
-    controls: list[Loss]
+    silenced: Prediction
+    controls: list[Prediction]
     """Each with as many heads from outside every group; empty if there are too few of those."""
 
 
 @dataclass(frozen=True)
 class Ablation:
-    intact: Loss
+    intact: Prediction
     groups: list[Ablated]
 
 
@@ -65,7 +67,7 @@ def ablate(
     controls: int = CONTROLS,
     seed: int = 0,
 ) -> Ablation:
-    """The loss with the outputs of each group's heads set to zero, and with `controls` draws."""
+    """Predictions with the outputs of each group's heads set to zero, and with `controls` draws."""
     listed, reader, rng = as_inputs(inputs), HeadReader.of(model), np.random.default_rng(seed)
     check_ablatable(listed)
     named = {(layer, head) for heads in groups.values() for layer, head in heads}
@@ -75,28 +77,25 @@ def ablate(
     def one(name: str, heads: Sequence[Address]) -> Ablated:
         count = controls if len(heads) <= len(spare) else 0
         draws = (rng.choice(len(spare), len(heads), replace=False) for _ in range(count))
-        losses = [_loss(reader, [spare[index] for index in draw], listed) for draw in draws]
-        return Ablated(name, tuple(heads), _loss(reader, heads, listed), losses)
+        random = [_predict(reader, [spare[index] for index in draw], listed) for draw in draws]
+        return Ablated(name, tuple(heads), _predict(reader, heads, listed), random)
 
-    return Ablation(_loss(reader, [], listed), [one(*group) for group in groups.items()])
+    return Ablation(_predict(reader, [], listed), [one(*group) for group in groups.items()])
 
 
 @torch.no_grad()
-def _loss(reader: HeadReader, silenced: Sequence[Address], inputs: Sequence[Input]) -> Loss:
-    model, totals, counts = reader.model, np.zeros(2), np.zeros(2)
+def _predict(
+    reader: HeadReader, silenced: Sequence[Address], inputs: Sequence[Input]
+) -> Prediction:
+    model = reader.model
+    copied, losses = [], []
     for batch in batches(inputs):
         ids = checked_ids([item.ids for item in batch], model.config)
-        tokens = ids.to(model.device)
         with intervene(reader, dict.fromkeys(silenced, 0)):
-            logits = model(tokens, use_cache=False).logits
-        losses = [
-            torch.nn.functional.cross_entropy(row[:-1].float(), text[1:], reduction="none")
-            for row, text in zip(logits, tokens, strict=True)
-        ]
+            logits = model(ids.to(model.device), use_cache=False).logits[:, :-1]
         pairs = ids[:, :-1] * vocabulary_size(model.config) + ids[:, 1:]
-        is_new = ~seen_before(pairs.numpy()).ravel()
-        totals += np.bincount(is_new, torch.cat(losses).cpu().numpy(), 2)
-        counts += np.bincount(is_new, minlength=2)
-    return Loss(
-        *(float(t / count) if count else None for t, count in zip(totals, counts, strict=True))
-    )
+        copied.append((logits.argmax(-1).cpu() == ids[:, 1:]).numpy()[seen_before(pairs.numpy())])
+        for row, following in zip(logits, ids[:, 1:].to(model.device), strict=True):
+            losses.append(cross_entropy(row.float(), following, reduction="none"))
+    right = np.concatenate(copied)
+    return Prediction(float(right.mean()) if right.size else None, float(torch.cat(losses).mean()))

@@ -78,6 +78,7 @@ def task_gaps(
 ) -> list[GapCurve]:
     """Each head's gap at the last position of instances with `hops` hops, or with any number."""
     ordered = check_gap_work(lengths, samples)
+    model = model.with_positions(ordered[-1])
     check_fits(ordered[-1], 0, 0, model.model.config)
     drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
     examples = (batch for instances in drawn for batch in model_examples(model, instances))

@@ -1,5 +1,6 @@
 """Which construction a head matches: chosen on half the inputs, and judged on the other half."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -25,9 +26,11 @@ from ropeproof.verify.models.task_model import TaskModel
 
 SAMPLES = 256
 LEAST_LEAD = 0.25
-"""Of the agreement over its control. Untrained heads stay below a fifth of this."""
+"""Of the agreement over its control. A quarter of the attention is far from chance, yet admits soft heads."""
+CHANCE_LEAD = 1.5
+"""Over √queries: three standard errors of a sharp head that picks one of eight keys at random."""
 LEAST_QUERIES = 4
-"""In each half. With fewer, a sharp head that attends at random would often pass."""
+"""In each half, for a pattern to be judged at all."""
 
 Address = tuple[int, int]
 """Layer and head."""
@@ -46,6 +49,8 @@ class Match:
     """The share of attention that lies where the construction's does, on held-out inputs."""
     control: float | None
     """The same, with the construction's positions shuffled."""
+    lead_needed: float | None
+    """By how much the agreement must beat the control."""
     agreements: dict[str, float]
     """The agreement with every pattern that could be judged."""
     hops: int = field(default=0, repr=False)
@@ -174,18 +179,20 @@ def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> M
     possible = [pattern.first_layer <= layer for pattern in patterns]
     judged = np.flatnonzero((sums[..., 0] >= LEAST_QUERIES).all(0) & possible)
     if not judged.size:
-        return Match(layer, head, None, None, None, None, {})
+        return Match(layer, head, None, None, None, None, None, {})
     agreement, control = (sums[:, judged, column] / sums[:, judged, 0] for column in (1, 2))
     leads = agreement - control
     best = leads[0].argmax()
     pattern, names = patterns[judged[best]], [patterns[index].name for index in judged]
+    needed = max(LEAST_LEAD, CHANCE_LEAD / math.sqrt(sums[1, judged[best], 0]))
     return Match(
         layer,
         head,
-        construction=pattern.construction if leads[1, best] >= LEAST_LEAD else None,
+        construction=pattern.construction if leads[1, best] >= needed else None,
         pattern=pattern.name,
         agreement=float(agreement[1, best]),
         control=float(control[1, best]),
+        lead_needed=needed,
         agreements=dict(zip(names, agreement[1].tolist(), strict=True)),
         hops=pattern.hops,
     )
@@ -193,7 +200,7 @@ def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> M
 
 def _hits_target(match: Match) -> bool:
     lead = (match.agreement or 0) - (match.control or 0)
-    return match.pattern == TARGET.name and lead >= LEAST_LEAD
+    return match.pattern == TARGET.name and lead >= (match.lead_needed or math.inf)
 
 
 def _by_scores(match: Match, scores: HeadProfile, inputs: Sequence[Input]) -> Match:

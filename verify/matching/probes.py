@@ -11,7 +11,9 @@ PROBES = 32
 PROBE_LENGTH = 48
 SHORTEST_PROBE = 8
 LONGEST_REPEAT = 16
-RESERVED_SHARE = 0.1  # special, reserved and padding ids lie at the two ends of a vocabulary
+SKIPPED_SHARE = 0.01
+POOL = 4096
+"""A vocabulary opens with special tokens and bytes. Its commonest words come next."""
 
 
 def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.Generator) -> Ids:
@@ -45,10 +47,10 @@ def default_probes(config: PreTrainedConfig, seed: int, count: int = PROBES) -> 
 
 
 def _ordinary_ids(config: PreTrainedConfig) -> Ids:
-    margin = int(RESERVED_SHARE * config.vocab_size)
+    start = int(SKIPPED_SHARE * config.vocab_size)
     named = (getattr(config, f"{name}_token_id", None) for name in ("bos", "eos", "pad"))
     special = np.hstack([-1 if ids is None else ids for ids in named])
-    pool = np.setdiff1d(np.arange(margin, config.vocab_size - margin), special)
+    pool = np.setdiff1d(np.arange(start, min(start + POOL, config.vocab_size)), special)
     if len(pool) < 4:
         raise InputError("The vocabulary is too small for the built-in probes. Give --inputs.")
     return pool

@@ -17,9 +17,9 @@ OFFSETS = {
     **{Pattern(f"{offset}-back", "index"): offset for offset in (2, 3, 4)},
 }
 DUPLICATE_TOKEN = Pattern("duplicate-token", "retrieval")
+SAME_TOKEN = Pattern("same-token", "retrieval")
+"""A duplicate-token head that counts the query among the copies, as the paper's Retrieval does."""
 INDUCTION = Pattern("induction", "retrieval")
-TOKEN_PATTERNS = (*OFFSETS, DUPLICATE_TOKEN, INDUCTION)
-
 TARGET = Pattern("target", None)
 
 
@@ -29,6 +29,8 @@ def token_wanted(ids: Ids, queries: Ids) -> dict[Pattern, Mask]:
     copies = ids[:, None] == np.take_along_axis(ids, queries, 1)[..., None]
     wanted = {pattern: one_position(queries - back, length) for pattern, back in OFFSETS.items()}
     wanted[DUPLICATE_TOKEN] = copies & visible(queries - 1, length)
+    is_repeat = wanted[DUPLICATE_TOKEN][..., 1:].any(-1, keepdims=True)
+    wanted[SAME_TOKEN] = copies & visible(queries, length) & is_repeat
     wanted[INDUCTION] = np.roll(copies & visible(queries - 2, length), 1, -1)
     return {pattern: mask & (np.arange(length) > 0) for pattern, mask in wanted.items()}
 

@@ -73,7 +73,7 @@ def head(
         from ropeproof.verify.matching.task_patterns import hop_pattern
         from ropeproof.verify.models.task_model import load_task_model
 
-        loaded = load_task_model(model, task, device, max_length=max(sampled, default=0))
+        loaded = load_task_model(model, task, device)
         match = find(match_task(loaded, seed=seed), layer, head)
         usual = None if match.construction else hop_pattern(loaded.task).name
         [curve] = task_gaps(loaded, [_aimed(match, pattern or usual)], sampled, samples, seed, hops)

@@ -80,7 +80,7 @@ def heads(
         check_gap_work(sampled, GAP_SAMPLES)
     study: matching.TaskStudy | matching.InputStudy
     if task:
-        loaded = load_task_model(model, task, device, max_length=max(sampled, default=0))
+        loaded = load_task_model(model, task, device)
         network = loaded.model
         study = matching.study_task(loaded, samples or TASK_SAMPLES, seed, positions=scored)
         curves = matching.task_gaps(loaded, study.matched, sampled, seed=seed) if sampled else []

@@ -1,0 +1,36 @@
+"""What the docs say about the bundled models, and about a real one."""
+
+import pytest
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.matching import ablate, match_inputs, study_task
+from ropeproof.verify.matching.ablation import by_pattern
+from ropeproof.verify.matching.probes import default_probes
+from ropeproof.verify.models.loading import load_model
+from ropeproof.verify.models.task_model import load_task_model
+
+
+@pytest.mark.parametrize(
+    ("task", "construction", "layers"),
+    [("number", "index", [1, 2, 3]), ("letter", "retrieval", [0, 1])],
+)
+def test_the_reference_models_use_the_constructions(task, construction, layers):
+    study = study_task(load_task_model("reference", task), 64, singly=False)
+    assert {m.construction for m in study.matched} == {construction, "reflexive"}
+    assert {study.matches[layer].pattern for layer in layers} == {"1-hop"}
+    assert all(study.matches[layer].construction == construction for layer in layers)
+    assert study.swap_in.accuracy > 0.95
+    assert study.swap_in.control < 0.3
+
+
+def test_pythia_cannot_copy_without_its_induction_heads():
+    try:
+        model = load_model("EleutherAI/pythia-70m")
+    except InputError as error:
+        pytest.skip(f"The hub does not answer: {error}")
+    groups = by_pattern(match_inputs(model, default_probes(model.config, 0, 8)))
+    assert (2, 1) in groups["previous-token"]
+    assert {(3, 1), (3, 6)} <= set(groups["induction"])
+    probes = default_probes(model.config, 1, 2)
+    result = ablate(model, {"induction": groups["induction"]}, probes, controls=0)
+    assert result.groups[0].silenced.copied < result.intact.copied / 4
