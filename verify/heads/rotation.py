@@ -72,8 +72,6 @@ def find_order(still: Tensor, turned: Tensor, rope: Rope) -> tuple[list[int] | N
     """
     still, turned = still.float(), turned.float()
     size = float(turned.abs().max())
-    if size and torch.equal(still, turned):
-        return None, 0.0
     positions = torch.arange(still.shape[-2], device=still.device)
     errors = {  # `still` holds the gain already
         tuple(order): float(
@@ -82,6 +80,8 @@ def find_order(still: Tensor, turned: Tensor, rope: Rope) -> tuple[list[int] | N
         for order in _orders(rope.planes, still.shape[-1])
     }
     best = min(errors, key=errors.__getitem__)
+    if errors[best] and torch.equal(still, turned):  # planes that hold only zeros fit exactly
+        return None, 0.0
     return list(best), errors[best] / (size or 1)
 
 

@@ -5,7 +5,7 @@ cancels in a cosine. So four logits settle each swap, and nothing is run again.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -47,6 +47,7 @@ def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
     check_position(position, head.length)
     if not 0 < tau < math.inf:
         raise InputError(f"The temperature must be positive, not {tau}.")
+    head = replace(head, scale=float(head.scale))  # a construction may hold β exactly
     position %= head.length
     start = max(0, position + 1 - (head.window or head.length))
     count = position + 1 - start

@@ -171,6 +171,17 @@ def test_windows_caps_and_layers_without_rope_are_reported(tiny_model, random_id
     assert [h.rope.planes for h in heads("smollm3")] == [4, 4, 4, 0]
 
 
+def test_planes_that_hold_only_zeros_are_still_planes(tiny_model, random_ids, eager_attention):
+    """A built letter model matches in its unrotated dimensions alone."""
+    model, ids = tiny_model("gptj", rotary_dim=2), random_ids(2, 9)
+    for block in model.transformer.h:
+        for projection in (block.attn.q_proj, block.attn.k_proj):
+            projection.weight.data.view(4, 8, 32)[:, :2] = 0
+    layers = HeadReader.of(model).read(ids)
+    assert [layer.heads.rope.planes for layer in layers.values()] == [1, 1]
+    assert_rebuilds(layers, eager_attention(model, ids))
+
+
 def test_a_soft_cap_holds_across_blocks_of_queries(tiny_model, random_ids, eager_attention):
     model, ids = tiny_model("gemma2", **FAMILIES["gemma2"]), random_ids(1, 300)
     assert_rebuilds(HeadReader.of(model).read(ids), eager_attention(model, ids))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import eager_mask
 
-from ropeproof.constructions.head import Head
+from ropeproof.constructions import Head, index_head, retrieval_head
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.rope import Rope
 from ropeproof.verify.heads import HeadReader, profile, score, scores, survey
@@ -152,6 +152,15 @@ def test_equal_keys_are_positional_even_when_the_weights_underflow(scale):
     found = profile(offset_head(20, 3, scale))
     assert (found.kind, found.plane, found.mean_plane) == ("positional", 1, 1)
     assert found.positional == pytest.approx(1) and found.is_pure(0.05)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch", "sympy"])
+def test_the_constructions_have_the_kinds_that_the_paper_gives_them(backend):
+    index = index_head("4/5", 4, 4, backend=backend).on(["a", "b", "c", "d", "2"], beta=20)
+    retrieval = retrieval_head("0", 4, 2, backend=backend).on(["a1", "b2", "c1", "db"], beta=20)
+    assert [profile(head).kind for head in (index, retrieval)] == ["positional", "symbolic"]
+    assert profile(index).positional == pytest.approx(1)
+    assert profile(retrieval).symbolic == pytest.approx(1)
 
 
 def test_a_head_without_rope_is_symbolic():
