@@ -26,12 +26,13 @@ LONGEST = 10**18
 """The rigorous checks cover every length up to this."""
 TASK_LENGTH = NumberTask().length
 _MOST_CANDIDATES = 20_000  # of one length, when every input is listed
+_LONGEST_LISTED = 8
 
 
 def every_input(tokens: Sequence[str], allowed: Callable[[Input], bool]) -> list[list[Input]]:
     """All allowed inputs over `tokens`, by length from 1. Their prefixes must be allowed too."""
     levels: list[list[Input]] = [[()]]
-    while len(levels[-1]) * len(tokens) <= _MOST_CANDIDATES:
+    while len(levels) <= _LONGEST_LISTED and len(levels[-1]) * len(tokens) <= _MOST_CANDIDATES:
         longer = ((*prefix, token) for prefix in levels[-1] for token in tokens)
         levels.append(list(filter(allowed, longer)))
     return levels[1:]
