@@ -38,9 +38,9 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def save_figure(picture: Figure | Axes, path: Path | str) -> None:
+def save_figure(picture: Figure | Axes, path: Path | str, dpi: int = 200) -> None:
     """Write PNG, SVG or PDF by the suffix of `path`, with fonts that publishers accept."""
     figure = picture.get_figure(root=True)
     assert figure is not None
     with whole_file(Path(path)) as draft, matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(draft, dpi=200)
+        figure.savefig(draft, dpi=dpi)

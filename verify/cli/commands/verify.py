@@ -1,0 +1,106 @@
+"""`ropeproof verify`: check the claims and the bundled models, and write the report."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.serialise import plain, write_csv
+
+if TYPE_CHECKING:
+    from ropeproof.verify.report import Findings
+
+app = typer.Typer()
+
+
+@app.command()
+def verify(
+    out: Annotated[Path, typer.Option(help="The report's folder.")] = Path("report"),
+    claims_only: Annotated[
+        bool, typer.Option("--claims-only", help="Leave out the models.")
+    ] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add what takes minutes.")] = False,
+    index_theta: Annotated[str, typer.Option(help="The Index head's exact angle.")] = "4/5",
+    retrieval_theta: Annotated[
+        str, typer.Option(help="The Retrieval head's exact angle.")
+    ] = "27/10000",
+    integers: Annotated[int, typer.Option(help="m, the largest offset.")] = 16,
+    letters: Annotated[int, typer.Option(help="A, the number of letters.")] = 8,
+    samples: Annotated[int, typer.Option(help="Inputs that each claim's search may try.")] = 100,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    figure_format: Annotated[
+        Literal["png", "svg", "pdf"], typer.Option(help="Also save the figures so.")
+    ] = "png",
+    csv: options.Csv = None,
+    json: options.Json = False,
+) -> None:
+    """Check the paper's claims, compare trained heads with the constructions, write the report."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are small; two processes run
+    from ropeproof.verify.claims import ClaimSettings
+    from ropeproof.verify.report import ReportSettings, write_report
+    from ropeproof.verify.report.writing import PAGE
+
+    claims = ClaimSettings(index_theta, retrieval_theta, integers, letters, samples, seed)
+    settings = ReportSettings(claims, claims_only, full, device, figure_format)
+    out = out.resolve()
+    findings = write_report(out, settings, parallel=True, progress=progress)
+    if csv:
+        write_csv(csv, _claim_rows(findings))
+    if json:
+        print_json(settings.flat(), plain(findings) | {"report": out / PAGE})
+    else:
+        _show(findings)
+        say(f"\nReport: {out / PAGE}")
+
+
+def _claim_rows(findings: "Findings") -> list[dict[str, object]]:
+    return [
+        {
+            "claim": claim.id,
+            "verdict": claim.verdict,
+            "witness": claim.witness and f"n = {claim.witness.n}",
+            "corrected": claim.corrected and claim.corrected.verdict,
+            "scope": claim.scope,
+        }
+        for claim in findings.claims
+    ]
+
+
+def _show(findings: "Findings") -> None:
+    columns = ("claim", "verdict", "witness", "corrected")
+    print_table(columns, ([row[name] for name in columns] for row in _claim_rows(findings)))
+    if not findings.models:
+        return
+    say()
+    print_table(
+        ("bundled model", "accuracy", "heads matched", "swapped in", "wrong control"),
+        (
+            (
+                model.task,
+                model.accuracy,
+                f"{len(model.swap_in.heads)} of {len(model.heads)}",
+                model.swap_in.accuracy,
+                model.swap_in.control,
+            )
+            for model in findings.models
+        ),
+        digits=3,
+    )
+    say()
+    print_table(
+        ("task", "model", "certified to", "fails at", "sampled accuracy"),
+        (
+            (
+                row.task,
+                row.model,
+                row.result.certified_length,
+                row.result.shortest_failure,
+                f"{row.result.sampled.accuracy:.3f} at {row.result.sampled.n}",
+            )
+            for row in findings.certificates
+        ),
+    )

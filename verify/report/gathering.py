@@ -1,0 +1,50 @@
+"""Running every part of the report, in one process or two."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ropeproof.theory.tasks import TASKS
+from ropeproof.verify.claims import Claim
+from ropeproof.verify.report.background import in_background
+from ropeproof.verify.report.parts import Draft
+from ropeproof.verify.report.theory_part import examine_theory
+
+if TYPE_CHECKING:
+    from ropeproof.verify.report.certificate_part import Certified
+    from ropeproof.verify.report.model_part import ModelFindings
+
+
+@dataclass(frozen=True)
+class Findings:
+    claims: list[Claim]
+    models: "list[ModelFindings]"
+    certificates: "list[Certified]"
+
+
+def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Findings:
+    if draft.settings.claims_only:
+        progress("Checking the claims")
+        return Findings(examine_theory(draft), [], [])
+    job = partial(_examine_models, draft)
+    with in_background(job) if parallel else nullcontext(job) as models:
+        progress("Checking the claims")
+        claims = examine_theory(draft)
+        progress("Training, building and certifying small models")
+        certificates = _examine_certificates(draft)
+        progress("Comparing the bundled models with the constructions")
+        return Findings(claims, models(), certificates)
+
+
+def _examine_models(draft: Draft) -> "list[ModelFindings]":
+    from ropeproof.verify.report.model_part import examine_model
+
+    return [examine_model(draft, task) for task in TASKS]
+
+
+def _examine_certificates(draft: Draft) -> "list[Certified]":
+    from ropeproof.verify.report.certificate_part import examine_certificates
+
+    return [row for task in TASKS for row in examine_certificates(draft, task)]

@@ -1,0 +1,82 @@
+"""One bundled model: its heads against the constructions, its training, and its length curve."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ropeproof.verify import heads, lengths, matching, training
+from ropeproof.verify.matching.swaps import Swap
+from ropeproof.verify.models.task_model import load_task_model
+from ropeproof.verify.report.parts import Draft
+
+MOST_DRAWN = 4
+
+
+@dataclass(frozen=True)
+class Effort:
+    head_samples: int
+    gap_samples: int
+    gap_lengths: tuple[int, ...]
+    curve_samples: int
+    curve_lengths: tuple[int, ...]
+
+
+QUICK = Effort(128, 16, (17, 32, 64, 128, 256), 128, (17, 32, 48, 64, 128, 256, 512))
+FULL = Effort(512, 32, (17, 32, 64, 128, 256, 512, 1024), 512, (*QUICK.curve_lengths, 1024, 3000))
+
+
+@dataclass(frozen=True)
+class ModelFindings:
+    """Everything is measured afresh, except `stored_training`."""
+
+    task: str
+    samples: int
+    accuracy: float
+    heads: list[dict[str, Any]]
+    swap_in: Swap
+    swap_in_hops: Swap
+    swap_in_singly: list[Swap]
+    comparisons: list[matching.Comparison]
+    gap: matching.GapCurve
+    lengths: lengths.Curve
+    forecast: lengths.Forecast
+    stored_training: training.Run
+    drawn: matching.Comparison = field(repr=False)
+
+
+def examine_model(draft: Draft, task: str) -> ModelFindings:
+    settings, seed = draft.settings, draft.settings.seed
+    effort = FULL if settings.full else QUICK
+    model = load_task_model("reference", task, settings.device)
+    study = matching.study_task(model, effort.head_samples, seed, singly=settings.full)
+    following = [match for match in study.matched if match.hops]
+    closest = max(following, key=lambda match: match.agreement or 0)
+    drawn = study.comparisons[following.index(closest)]
+    longer = model.with_positions(max(effort.gap_lengths))
+    (gap,) = matching.task_gaps(longer, [closest], effort.gap_lengths, effort.gap_samples, seed)
+    curve = lengths.accuracy_curve(model, effort.curve_lengths, effort.curve_samples, seed)
+    forecast = lengths.forecast(model, effort.curve_samples, seed)
+    run = training.read_run("reference", task)
+
+    draft.save(f"{task}-scores", heads.plot_scores(study.profiles))
+    draft.save(f"{task}-geometry", matching.plot_geometry(drawn))
+    draft.save(f"{task}-attention", matching.plot_attention(model, following[:MOST_DRAWN], seed))
+    draft.save(f"{task}-flow", matching.plot_flow(matching.answer_flow(model, seed=seed)))
+    draft.save(f"{task}-planes", heads.plot_plane_use(study.profiles))
+    draft.save(f"{task}-gap", matching.plot_gap(gap))
+    draft.save(f"{task}-dynamics", training.plot_dynamics(run))
+    draft.save(f"{task}-lengths", lengths.plot_curve(curve, forecast.length))
+    return ModelFindings(
+        task=task,
+        samples=effort.head_samples,
+        accuracy=study.accuracy,
+        heads=study.rows(),
+        swap_in=study.swap_in,
+        swap_in_hops=study.swap_in_hops,
+        swap_in_singly=study.swap_in_singly,
+        comparisons=study.comparisons,
+        gap=gap,
+        lengths=curve,
+        forecast=forecast,
+        stored_training=run,
+        drawn=drawn,
+    )
