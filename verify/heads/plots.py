@@ -44,7 +44,7 @@ def plot_scores(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes
         _label(ax, profiles)
     ax.set(xlabel="positional score", ylabel="symbolic score", aspect="equal")
     ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
-    ax.legend(loc="lower left", frameon=False)
+    ax.legend(loc="lower left")  # framed, or its marks would pass for heads
     return ax
 
 
@@ -124,11 +124,8 @@ def plot_plane_use(profiles: Sequence[HeadProfile]) -> Figure:
     image = None
     for layer, ax in zip(layers, grid.flat, strict=False):
         heads = [p for p in profiles if p.layer == layer]
-        ax.set_title(f"layer {layer}", fontsize=10)
-        if not heads[0].plane_use:
-            ax.text(0.5, 0.5, "no RoPE", ha="center", va="center", transform=ax.transAxes)
-            ax.set(xticks=[], yticks=[])
-        elif several:
+        ax.set_title(f"layer {layer}" + ("" if several else f": {heads[0].kind}"), fontsize=10)
+        if several and heads[0].plane_use:
             use = np.full((max(p.head for p in heads) + 1, len(heads[0].plane_use)), np.nan)
             use[[p.head for p in heads]] = [p.plane_use for p in heads]
             image = ax.imshow(use, cmap=plotting.HEAT, vmin=0, vmax=greatest, aspect="auto")
@@ -136,7 +133,6 @@ def plot_plane_use(profiles: Sequence[HeadProfile]) -> Figure:
                 axis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         else:
             plane_bars(ax, heads[0])
-            ax.set_title(f"layer {layer}: {heads[0].kind}", fontsize=10)
     for ax in grid.flat[len(layers) :]:
         ax.remove()
     share = "share of the logits' variance"
@@ -148,8 +144,13 @@ def plot_plane_use(profiles: Sequence[HeadProfile]) -> Figure:
 
 
 def plane_bars(ax: Axes, profile: HeadProfile) -> None:
+    if not profile.plane_use:
+        ax.text(0.5, 0.5, "no RoPE", ha="center", va="center", transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
+        return
     colour = KIND_STYLES[profile.kind][0]
-    ax.bar(range(len(profile.plane_use)), profile.plane_use, width=0.9, color=colour)
+    edges = np.arange(len(profile.plane_use) + 1) - 0.5
+    ax.stairs(profile.plane_use, edges, fill=True, color=colour)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.set_ylim(bottom=0)
 

@@ -43,8 +43,8 @@ def test_plane_use_has_a_panel_for_each_layer(profiles):
     rotated, unrotated, _ = plot_plane_use(profiles).axes
     np.testing.assert_allclose(rotated.images[0].get_array(), [p.plane_use for p in profiles[:4]])
     assert unrotated.texts[0].get_text() == "no RoPE"
-    bars = plot_plane_use(profiles[:1]).axes[0].patches
-    assert [bar.get_height() for bar in bars] == list(profiles[0].plane_use)
+    bars = plot_plane_use(profiles[:1]).axes[0].patches[0]
+    assert list(bars.get_data().values) == list(profiles[0].plane_use)
 
 
 def test_the_detail_view_draws_the_attention_and_keeps_tokens_as_text(reader, random_ids, tmp_path):
