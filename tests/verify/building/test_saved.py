@@ -106,3 +106,4 @@ def test_heads_recovers_the_recorded_roles_without_the_record(cli, tmp_path, nam
     assert [[head[key] for key in keys] for head in found] == [
         [getattr(role, key) for key in keys] for role in built.heads
     ]
+    assert all(head["plane"] in (built.heads[0].planes or [None]) for head in found)
