@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from typing import TypeAlias
 
 import sympy
 from flint import arb, fmpq
@@ -14,7 +15,7 @@ from ropeproof.theory.exact import enclose, floor, sign
 from ropeproof.theory.expressions import parse_expression
 from ropeproof.theory.zeros import is_zero
 
-Angle = sympy.Expr | Fraction | float | str
+Angle: TypeAlias = sympy.Expr | Fraction | float | str
 
 MAX_ANGLE = 1e100
 _MAX_PERIOD = 10**60  # past every length times every alphabet

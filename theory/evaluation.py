@@ -6,6 +6,7 @@ floating point. Here each node is checked first, and comparisons are made with b
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import sympy
 from flint import arb, ctx
@@ -51,9 +52,13 @@ def evaluate(
     return value
 
 
-_STEPS = {
-    sympy.Min: lambda *values: min(values, key=by_value),
-    sympy.Max: lambda *values: max(values, key=by_value),
+def _in_order(values: tuple[sympy.Expr, ...]) -> list[sympy.Expr]:
+    return sorted(values, key=by_value)
+
+
+_STEPS: dict[Any, Any] = {
+    sympy.Min: lambda *values: _in_order(values)[0],
+    sympy.Max: lambda *values: _in_order(values)[-1],
     sympy.Abs: lambda value: sign(value) * value,
     sympy.floor: lambda value: sympy.Integer(floor(value)),
     sympy.ceiling: lambda value: sympy.Integer(-floor(-value)),
@@ -83,7 +88,7 @@ def _check_size(value: sympy.Expr) -> None:
             raise _too_large()
 
 
-def _check_powers(operation: type, arguments: list[sympy.Expr]) -> None:
+def _check_powers(operation: Any, arguments: list[sympy.Expr]) -> None:
     if operation is sympy.Pow:
         powers = [(arguments[0], arguments[1])]
     elif operation is sympy.exp:  # sympy turns exp(r·log x) into x^r

@@ -40,7 +40,11 @@ def sign(value: sympy.Expr) -> int:
     return int(enclosure > 0) - int(enclosure < 0)
 
 
-by_value = cmp_to_key(lambda left, right: sign(left - right))
+def _compare(left: sympy.Expr, right: sympy.Expr) -> int:
+    return sign(left - right)
+
+
+by_value = cmp_to_key(_compare)
 """A key for `min`, `max` and `sorted` that orders exact values with certainty."""
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TypeAlias
 
 import sympy
 
@@ -12,7 +13,7 @@ from ropeproof.theory.exact import sign
 from ropeproof.theory.expressions import parse_expression
 from ropeproof.theory.rope import Rope
 
-Weight = sympy.Expr | Fraction | float | str
+Weight: TypeAlias = sympy.Expr | Fraction | float | str
 
 PAPER_ANGLES = {"index": "0.8", "retrieval": "0.0027"}
 

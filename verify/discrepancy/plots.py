@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.verify.discrepancy.table import DiscrepancyTable
+from ropeproof.verify.discrepancy.table import READINGS, DiscrepancyTable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,13 +14,20 @@ if TYPE_CHECKING:
 _MOST_MARKED = 12  # fewer lengths than this are points, not a curve
 _LINEAR_RATIO = 10  # gaps within this factor of each other read best on a linear axis
 _MOST_TICKS = 9
+_LONGEST_NAMED = 10**9
+_STYLES: dict[str, dict[str, Any]] = {
+    "worst": {"lw": 1.6},
+    "best": {"lw": 3.5, "alpha": 0.45, "zorder": 1.9},
+    "printed_bound": {"lw": 1.4, "ls": "--"},
+    "sharp_bound": {"lw": 1.4, "ls": ":"},
+}
 
 
 def plot_discrepancy(
     table: DiscrepancyTable,
     ax: "Axes | None" = None,
     label: str | None = None,
-    readings: tuple[str, ...] = ("worst", "best"),
+    readings: tuple[str, ...] = READINGS,
     bounds: bool = True,
 ) -> "Axes":
     """The gaps against length, with the bounds, and a cross where the printed one is exceeded.
@@ -30,62 +37,62 @@ def plot_discrepancy(
     """
     from ropeproof.verify import plotting  # matplotlib is slow to import
 
-    ax = plotting.axes(ax)
-    rows, prefix = table.rows, "" if label is None else f"{plotting.literal(label)}: "
+    ax, rows = plotting.axes(ax), table.rows
+    prefix = "" if label is None else f"{plotting.literal(label)}: "
     prefix = " " * prefix.startswith("_") + prefix  # legends skip a leading underscore
-    lengths = np.array([float(row.n) for row in rows])
-    drawn = sum(line.get_gid() == readings[0] for line in ax.lines)
-    own = plotting.PALETTE[drawn % len(plotting.PALETTE)]
-    colours = {"worst": own, "best": plotting.GREEN if label is None else own}
+    earlier = max(sum(line.get_gid() == reading for line in ax.lines) for reading in READINGS)
+    own = plotting.PALETTE[earlier % len(plotting.PALETTE)]
+    alone = {
+        "best": plotting.GREEN,
+        "printed_bound": plotting.BLACK,
+        "sharp_bound": plotting.ORANGE,
+    }
 
-    def column(name: str) -> NDArray[np.float64]:
-        return np.array([getattr(row, name) for row in rows], dtype=float)
-
-    def draw(values: NDArray[np.float64], name: str, **style: Any) -> None:
+    for name in (*readings, *(("printed_bound", "sharp_bound") if bounds else ())):
+        values = _curve(table, name)
         if not np.isnan(values).all():
-            ax.plot(lengths, values, label=prefix + name, **style)
-
-    marker = "o" if len(rows) < _MOST_MARKED else ""
-    for reading in readings:
-        style = {"lw": 1.6} if reading == "worst" else {"lw": 3.5, "alpha": 0.45, "zorder": 1.9}
-        draw(column(reading), reading, color=colours[reading], marker=marker, gid=reading, **style)
-    if bounds:
-        # Past its hypotheses, Retrieval's bound only oscillates.
-        claimed = column("within_hypotheses") > 0
-        shown = claimed | (table.construction == "index")
-        for name, colour, dashes in (
-            ("printed", plotting.BLACK, "--"),
-            ("sharp", plotting.ORANGE, ":"),
-        ):
-            values = np.where(shown, column(f"{name}_bound"), np.nan)
-            colour = colour if label is None else own
-            draw(values, f"{name} bound", color=colour, ls=dashes, lw=1.4, marker=marker and "_")
-        crosses = [(float(r.n), getattr(r, v)) for r in rows for v in r.violations if v in readings]
-        if crosses:
-            name = prefix + "exceeds the printed bound"
-            ax.scatter(
-                *zip(*crosses, strict=True),
-                s=18,
-                c=plotting.VERMILION,
-                marker="x",
-                lw=1,
-                label=name,
-                zorder=3,
+            ax.plot(
+                [float(row.n) for row in rows],
+                values,
+                color=alone.get(name, own) if label is None else own,
+                marker="" if len(rows) >= _MOST_MARKED else "o" if name in READINGS else "_",
+                label=prefix + name.replace("_", " "),
+                gid=name,
+                **_STYLES[name],
             )
-    if (safe := table.last_safe_length) and rows[0].n < safe < rows[-1].n:
-        name = (
-            f"{prefix}last safe length, {safe:,}" if safe < 10**9 else f"{prefix}last safe length"
+    over = [(row, reading) for row in rows for reading in row.violations if reading in readings]
+    if bounds and over:
+        ax.scatter(
+            [float(row.n) for row, _ in over],
+            [getattr(row, reading) for row, reading in over],
+            s=18,
+            c=plotting.VERMILION if label is None else own,
+            marker="x",
+            lw=1,
+            label=prefix + "exceeds the printed bound",
+            zorder=3,
         )
-        ax.axvline(float(safe), color=plotting.GREY, lw=0.9, ls="-.", label=name)
+    if (safe := table.last_safe_length) and rows[0].n < safe < rows[-1].n:
+        name = prefix + "last safe length" + (f", {safe:,}" if safe < _LONGEST_NAMED else "")
+        colour = plotting.GREY if label is None else own
+        ax.axvline(float(safe), color=colour, lw=0.9, ls="-.", label=name)
 
     ax.set_xscale("log")
     _fit_scale(ax)
     ax.set(xlabel="sequence length $n$", ylabel="discrepancy (gap between logits)")
-    ax.set_title(plotting.literal(table.title) if label is None else "")
+    if label is None:
+        ax.set_title(plotting.literal(table.title))
     ax.grid(alpha=0.2)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(fontsize="small", framealpha=0.9, edgecolor="none")
     return ax
+
+
+def _curve(table: DiscrepancyTable, name: str) -> NDArray[np.float64]:
+    """A column, with NaN for what is missing. Past its hypotheses, Retrieval's bound oscillates."""
+    everywhere = name in READINGS or table.construction == "index"
+    values = [getattr(r, name) if everywhere or r.within_hypotheses else None for r in table.rows]
+    return np.array(values, dtype=np.float64)
 
 
 def _fit_scale(ax: "Axes") -> None:
@@ -100,14 +107,11 @@ def _fit_scale(ax: "Axes") -> None:
     elif values.min() > 0:
         ax.set_yscale("log")
     else:
-        low, high = math.floor(math.log10(sizes.min())), math.ceil(math.log10(sizes.max()))
+        low, high = (math.floor(math.log10(size)) for size in (sizes.min(), sizes.max()))
         sides = [1, -1] if values.min() < 0 else [1]
         stride = math.ceil(len(sides) * (high - low + 1) / _MOST_TICKS)
-        decades = [
-            10.0**power for power in range(math.floor(math.log10(sizes.max())), low - 1, -stride)
-        ]
         ax.set_yscale("symlog", linthresh=10.0**low, linscale=0.7 * stride)
-        ax.set_yticks([0, *(side * decade for side in sides for decade in decades)])
+        ax.set_yticks([0, *(s * 10.0**p for s in sides for p in range(high, low - 1, -stride))])
         ax.tick_params(axis="y", which="minor", left=False)
         if not any(line.get_gid() == "zero" for line in ax.lines):
             ax.axhline(0, color="0.4", lw=0.7, gid="zero", zorder=1)

@@ -18,7 +18,6 @@ from ropeproof.verify.discrepancy.models import (
     weights_of_head,
 )
 from ropeproof.verify.discrepancy.subjects import Subject
-from ropeproof.verify.models.records import locate
 
 _NEEDS = [
     ("base", "rotary_dim"),
@@ -73,6 +72,8 @@ class Source:
         weights: list[Weight] | None = None if self.weights is None else [*_items(self.weights)]
         if self.config is None:
             return make(choose_planes(self._rope(), planes, weights))
+        from ropeproof.verify.models.records import locate
+
         model = locate(self.config, task)
         if self.layer is not None and self.head is not None:
             how = self.inputs, self.seed or 0, self.device or "cpu"

@@ -33,7 +33,7 @@ _PIECEWISE = (sympy.Min, sympy.Max, sympy.Abs, sympy.floor, sympy.ceiling)
 
 def names_for(head: Discrepancy) -> dict[str, sympy.Expr]:
     """The names that a bound on this head may use."""
-    return {**QUANTITIES, "n": N} | {name: sympy.Symbol(name) for name in head.parameters}
+    return {"n": N} | {name: sympy.Symbol(name) for name in (*QUANTITIES, *head.parameters)}
 
 
 class Judge:

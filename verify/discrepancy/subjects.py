@@ -41,7 +41,7 @@ def describe(subject: Subject, n: int) -> str:
     if not isinstance(subject, Discrepancy):
         planes += " that vary with n"
     elif "theta" in values:
-        theta = str(values["theta"]).replace("**", "^").replace("pi", "π")
+        theta = str(values["theta"]).replace("**", "^").replace("*pi", "π").replace("pi", "π")
         planes = f"θ = {theta}" if len(theta) <= 20 else f"θ ≈ {float(values['theta']):.6g}"
     sizes = [f"{name} = {values[name]}" for name in ("m", "A") if name in values]
     return ", ".join([head.name.capitalize(), planes, *sizes])

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise, product
 from typing import TypeVar
 
 import sympy
@@ -19,6 +20,7 @@ from ropeproof.verify.discrepancy.subjects import Lengths, Subject, as_ranges, a
 T = TypeVar("T")
 
 POINTS = 40
+_STEPS_BETWEEN_POINTS = 3
 READINGS: tuple[Reading, ...] = ("worst", "best")
 
 
@@ -97,10 +99,16 @@ def _last_safe(subject: Subject, n: int) -> int | None:
 
 
 def _step_starts(head: Discrepancy, lengths: set[int]) -> set[int]:
+    """Where the last few steps before each length begin. A smooth stretch has none."""
     starts: set[int] = set()
-    for n in lengths:
+    for (earlier, n), reading in product(pairwise(sorted(lengths)), READINGS):
         with suppress(UnavailableError, UndecidedError):
-            starts.update(head.since(reading, n) for reading in READINGS)
+            for _ in range(_STEPS_BETWEEN_POINTS):
+                start = head.since(reading, n)
+                if start <= earlier or head.since(reading, start - 1) == start - 1 == n - 1:
+                    break
+                starts.add(start)
+                n = start - 1
     return starts
 
 
