@@ -11,8 +11,7 @@ from ropeproof.theory.ranges import Ranges
 from ropeproof.verify.files import check_folder
 from ropeproof.verify.intervals import binomial_interval
 from ropeproof.verify.lengths import Point, accuracy_curve
-from ropeproof.verify.lengths.curve import check_samples
-from ropeproof.verify.lengths.prefixes import check_length
+from ropeproof.verify.lengths.curve import PREFIXES, check_curve
 from ropeproof.verify.models.records import locate
 from ropeproof.verify.models.saving import holds_only, save_model
 from ropeproof.verify.models.task_model import TaskModel, load_task_model
@@ -53,6 +52,7 @@ def repair(
     out: str | Path,
     *,
     samples: int = SAMPLES,
+    prefixes: int = PREFIXES,
     seed: int = 0,
     device: str = "cpu",
     progress: Progress = lambda _: None,
@@ -61,10 +61,10 @@ def repair(
 
     The copy is kept even if it falls short. The model `name` is only read.
     """
-    check_samples(samples)
     check_apart(name, task, Path(out))
     model = load_task_model(name, task, device)
-    _check_repairable(model, name, max_length)
+    _check_repairable(model, name)
+    check_curve(model, [max_length], samples, prefixes)
     check_folder(Path(out), holds_only("repaired", model.task))
 
     mended, changes = mend(model, max_length, seed, progress)
@@ -81,7 +81,8 @@ def repair(
         progress(f"Measuring the {label} model on fresh inputs of up to {max_length:,} tokens.")
         interval = binomial_interval(right, count)
         first = Point(model.task.length, right / count, *interval, count, count)
-        return (first, *(accuracy_curve(which, longer, samples, seed).rows if longer else ()))
+        rest = accuracy_curve(which, longer, samples, seed, prefixes).rows if longer else ()
+        return (first, *rest)
 
     after = measure(saved, int(is_right.sum()), "repaired")
     before = measure(model, int(was_right.sum()), "original")
@@ -103,7 +104,7 @@ def check_apart(name: str | Path, task: str, output: Path) -> None:
         )
 
 
-def _check_repairable(model: TaskModel, name: str | Path, max_length: int) -> None:
+def _check_repairable(model: TaskModel, name: str | Path) -> None:
     origin, family = (model.record or {}).get("origin"), model.model.config.model_type
     if origin == "repaired":
         raise InputError(f"{name} is repaired already. Repair the model that it came from.")
@@ -115,4 +116,3 @@ def _check_repairable(model: TaskModel, name: str | Path, max_length: int) -> No
         raise InputError(f"{name} has token ids of its own. Give a model with the task's ids.")
     if any(block.ln_1.weight.abs().min() < LEAST_NORM_GAIN for block in model.model.transformer.h):
         raise InputError(f"{name} has a LayerNorm gain near 0. Give a model from ropeproof train.")
-    check_length(model, max_length)

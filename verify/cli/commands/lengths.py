@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 POINTS_PER_RANGE = 12
 DEFAULT_LONGEST = 3000
 
+Prefixes = Annotated[
+    int, typer.Option(min=1, help="The fewest prefixes a length. More narrow the intervals.")
+]
+
 app = typer.Typer()
 
 
@@ -36,9 +40,7 @@ def lengths(
         bool, typer.Option("--forecast-only", help="Run nothing past the training length.")
     ] = False,
     samples: options.Samples = 512,
-    prefixes: Annotated[
-        int, typer.Option(min=1, help="The fewest prefixes a length. More narrow the intervals.")
-    ] = 8,
+    prefixes: Prefixes = 8,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     csv: options.Csv = None,

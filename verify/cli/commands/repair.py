@@ -8,6 +8,7 @@ import typer
 from ropeproof.theory.errors import RunError
 from ropeproof.theory.ranges import MAX_LENGTH, parse_whole
 from ropeproof.verify.cli import options
+from ropeproof.verify.cli.commands.lengths import Prefixes
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import plain, write_csv
 
@@ -25,6 +26,7 @@ def repair(
     max_length: Annotated[str, typer.Option(metavar="N", help="The longest input, in tokens.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
     samples: options.Samples = 1024,
+    prefixes: Prefixes = 8,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     csv: options.Csv = None,
@@ -39,12 +41,17 @@ def repair(
 
     for path in filter(None, (csv, plot)):
         repairs.check_apart(model, task, path)
-    result = repairs.repair(
-        model, task, length, out, samples=samples, seed=seed, device=device, progress=progress
-    )
+    sampling = {"samples": samples, "prefixes": prefixes, "seed": seed}
+    result = repairs.repair(model, task, length, out, **sampling, device=device, progress=progress)
     if as_json:
-        settings = {"model": model, "task": task, "max_length": length, "out": out}
-        print_json(settings | {"samples": samples, "seed": seed, "device": device}, result)
+        settings = {
+            "model": model,
+            "task": task,
+            "max_length": length,
+            "out": out,
+            "device": device,
+        }
+        print_json(settings | sampling, result)
     else:
         _show(result)
         say(f"\nSaved in {out}.")
