@@ -8,7 +8,7 @@ verify: .venv/.installed
 	$(BIN)/ropeproof verify
 
 test: .venv/.extra-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 bench: .venv/.extra-test
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -9,12 +9,16 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
+
+import psutil
 
 Setup = Callable[[], Callable[[], object]]
 
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+SAMPLING_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,26 @@ def _measure(setup: Setup, repeats: int) -> Cost:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    owners = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    peak = max(resource.getrusage(owner).ru_maxrss for owner in owners)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Cost(min(times), peak * BYTES_PER_RSS_UNIT / 1e6)
 
 
+def _resident_megabytes() -> float:
+    total = 0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
 def measure(setup: Setup, repeats: int = 1) -> Cost:
+    """Memory is the process's own peak, or the sampled sum over it and its children if greater."""
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, setup, repeats).result()
+        future, together = process.submit(_measure, setup, repeats), 0.0
+        while wait([future], SAMPLING_SECONDS).not_done:
+            together = max(together, _resident_megabytes())
+    cost = future.result()
+    return Cost(cost.seconds, max(cost.megabytes, together))
 
 
 def run(cases: Iterable[Case]) -> None:

@@ -28,23 +28,25 @@ def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Fin
     if draft.settings.claims_only:
         progress("Checking the claims")
         return Findings(examine_theory(draft), [], [])
-    job = partial(_examine_models, draft)
-    with in_background(job) if parallel else nullcontext(job) as models:
+    job = partial(_letter_model_and_certificates, draft)  # about half of the work
+    with in_background(job) if parallel else nullcontext(job) as other_half:
         progress("Checking the claims")
         claims = examine_theory(draft)
-        progress("Training, building and certifying small models")
-        certificates = _examine_certificates(draft)
         progress("Comparing the bundled models with the constructions")
-        return Findings(claims, models(), certificates)
+        number = _examine_model(draft, "number")
+        progress("Training, building and certifying small models")
+        letter, certificates = other_half()
+    return Findings(claims, [number, letter], certificates)
 
 
-def _examine_models(draft: Draft) -> "list[ModelFindings]":
+def _examine_model(draft: Draft, task: str) -> "ModelFindings":
     from ropeproof.verify.report.model_part import examine_model
 
-    return [examine_model(draft, task) for task in TASKS]
+    return examine_model(draft, task)
 
 
-def _examine_certificates(draft: Draft) -> "list[Certified]":
+def _letter_model_and_certificates(draft: Draft) -> "tuple[ModelFindings, list[Certified]]":
     from ropeproof.verify.report.certificate_part import examine_certificates
 
-    return [row for task in TASKS for row in examine_certificates(draft, task)]
+    certificates = [row for task in TASKS for row in examine_certificates(draft, task)]
+    return _examine_model(draft, "letter"), certificates

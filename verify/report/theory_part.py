@@ -9,7 +9,7 @@ from ropeproof.verify.report.parts import Draft
 
 INDEX_LENGTHS = "2..1e4"
 RETRIEVAL_LENGTHS = "2..3000"
-DRAWN_LETTERS, DRAWN_INTEGERS = 3, 4  # few enough to name every dimension
+POINTS = 60
 
 
 def examine_theory(draft: Draft) -> list[Claim]:
@@ -21,10 +21,12 @@ def examine_theory(draft: Draft) -> list[Claim]:
         (IndexDiscrepancy(Planes.one(index_theta), settings.integers), INDEX_LENGTHS),
         (RetrievalDiscrepancy(Planes.one(retrieval_theta), settings.letters), RETRIEVAL_LENGTHS),
     ):
-        table = discrepancy_table(head, lengths, curve=True)
+        table = discrepancy_table(head, lengths, POINTS, curve=True)
         draft.save(f"{head.name}-discrepancy", plot_discrepancy(table))
-    sizes = {"letters": DRAWN_LETTERS, "integers": DRAWN_INTEGERS}
-    draft.save("index-matrices", plot_matrices(index_head(index_theta, **sizes), "Index"))
-    retrieval = retrieval_head(retrieval_theta, **sizes)
-    draft.save("retrieval-matrices", plot_matrices(retrieval, "Retrieval"))
+    drawn = {  # alphabets small enough to name every dimension
+        "index": index_head(index_theta, integers=4, letters=3),
+        "retrieval": retrieval_head(retrieval_theta, letters=3, integers=1),
+    }
+    for name, matrices in drawn.items():
+        draft.save(f"{name}-matrices", plot_matrices(matrices, name.capitalize()))
     return check_claims(settings)

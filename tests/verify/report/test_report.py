@@ -1,0 +1,113 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from ropeproof.verify.claims import ClaimSettings, check_claims
+from ropeproof.verify.report import Findings, ReportSettings
+from ropeproof.verify.report.page import render_page
+from ropeproof.verify.report.parts import Draft
+from ropeproof.verify.verdict import Verdict
+
+COMMAND = [sys.executable, "-m", "ropeproof.verify.cli", "verify"]
+
+pytestmark = pytest.mark.xdist_group("report")
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """The folder and the JSON of one whole run, with the hub switched off."""
+    folder = tmp_path_factory.mktemp("verify")
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    run = subprocess.run(
+        [*COMMAND, "--json"], cwd=folder, env=offline, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return folder / "report", json.loads(run.stdout, parse_constant=pytest.fail)
+
+
+def test_the_findings(report):
+    folder, result = report
+    claims = {claim["id"]: claim for claim in result["claims"]}
+    assert (result["schema"], len(claims), claims["index-bound"]["witness"]["n"]) == (1, 14, 54)
+    assert json.loads((folder / "results.json").read_text())["models"] == result["models"]
+    for model, construction in zip(result["models"], ["index", "retrieval"], strict=True):
+        assert model["heads"][1]["construction"] == construction
+        assert model["swap_in"]["accuracy"] > 0.95 and model["swap_in"]["control"] < 0.5
+    for row in result["certificates"]:
+        proved, failure = row["result"]["certified_length"], row["result"]["shortest_failure"]
+        assert (proved, failure) == (256, None) if row["model"] == "built" else proved < failure
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_page_stands_alone_in_chromium(report, tmp_path):
+    folder, result = report
+    alone = shutil.copy(folder / "index.html", tmp_path / "alone.html").as_uri()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requests, errors = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(alone)
+        assert (requests, errors) == ([alone], [])
+        assert page.locator("h2").first.inner_text() == "Findings"
+        assert "Stored training history" in page.locator("#dynamics").inner_text()
+
+        drawn = page.eval_on_selector_all(
+            "figure", "all => all.filter(f => f.querySelector('img').naturalWidth).map(f => f.id)"
+        )
+        assert sorted(drawn) == sorted(path.stem for path in (folder / "figures").iterdir())
+        links = page.eval_on_selector_all("a[href^='#']", "all => all.map(a => a.hash)")
+        assert all(page.locator(link).count() == 1 for link in set(links))
+
+        claim = next(claim for claim in result["claims"] if claim["id"] == "retrieval-bound")
+        replay = page.locator("#retrieval-bound pre").first
+        assert not replay.is_visible()
+        page.locator("table a[href='#retrieval-bound']").click()
+        replay.wait_for()
+        assert replay.inner_text() == claim["witness"]["replay"]
+
+        page.set_viewport_size({"width": 380, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_the_page_follows_the_verdicts_and_keeps_text_as_text(report):
+    folder, _ = report
+    headline = ["index-bound", "retrieval-bound", "index-bound-worst", "nope-retrieval"]
+    claims = check_claims(ClaimSettings(samples=1), only=headline)
+    draft = Draft(ReportSettings(claims_only=True), folder)
+    assert "conclusion stands" in render_page(draft, Findings(claims, [], []))
+    doubted = [replace(c, verdict=Verdict.UNDECIDED, finding="<script> `<i>`") for c in claims]
+    page = render_page(draft, Findings(doubted, [], []))
+    assert "conclusion stands" not in page and "4 are undecided" in page
+    assert "&lt;script&gt; <code>&lt;i&gt;</code>" in page and "<script>" not in page
+
+
+def test_claims_only_replaces_a_report_and_nothing_else(cli, report, tmp_path):
+    out = shutil.copytree(report[0], tmp_path / "out")
+    small = ("--integers", 3, "--letters", 3, "--samples", 5, "--index-theta", "2π/17")
+    outcome = cli("verify", "--claims-only", "--out", out, "--figure-format", "svg", *small)
+    assert outcome.status == 0 and "index-feasible" in outcome.out
+    assert (out / "figures/index-discrepancy.svg").exists()
+    assert not (out / "figures/number-scores.png").exists()
+    assert "--index-theta &#39;2π/17&#39;" in (out / "index.html").read_text(encoding="utf-8")
+    (out / "figures/mine.png").touch()
+    assert cli("verify", "--out", out).refused("something else")
+    assert cli("verify", "--out", tmp_path / "new", "--index-theta", "9^9^9").refused("angle")
+    assert not (tmp_path / "new").exists()
+
+
+def test_ctrl_c_leaves_one_line_and_no_files(tmp_path):
+    pipes = {"stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(COMMAND, cwd=tmp_path, start_new_session=True, **pipes) as run:
+        assert "claims" in run.stderr.readline()
+        os.killpg(run.pid, signal.SIGINT)
+        lines = run.stderr.read().splitlines()
+    assert run.returncode == 1 and len(lines) == 1 and "Interrupted" in lines[0]
+    assert not list(tmp_path.iterdir())
