@@ -14,7 +14,6 @@ from ropeproof.verify.certificates.result import Certificate, Proof
 from ropeproof.verify.certificates.stack import prove_stack
 from ropeproof.verify.certificates.weights import Weights, read_weights, unsupported
 from ropeproof.verify.certificates.witnesses import confirm
-from ropeproof.verify.lengths.prefixes import with_positions
 from ropeproof.verify.models.task_model import TaskModel
 from ropeproof.verify.verdict import Verdict
 
@@ -54,7 +53,7 @@ def decide(
     task, accepted = model.task, getattr(model.model.config, "max_position_embeddings", MAX_LENGTH)
     longest = min(accepted, MAX_LENGTH) if max_length is None else max_length
     check_request(task.length, longest, samples)
-    model, say = with_positions(model, longest), progress or (lambda _: None)
+    model, say = model.with_positions(longest), progress or (lambda _: None)
 
     too_large = model.model.num_parameters() > MAX_WEIGHTS
     uncovered = f"it has over {MAX_WEIGHTS:,} weights" if too_large else unsupported(model.model)
@@ -69,14 +68,12 @@ def decide(
 
     method = proof.method
     start, end = (proof.length or task.length - 1) + 1, min(longest, search.LONGEST)
-    if failure is None and start <= end:
+    if start <= end and (failure is None or len(failure) > start):
         rng = np.random.default_rng(seed)
         guided = search.Guided(model, rng, samples, lambda n: say(f"Searching at {n:,} tokens"))
-        failure = guided.shortest_failure(start, end)
-        method += (
-            f" A search guided by the heads ran {guided.tokens:,} tokens through the model,"
-            f" at some of the lengths from {start:,} to {end:,}."
-        )
+        failure = guided.shortest_failure(start, end, failure)
+        method += f" A search guided by the heads ran {guided.tokens:,} tokens through the model"
+        method += "." if failure is not None else f", at doubling lengths up to {end:,}."
     witness = None if failure is None else confirm(model, failure)
     if witness and witness.n <= (proof.length or 0):
         raise RunError(

@@ -20,7 +20,7 @@ from ropeproof.verify.models.task_model import TaskModel
 SAMPLES = 1024
 """The effort at each length, in instances of the shortest length."""
 LONGEST = 16_384
-RESOLUTION = 256
+RESOLUTION = 1024
 """Long inputs are slow, so bisection stops within one part in this many."""
 BATCH = 16
 PARENTS = 2
@@ -42,10 +42,12 @@ class Sampling:
     tokens: int = 0
     """The cost so far: tokens passed through the model."""
     failure: Ids | None = None
+    _limit: int = 0
 
-    def shortest_failure(self, shortest: int, longest: int) -> Ids | None:
-        safe, length = shortest - 1, shortest
-        while safe < longest and not self._fails_at(length):
+    def shortest_failure(self, shortest: int, longest: int, known: Ids | None = None) -> Ids | None:
+        """The shortest failure found from `shortest` to `longest` tokens, or else `known`."""
+        self.failure, safe, length = known, shortest - 1, shortest
+        while self.failure is None and safe < longest and not self._fails_at(length):
             safe, length = length, min(2 * length, longest)
         while self.failure is not None and len(self.failure) - safe > 1 + safe // RESOLUTION:
             if not self._fails_at(length := (safe + len(self.failure)) // 2):

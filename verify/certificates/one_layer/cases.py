@@ -13,7 +13,6 @@ from ropeproof.verify.certificates.intervals import Floats, Interval, down, up
 from ropeproof.verify.certificates.one_layer.family import ABSENT, Family, Mask
 from ropeproof.verify.certificates.one_layer.readout import Readout
 
-DESCENT_STEPS = 4
 NEWTON_STEPS = 5
 POLISHING_SWEEPS = 2
 
@@ -63,12 +62,12 @@ def screen(family: Family, readout: Readout) -> Cases:
     return Cases(answers[rows], columns)[bounds[rows, columns].argsort()]
 
 
-def descend(family: Family, readout: Readout, cases: Cases) -> Worst:
+def descend(family: Family, readout: Readout, cases: Cases, steps: int) -> Worst:
     """Repeatedly take the instance that minimises Σ R, linearised at the last one."""
     costs = readout.rough_gains(family.query, cases.answers, cases.rivals)
 
     worst = None
-    for _ in range(DESCENT_STEPS):
+    for _ in range(steps):
         rows = family.least(cases.answers, costs)[1]
         attention, totals = family.attention(rows)
         found = assess(family, readout, cases, rows)
@@ -80,7 +79,7 @@ def descend(family: Family, readout: Readout, cases: Cases) -> Worst:
 
 def assess(family: Family, readout: Readout, cases: Cases, rows: Ids) -> Worst:
     z = readout.stream(family.query, family.attention(rows)[0])
-    gains = readout.gains(family.query, cases.answers, cases.rivals, z, family.leak[cases.answers])
+    gains = readout.gains(family.query, cases.answers, cases.rivals, z, family.leak)
     return Worst(rows, readout.margins(z, cases.answers, cases.rivals), gains)
 
 
@@ -122,16 +121,15 @@ def least_means(family: Family, answers: Ids, gains: Floats, rows: Ids) -> Float
     levels = (family.attention(rows)[0] * gains).sum(-1)
     bounds = down(gains.min(-1))
     for _ in range(NEWTON_STEPS):
-        for head in range(family.heads):
-            if not (open_ := np.flatnonzero(~settled(bounds))).size:
-                return bounds
+        if not (open_ := np.flatnonzero(~settled(bounds))).size:
+            break
+        for head, alone in enumerate(family.alone):
             level = levels[open_, head]
-            costs = np.zeros((len(open_), *gains.shape[1:]))
-            costs[:, head] = down(gains[open_, head] - level[:, None])
-            least, found = family.least(answers[open_], costs)
+            costs = down(gains[open_, head] - level[:, None])
+            least, found = alone.least(answers[open_], costs[:, None])
             bound = (Interval.of(least) / family.totals[answers[open_], head] + level).low
             bounds[open_, head] = np.fmax(bounds[open_, head], bound)
-            levels[open_, head] = level + least / family.attention(found)[1][:, head]
+            levels[open_, head] = level + least / alone.attention(found)[1][:, 0]
     return bounds
 
 

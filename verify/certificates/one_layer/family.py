@@ -4,7 +4,7 @@ Positions are counted as distances back from the query. A *row* lists an instanc
 distance, and is filled up with `ABSENT`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,6 +89,11 @@ class Family:
     @property
     def nearest_target(self) -> int:
         return self.choices.fits_from.shape[1] + 1
+
+    @cached_property
+    def alone(self) -> "tuple[Family, ...]":
+        """The same instances, as each head alone weighs them."""
+        return tuple(replace(self, weights=self.weights[[head]]) for head in range(self.heads))
 
     @cached_property
     def answer_places(self) -> Mask:

@@ -111,7 +111,7 @@ class Readout:
     def gains(self, query: int, answers: Ids, rivals: Ids, near: Floats, leak: Floats) -> Floats:
         """The same, but tight where z is close to `near`.
 
-        `leak` is (cases, heads), a bound on the attention to tokens other than the answer.
+        `leak` is (answer tokens, heads), a bound on the attention to tokens other than the answer.
         """
         gains, bias = self._linear_part(query, answers, rivals)
         norms = np.where(
@@ -146,8 +146,9 @@ class Readout:
         clean = self.bases[query] + self.writes[:, answers].sum(0)
         along = np.tensordot(clean, self.writes, (1, 2))
         along -= along[np.arange(len(answers)), :, answers][..., None]
-        overlaps = np.stack([self._overlap(answer) for answer in answers.tolist()])
-        squares = 2 * along + np.einsum("chtk,ck->cht", overlaps, leak)
+        distinct, which = np.unique(answers, return_inverse=True)
+        overlaps = np.stack([self._overlap(answer) @ leak[answer] for answer in distinct.tolist()])
+        squares = 2 * along + overlaps[which]
         pivot = np.maximum(np.linalg.norm(near, axis=-1), LEAST_PIVOT * self.largest[query])
         shared = ((clean**2).sum(-1) + pivot**2) / heads
         return np.asarray((squares + shared[:, None, None]) / (2 * pivot[:, None, None]))
