@@ -4,9 +4,10 @@ A query's *symbol* is what it looks for, and a key's is what it offers: a distan
 left letter for Retrieval.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from string import ascii_lowercase
+from typing import SupportsFloat
 
 import numpy as np
 import torch
@@ -107,11 +108,12 @@ def _compare(
     assert match.construction is not None
     head, symbols = layer.head(match.head), _Symbols.of(model.task, on, match)
     writes = layer.values[:, match.head] @ reader.output_weights(*match.address).T
+    geometry = _geometry(head, symbols)
     return Comparison(
         *match.address,
         match.construction,
-        _geometry(head, symbols),
-        _logit_table(as_layer(head, on.ids), symbols),
+        geometry,
+        _logit_table(as_layer(head, on.ids), symbols, geometry),
         _values(model, writes, on, fetched),
     )
 
@@ -168,7 +170,7 @@ def _geometry(head: Head, symbols: _Symbols) -> Geometry | None:
     return Geometry(use.plane, angle, share, *fits, queries, asked, keys, offered, phases)
 
 
-def _logit_table(head: Head, symbols: _Symbols) -> LogitTable:
+def _logit_table(head: Head, symbols: _Symbols, geometry: Geometry | None) -> LogitTable:
     logits = logit_rows(head, symbols.queries)[:, 0].cpu().numpy()
     size, asked = len(symbols.names), symbols.asked[..., None]
     seen = np.isfinite(logits) & (asked >= 0)
@@ -189,25 +191,35 @@ def _logit_table(head: Head, symbols: _Symbols) -> LogitTable:
     predicted = table(logits, seen & ~held_out)[cells]
     tested = seen & held_out & np.isfinite(predicted)
     errors, actual = centred(logits - predicted, tested), centred(logits, tested)
-    trained, built = table(logits, seen), table(_built_logits(head, symbols), seen)
-    x, y = centred(trained[cells], seen), centred(built[cells], seen)
+    trained = table(logits, seen)
+
+    def correlation(other: Floats) -> float:
+        x, y = centred(trained[cells], seen), centred(other[cells], seen)
+        return _ratio(np.dot(x, y), np.linalg.norm(x) * np.linalg.norm(y))
+
+    built = max(
+        (table(each, seen) for each in _built_logits(head, symbols, geometry)), key=correlation
+    )
     return LogitTable(
-        explained=1 - _ratio(errors @ errors, actual @ actual),
-        correlation=_ratio(x @ y, np.sqrt((x @ x) * (y @ y))),
+        explained=1 - _ratio(np.dot(errors, errors), np.dot(actual, actual)),
+        correlation=correlation(built),
         symbols=symbols.names,
         trained=trained.reshape(size, size),
         built=built.reshape(size, size),
     )
 
 
-def _built_logits(head: Head, symbols: _Symbols) -> Floats:
-    """Index on the head's own planes, or Retrieval with a direction of its own for each letter."""
-    apart = symbols.offered - symbols.asked[..., None]
-    if symbols.by_letter:
-        return np.where(apart == 0, 1.0, 0.0)
-    weights = plane_amplitudes(head).sum((0, 1))[:-1].cpu().numpy()
-    waves: Floats = np.cos(np.arange(2 * head.length)[:, None] * head.rope.radians) @ weights
-    return waves[np.abs(apart)] / (weights.sum() or 1)
+def _built_logits(head: Head, symbols: _Symbols, geometry: Geometry | None) -> Iterator[Floats]:
+    """Index on the head's own planes; or Retrieval with a direction a letter, and on a circle."""
+    asked, offered = symbols.asked[..., None], symbols.offered
+    if not symbols.by_letter:
+        weights = plane_amplitudes(head).sum((0, 1))[:-1].cpu().numpy()
+        waves = np.cos(np.arange(2 * head.length)[:, None] * head.rope.radians) @ weights
+        yield waves[np.abs(offered - asked)] / (weights.sum() or 1)
+        return
+    yield np.where(offered == asked, 1.0, 0.0)
+    if geometry is not None:
+        yield np.cos(geometry.phases[offered] - geometry.phases[asked])
 
 
 def _values(model: TaskModel, writes: torch.Tensor, instances: Instances, fetched: int) -> Values:
@@ -226,5 +238,5 @@ def _values(model: TaskModel, writes: torch.Tensor, instances: Instances, fetche
     return Values(float(copied.mean()), _ratio(*spreads))
 
 
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else np.nan
+def _ratio(part: SupportsFloat, whole: SupportsFloat) -> float:
+    return float(part) / float(whole) if whole else np.nan

@@ -26,7 +26,7 @@ from ropeproof.verify.models.task_model import TaskModel
 
 SAMPLES = 256
 LEAST_LEAD = 0.25
-"""Of the agreement over its control. A quarter of the attention is far from chance, yet admits soft heads."""
+"""Of the agreement over its control. Far from chance, yet low enough for soft heads."""
 CHANCE_LEAD = 1.5
 """Over √queries: three standard errors of a sharp head that picks one of eight keys at random."""
 LEAST_QUERIES = 4
@@ -176,9 +176,11 @@ def _match_model(
 
 
 def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> Match:
-    possible = [pattern.first_layer <= layer for pattern in patterns]
-    judged = np.flatnonzero((sums[..., 0] >= LEAST_QUERIES).all(0) & possible)
-    if not judged.size:
+    counts = sums[..., 0].min(0)
+    judged = [
+        i for i, p in enumerate(patterns) if counts[i] >= LEAST_QUERIES and p.first_layer <= layer
+    ]
+    if not judged:
         return Match(layer, head, None, None, None, None, None, {})
     agreement, control = (sums[:, judged, column] / sums[:, judged, 0] for column in (1, 2))
     leads = agreement - control

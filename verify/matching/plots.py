@@ -37,8 +37,10 @@ def plot_matches(matches: Sequence[Match], ax: Axes | None = None) -> Axes:
         cells = [
             m.address for m in matches if (m.construction, m.pattern) == (construction, pattern)
         ]
+        x, y = np.transpose(cells)
         ax.scatter(
-            *zip(*cells, strict=True),
+            x,
+            y,
             s=min(70, (380 / max(layers, heads)) ** 2),
             marker=MARKERS[number % len(MARKERS)],
             color=CONSTRUCTION_COLOURS[construction],

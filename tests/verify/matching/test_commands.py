@@ -110,7 +110,7 @@ def test_discrepancy_head(cli, folders, tmp_path):
         ("heads {number} --layer 0", "--plot"),
         ("heads {number} --plot x.png --view flow", "--task"),
         ("heads {number} --plot x.png --view head", "--layer"),
-        ("heads {number} --task number --plot x.png --layer 7", "no head 0 in layer 7"),
+        ("heads {number} --task number --plot x.png --layer 7", "layer 7"),
         ("heads {number} --task number --lengths 5", "at least 17"),
         ("heads {number} --task number --positions 40", "outside"),
         ("discrepancy head {number} --layer 0", "--lengths"),

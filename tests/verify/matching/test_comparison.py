@@ -37,6 +37,7 @@ def test_one_plane_retrieval_lies_on_the_circle():
     model = TaskModel.of(build_gptj(design_one_plane(task, 17)), task)
     [c] = compare(model, match_task(model, 32), 64)
     assert (c.geometry.query_fit, c.geometry.key_fit) == pytest.approx((1, 1), abs=1e-4)
+    assert c.logits.correlation > 0.999
 
 
 def test_unrotated_retrieval_has_a_table_but_no_plane(built):

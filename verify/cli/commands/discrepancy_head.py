@@ -13,6 +13,7 @@ from ropeproof.verify.cli.output import print_json, print_table, say
 from ropeproof.verify.serialise import plain, write_csv
 
 if TYPE_CHECKING:
+    from ropeproof.verify.heads import HeadReader, Input
     from ropeproof.verify.matching import GapCurve, Match
 
 app = typer.Typer()
@@ -110,6 +111,19 @@ def check_source(task: str | None, inputs: Path | None) -> None:
         raise InputError(f"There is no file {inputs}. Give a file of inputs.")
 
 
+def open_model(
+    model: str, path: Path | None, device: str
+) -> "tuple[HeadReader, list[Input] | None]":
+    """The inputs are read first, so that a bad file is refused before any weights are loaded."""
+    from ropeproof.verify.heads import HeadReader, read_inputs
+    from ropeproof.verify.models.loading import load_model
+    from ropeproof.verify.models.records import locate
+
+    source = locate(model, None)
+    inputs = None if path is None else read_inputs(path, source)
+    return HeadReader.of(load_model(source, device)), inputs
+
+
 def gap_lengths(text: str) -> list[int]:
     return parse_lengths(text, 2, MAX_LENGTH).sample(LENGTHS_IN_A_RANGE)
 
@@ -146,15 +160,10 @@ def _on_tokens(
     samples: int,
     seed: int,
 ) -> "tuple[Match, GapCurve]":
-    from ropeproof.verify.heads import HeadReader, read_inputs
     from ropeproof.verify.matching import input_gaps, match_inputs, probe_gaps
     from ropeproof.verify.matching.matches import find
-    from ropeproof.verify.models.loading import load_model
-    from ropeproof.verify.models.records import locate
 
-    source = locate(model, None)
-    inputs = None if path is None else read_inputs(path, source)
-    reader = HeadReader.of(load_model(source, device))
+    reader, inputs = open_model(model, path, device)
     match = find(match_inputs(reader, inputs, seed), layer, head)
     aimed = [_aimed(match, pattern)]
     if inputs is None:

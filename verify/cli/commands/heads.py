@@ -15,9 +15,9 @@ from ropeproof.verify.serialise import write_csv
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from transformers import PreTrainedModel
 
-    from ropeproof.verify.matching import TaskStudy
+    from ropeproof.verify.heads import HeadReader
+    from ropeproof.verify.matching import GapCurve, TaskStudy
     from ropeproof.verify.matching.studies import Study
     from ropeproof.verify.models.task_model import TaskModel
 
@@ -70,39 +70,38 @@ def heads(
 
     from ropeproof.verify import matching, plotting
     from ropeproof.verify.cli import head_tables
-    from ropeproof.verify.heads import read_inputs
+    from ropeproof.verify.heads import HeadReader
+    from ropeproof.verify.heads.layers import check_head
     from ropeproof.verify.matching.limits import GAP_SAMPLES, check_gap_work
-    from ropeproof.verify.models.loading import load_model
-    from ropeproof.verify.models.records import locate
     from ropeproof.verify.models.task_model import load_task_model
 
     if sampled:
         check_gap_work(sampled, GAP_SAMPLES)
+    loaded = load_task_model(model, task, device) if task else None
+    reader, given = (
+        (HeadReader.of(loaded.model), None) if loaded else gaps.open_model(model, inputs, device)
+    )
+    if layer is not None:
+        check_head(layer, head or 0, reader.layout(layer).head_count)
     study: matching.TaskStudy | matching.InputStudy
-    if task:
-        loaded = load_task_model(model, task, device)
-        network = loaded.model
+    if loaded:
         study = matching.study_task(loaded, samples or TASK_SAMPLES, seed, positions=scored)
         curves = matching.task_gaps(loaded, study.matched, sampled, seed=seed) if sampled else []
+        if plot and view in TASK_VIEWS:
+            plotting.save_figure(_task_view(view, loaded, study, layer, head or 0, seed), plot)
     else:
-        source = locate(model, None)
-        given = None if inputs is None else read_inputs(inputs, source)
-        network = load_model(source, device)
         study = matching.study_inputs(
-            network, given, seed, probes=samples or PROBES, positions=scored, ablation=ablate
+            reader, given, seed, probes=samples or PROBES, positions=scored, ablation=ablate
         )
-        probed = [match for match in study.matched if match.pattern != "target"]
-        curves = matching.probe_gaps(network, probed, sampled, seed=seed) if sampled else []
-    if plot and view in TASK_VIEWS and isinstance(study, matching.TaskStudy):
-        plotting.save_figure(_task_view(view, loaded, study, layer, head or 0, seed), plot)
-    elif plot:
-        plotting.save_figure(_view(view, network, study, layer or 0, head or 0), plot)
+        curves = _token_gaps(reader, study, sampled, seed) if sampled else []
+    if plot and view not in TASK_VIEWS:
+        plotting.save_figure(_view(view, reader, study, layer or 0, head or 0), plot)
     if csv:
         write_csv(csv, study.rows())
     if as_json:
         settings = {"model": model, "task": task, "inputs": inputs, "positions": positions}
-        settings |= {"ablate": ablate, "lengths": lengths, "samples": samples, "seed": seed}
-        print_json(settings | {"device": device}, study.findings() | {"gaps": curves})
+        sampling = {"lengths": lengths, "samples": samples, "seed": seed, "device": device}
+        print_json({**settings, "ablate": ablate, **sampling}, study.findings() | {"gaps": curves})
         return
     head_tables.show(study)
     for curve in curves:
@@ -134,8 +133,19 @@ def _checked_view(
     return view
 
 
+def _token_gaps(
+    reader: "HeadReader", study: "Study", lengths: list[int], seed: int
+) -> "list[GapCurve]":
+    """Probes have no targets, so heads that match those keep the inputs' own lengths."""
+    from ropeproof.verify.matching import input_gaps, probe_gaps
+
+    aimed = [match for match in study.matched if match.pattern == "target"]
+    others = [match for match in study.matched if match not in aimed]
+    return probe_gaps(reader, others, lengths, seed=seed) + input_gaps(reader, aimed, study.inputs)
+
+
 def _view(
-    view: View, model: "PreTrainedModel", study: "Study", layer: int, head: int
+    view: View, model: "HeadReader", study: "Study", layer: int, head: int
 ) -> "Figure | Axes":
     from ropeproof.verify.heads import plot_plane_use, plot_scores
     from ropeproof.verify.matching.plots import plot_detail, plot_study
