@@ -62,7 +62,7 @@ def index_feasible(index: IndexSubject) -> Claim:
         "The Index head computes Index if tθ ∉ 2πℤ for 1 ≤ t < n, as at θ = 1.",
         "the Index head computes Index at θ = 1",
     )
-    turn = period(index.theta)
+    turn = untied_length(index)
     return conclude(
         INDEX_FEASIBLE,
         f"{index.title}; hard attention; n > m",
@@ -73,7 +73,7 @@ def index_feasible(index: IndexSubject) -> Claim:
             written("Index decodes"),
         ],
         holds="",
-        fails=f"At this angle positions {turn} apart look the same, so the Index head fails at "
+        fails=f"At this angle positions {turn:,} apart look the same, so the Index head fails at "
         f"{length(tie)} tokens; the theorem asks only for some angle that works.",
         witness=_tie_witness(index, tie),
         corrected=_index_decodes(replace(index, angle=1), mended),

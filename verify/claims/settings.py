@@ -29,3 +29,5 @@ class ClaimSettings:
         for name, most in limits.items():
             if not isinstance(value := getattr(self, name), int) or not 1 <= value <= most:
                 raise InputError(f"The claims take 1 to {most:,} {name}, not {value}.")
+        if not isinstance(self.seed, int) or self.seed < 0:
+            raise InputError(f"The seed must be a whole number from 0, not {self.seed}.")

@@ -124,7 +124,8 @@ def _same_key_twice(retrieval: RetrievalSubject) -> Witness | None:
                     f"In `{' '.join(tokens)}`, the key {tokens[0]} has logits "
                     f"{numbers['change']:.3g} apart at distances 1 and {n - 1}."
                 )
-                return Witness(n, tokens, summary, retrieval.replay(tokens, beta=1), numbers)
+                replay = f"{retrieval.replay(tokens, beta=1)} --json"  # which lists the logits
+                return Witness(n, tokens, summary, replay, numbers)
     return None
 
 

@@ -78,7 +78,9 @@ def unsettled(
     statement: Statement, scope: str, reason: str, *evidence: Evidence, vacuous: bool = True
 ) -> Claim:
     """No verdict: no input meets the hypotheses, or else exact arithmetic gave out."""
-    opening = "The paper makes no claim here on" if vacuous else "The checks do not settle"
+    opening = (
+        "These parameters leave nothing to check on" if vacuous else "The checks do not settle"
+    )
     return Claim(
         id=statement.id,
         statement=statement.text,

@@ -10,7 +10,7 @@ from ropeproof.theory.inequalities import Inequality
 from ropeproof.verify.properties.cases import GAP
 from ropeproof.verify.properties.outcomes import BoundError, Checked, Trial
 from ropeproof.verify.properties.paper import PAPER_HEADS, PaperHead
-from ropeproof.verify.properties.parameters import drawn_parameters
+from ropeproof.verify.properties.parameters import drawn_parameters, refuse_unused
 from ropeproof.verify.properties.search import shrunk_failure
 from ropeproof.verify.properties.strategies import LENGTHS
 from ropeproof.verify.properties.trials import (
@@ -54,6 +54,7 @@ def check_bound(
     if isinstance(subject, PaperHead):
         parameters = {**subject.defaults, **parameters}
     inequality = parse_bound(bound, parameters)
+    refuse_unused(parameters, inequality, [getattr(subject, "matrices", subject), inputs, lengths])
     trier = _trier(inequality, subject, inputs, target, lengths)
     trials: list[Trial] = []
 

@@ -6,12 +6,17 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import by_value
 from ropeproof.theory.functions import offset, wanted
 
 
 def index_target(tokens: Sequence[str]) -> list[int]:
     """The position that the last token points at; a letter points at itself."""
+    if offset(tokens[-1]) >= len(tokens):
+        raise InputError(
+            f"The last token, {tokens[-1]}, has no target: it points before the start."
+        )
     return [len(tokens) - 1 - offset(tokens[-1])]
 
 

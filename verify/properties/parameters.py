@@ -1,7 +1,7 @@
 """The parameters of a bound: fixed values or Hypothesis strategies, passed on by name."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Rational, Real
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ropeproof.theory.angles import parse_angle
 from ropeproof.theory.errors import InputError
+from ropeproof.theory.inequalities import Inequality
 
 T = TypeVar("T")
 Parameters = Mapping[str, Any]
@@ -38,6 +39,17 @@ def call(function: Callable[..., T], parameters: Parameters) -> T:
         if needed and slot.name not in parameters:
             raise InputError(f"A function needs {slot.name}. Pass {slot.name}=… to check_bound.")
     return function(**{s.name: parameters[s.name] for s in slots if s.name in parameters})
+
+
+def refuse_unused(parameters: Parameters, bound: Inequality, users: Iterable[Any]) -> None:
+    """A misspelt parameter would otherwise test the default in silence."""
+    slots = [s for f in filter(callable, users) for s in inspect.signature(f).parameters.values()]
+    used = {slot.name for slot in slots} | {symbol.name for symbol in bound.slack.free_symbols}
+    unused = sorted(parameters.keys() - used - ({"A"} if "omega" in used else set()))
+    if unused and not any(slot.kind is slot.VAR_KEYWORD for slot in slots):
+        raise InputError(
+            f"Nothing uses the parameter {unused[0]}. Check its name, or leave it out."
+        )
 
 
 def exact_values(

@@ -22,7 +22,7 @@ def is_exact(head: TokenHead, meant: set[sympy.Expr]) -> bool:
         numbers |= {*head.embedding.flat, *head.w_q.flat, *head.w_k.flat}
     elif not _are_short(_entries(head)):
         return False
-    atoms = {atom for number in numbers - meant for atom in number.atoms(sympy.Number)}
+    atoms = sympy.Tuple(*numbers).atoms(sympy.Number) - sympy.Tuple(*meant).atoms(sympy.Rational)
     return all(atom.is_Rational and atom.p.bit_length() <= _SHORT_FRACTION_BITS for atom in atoms)
 
 

@@ -73,6 +73,8 @@ def token_sequences(
     vocabulary: Sequence[str], lengths: str | int = LENGTHS
 ) -> st.SearchStrategy[Input]:
     """Any tokens of `vocabulary`. They are drawn from the end, so shrinking keeps the query."""
+    if not len(vocabulary):
+        raise InputError("The vocabulary is empty. Give at least one token.")
     spans = parse_lengths(str(lengths), most=MAX_DRAWN_LENGTH).spans
     sizes, tokens = st.one_of([st.integers(*span) for span in spans]), st.sampled_from(vocabulary)
     backwards = sizes.flatmap(lambda n: st.lists(tokens, min_size=n, max_size=n))

@@ -1,5 +1,6 @@
 """The two ways to try a bound: on inputs, from the matrices; or at every length, by the theory."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -63,7 +64,12 @@ class AtEveryLength:
 
     def _trials(self, parameters: Parameters) -> Iterator[Trial]:
         head = call(self.head.discrepancy, parameters)
-        result = decide_bound(head, self.bound.text, _lengths(self.lengths, parameters))
+        # The decider knows the head's own parameters. Others are put in as numbers.
+        others = {s for s in self.bound.slack.free_symbols if s.name not in head.parameters}
+        text = self.bound.text
+        for symbol, value in exact_values(parameters, others).items():
+            text = re.sub(rf"(?<![A-Za-z_]){symbol.name}\b", f"({value})", text)
+        result = decide_bound(head, text, _lengths(self.lengths, parameters))
         if (found := result.witness) is None:
             yield Trial(undecided=result.reason and f"{result.scope}: {result.reason}")
             return

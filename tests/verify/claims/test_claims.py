@@ -1,0 +1,194 @@
+"""The 14 claims at the paper's parameters, and their witnesses replayed as a reader would."""
+
+import math
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.claims import ClaimSettings, check_claims
+from ropeproof.verify.serialise import plain
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+WITNESS_LENGTHS = {
+    "index-feasible": None,
+    "retrieval-feasible": None,
+    "index-bound": 54,
+    "index-bound-worst": None,
+    "retrieval-bound": 2,
+    "retrieval-bound-worst": 2,
+    "irrational-angle": 3,
+    "nope-retrieval": None,
+    "softmax-suffices": None,
+    "index-positional": None,
+    "retrieval-symbolic": 3,
+    "index-not-symbolic": None,
+    "retrieval-not-positional": 2,
+    "decomposition": None,
+}
+
+
+def family(claim):
+    yield claim
+    for relative in (*filter(None, [claim.corrected]), *claim.readings):
+        yield from family(relative)
+
+
+@pytest.fixture(scope="module")
+def claims():
+    return {c.id: c for top in check_claims(ClaimSettings(samples=20)) for c in family(top)}
+
+
+@pytest.fixture
+def replay(cli):
+    def run(witness):
+        program, *arguments = shlex.split(witness.replay)
+        assert program == "ropeproof"
+        return cli(*arguments, "--json")
+
+    return run
+
+
+def test_verdicts_and_witness_lengths(claims):
+    assert [name for name in claims if name in WITNESS_LENGTHS] == list(WITNESS_LENGTHS)
+    for name, n in WITNESS_LENGTHS.items():
+        claim = claims[name]
+        if n is None:
+            assert (claim.verdict, claim.witness, claim.corrected) == ("proved", None, None), name
+        else:
+            found = claim.verdict, claim.witness.n, len(claim.witness.tokens)
+            assert found == ("refuted", n, n), name
+            assert claim.corrected.verdict == "proved", name
+
+
+def test_the_numbers_of_the_witnesses(claims):
+    assert claims["index-bound"].witness.numbers == pytest.approx(
+        {"gap": 1 - math.cos(6.4), "bound": 2 * math.pi**2 / 54**2}
+    )
+    assert claims["retrieval-bound"].witness.tokens == ("a1", "ea")
+    assert claims["retrieval-bound"].witness.numbers == pytest.approx(
+        {"gap": 1.99999635500, "bound": 0.289085170344}
+    )
+    assert claims["retrieval-bound-worst"].witness.numbers["gap"] == pytest.approx(0.290986610227)
+    assert "2..24, and holds for every n in 25..145" in str(
+        claims["retrieval-bound-worst"].evidence
+    )
+    assert "101.708" in claims["softmax-suffices"].finding
+
+
+def test_retrieval_bound_has_the_proofs_reading_too(claims):
+    (reading,) = claims["retrieval-bound"].readings
+    assert (reading.verdict, reading.corrected.verdict) == ("refuted", "proved")
+    assert reading.witness.numbers["gap"] == pytest.approx(1 - math.cos(math.pi / 4 - 0.0027))
+
+
+def test_a_proof_never_rests_on_floats_and_names_its_written_arguments(claims):
+    headings = re.findall(r"^#+ (.*)", (DOCS / "theory.md").read_text(encoding="utf-8"), re.M)
+    for claim in claims.values():
+        if claim.verdict == "proved":
+            assert {"symbolic", "rigorous"} & {step.kind for step in claim.evidence}
+            assert all(step.supports for step in claim.evidence)
+        for step in claim.evidence:
+            if step.kind == "written":
+                assert step.summary in claim.method
+                assert set(re.findall("“(.*?)”", step.summary)) <= set(headings)
+
+
+def test_json_has_the_fixed_keys(claims):
+    record = plain(claims["index-bound"])
+    assert {"id", "verdict", "scope", "method", "witness", "corrected"} <= record.keys()
+    assert (record["verdict"], record["witness"]["n"]) == ("refuted", 54)
+
+
+def test_the_errata_give_each_witnesss_command(claims):
+    errata = (DOCS / "errata.md").read_text(encoding="utf-8")
+    assert not [c.id for c in claims.values() if c.witness and c.witness.replay not in errata]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["index-bound", "retrieval-bound", "retrieval-bound-as-in-proof", "retrieval-bound-worst"],
+)
+def test_a_false_bound_replays(claims, replay, name):
+    outcome = replay(claims[name].witness)
+    bound = outcome.json["bound"]
+    assert (outcome.status, bound["verdict"]) == (1, "refuted")
+    assert bound["witness"]["n"] == claims[name].witness.n
+
+
+def test_the_other_witnesses_replay(claims, replay):
+    tied = replay(claims["irrational-angle"].witness).json
+    assert tied["attention"][-1] == pytest.approx([0.5, 0, 0.5])
+    assert (tied["output"][-1], tied["expected"][-1]) == (None, "a")
+
+    moved = claims["retrieval-symbolic"].witness
+    far, near, _ = replay(moved).json["logits"][-1]
+    assert abs(near - far) == pytest.approx(moved.numbers["change"])
+
+    counter = replay(claims["retrieval-not-positional"].witness).json
+    assert counter["attention"][-1] == pytest.approx([0.5, 0.5])
+    assert counter["output"] == counter["expected"] == ["a1", "a1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "n"),
+    [
+        ("index-feasible", {"index_theta": "2π/17"}, 19),
+        ("index-feasible", {"index_theta": "-pi", "integers": 2, "letters": 1}, 3),
+        ("index-feasible", {"index_theta": "pi", "integers": 1}, 4),
+        ("index-feasible", {"index_theta": 0, "integers": 1}, 2),
+        ("index-feasible", {"index_theta": 0, "integers": 2}, 3),
+        ("index-feasible", {"index_theta": "4*pi/3"}, 17),
+        ("retrieval-feasible", {"retrieval_theta": 0, "integers": 2, "letters": 2}, 2),
+        ("retrieval-feasible", {"retrieval_theta": 0, "integers": 1, "letters": 1}, 2),
+    ],
+)
+def test_a_wrong_answer_replays(replay, name, settings, n):
+    (claim,) = check_claims(ClaimSettings(**settings, samples=1), only=[name])
+    assert (claim.verdict, claim.witness.n, claim.corrected.verdict) == ("refuted", n, "proved")
+    result = replay(claim.witness).json
+    assert result["output"][-1] != result["expected"][-1]
+
+
+def test_a_witness_too_long_to_list_replays(replay):
+    settings = ClaimSettings(index_theta="2*pi/10^9", integers=1, letters=1, samples=1)
+    (claim,) = check_claims(settings, only=["index-feasible"])
+    assert (claim.witness.n, claim.witness.tokens) == (10**9 + 2, None)
+    assert replay(claim.witness).json["bound"]["verdict"] == "refuted"
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"index_theta": "9^9^9"},
+        {"retrieval_theta": "x"},
+        {"integers": 0},
+        {"integers": 10**6},
+        {"letters": 27},
+        {"letters": 2.5},
+        {"samples": 0},
+        {"seed": -1},
+    ],
+)
+def test_bad_settings_are_refused(bad):
+    with pytest.raises(InputError):
+        ClaimSettings(**bad)
+
+
+def test_an_unknown_id_is_refused():
+    with pytest.raises(InputError, match="index-bound"):
+        check_claims(only=["index-bond"])
+
+
+def test_it_imports_no_torch_and_leaves_no_files(tmp_path):
+    script = (
+        "import sys; from ropeproof.verify.claims import check_claims; "
+        "check_claims(only=['index-positional']); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+    assert not list(tmp_path.iterdir())

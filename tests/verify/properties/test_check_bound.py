@@ -1,0 +1,143 @@
+import math
+import shlex
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import strategies as st
+
+from ropeproof.constructions import TokenHead
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.properties import BoundError, angles, check_bound
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def previous_token(theta, library=math, dtype=None):
+    """Its logit is cos((d − 1)θ), so on two tokens its gap is 1 − cos θ."""
+    w_q = np.array([[library.sin(theta)] * 2, [library.cos(theta)] * 2], dtype=dtype)
+    return TokenHead.from_matrices(w_q, [[0, 0], [1, 1]], theta, vocabulary=["x", "y"])
+
+
+def exact_previous_token(theta):
+    return previous_token(theta, sympy, object)
+
+
+def witness(*arguments, **options):
+    with pytest.raises(BoundError, match="refuted") as failure:
+        check_bound(*arguments, **options)
+    return failure.value.witness
+
+
+def test_a_pass_says_that_it_is_only_checked(capsys):
+    result = check_bound("worst <= 2*pi^2/n^2", "index", theta=angles(), samples=10)
+    assert (result.verdict, result.cases, result.close_calls) == ("checked", 10, 0)
+    assert "not proved" in capsys.readouterr().out
+
+
+def test_a_false_bound_gives_its_first_length_and_a_replay(cli):
+    found = witness("best <= 2*pi^2/n^2", "index", theta="0.8", lengths="17..1e18")
+    assert (found.n, len(found.tokens)) == (54, 54)
+    assert cli(*shlex.split(found.replay)[1:], "--json").json["bound"]["witness"]["n"] == 54
+
+
+def test_parameters_shrink():
+    found = witness("worst >= 0.1", "retrieval", theta=0, A=st.integers(2, 26))
+    assert (found.parameters["A"], found.n) == (14, 2)  # 1 − cos(2π/14) = 0.099
+
+
+def test_a_constant_of_the_bound_can_be_drawn_too():
+    found = witness("worst <= c/n^2", "index", c=st.integers(10, 30), lengths="2..100")
+    assert (found.parameters["c"], found.n) == (10, 6)
+
+
+def test_inputs_shrink():
+    found = witness("gap >= 0.01", "index")
+    assert found.tokens == ("a",) * 9  # eight steps of 0.8 are nearly a turn
+    assert found.greater == pytest.approx(1 - math.cos(6.4))
+
+
+def test_the_bound_may_use_the_targets_distance():
+    check_bound("gap <= 1 - cos(2*pi/(max(d, n-1-d) + 1))", "index", theta=angles(), samples=30)
+    assert witness("gap <= 1 - cos(2*pi/n)", "index", lengths="2..12").tokens[-1].isdigit()
+
+
+def test_lengths_may_depend_on_the_parameters():
+    def safe(theta):
+        return f"2..{math.ceil((math.pi / 4 / theta + 3) / 2) - 1}"
+
+    check_bound("gap > 0", "retrieval", theta=angles("0.02", "0.3"), lengths=safe, samples=30)
+    assert witness("gap > 0", "retrieval", theta="0.3", lengths="2..9").n >= 3
+
+
+def test_own_inputs_are_all_tried_and_the_shortest_fails_first():
+    inputs = ["h1 a1 " + "e1 " * filler + "ea" for filler in (200, 144, 143)]
+    assert witness("worst > 0", "retrieval", inputs=inputs).n == 147
+
+
+def test_own_target_gives_a_signed_gap():
+    options = {"theta": 0.5, "lengths": "3..8", "samples": 20}
+    check_bound("worst >= 0.12", previous_token, target=lambda tokens: -2, **options)
+    found = witness("worst >= 0", previous_token, target=lambda t: len(t) - 1, **options)
+    assert (found.tokens, found.greater) == (("x",) * 3, pytest.approx(math.cos(0.5) - 1))
+
+
+@pytest.mark.parametrize("head", ["index", exact_previous_token])
+def test_exact_heads_settle_what_floats_cannot_see(head):
+    options = {"lengths": 2, "samples": 8}
+    for relation in ("<=", ">="):
+        check_bound(f"gap {relation} 1 - cos(theta)", head, theta=angles(), **options)
+    witness("gap < 1 - cos(theta)", head, theta="0.8", **options)
+    witness("gap <= 1 - cos(theta) - 1e-40", head, theta="0.8", **options)
+    witness("gap <= 0", head, theta="1e-12", **options)
+    check_bound("gap > 0", head, theta="1e-12", **options)
+    check_bound("gap >= 1 - cos(theta)", head, theta="1e30", **options)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        previous_token,
+        lambda theta: previous_token(theta, dtype=np.float32),
+        lambda theta: previous_token(theta, dtype=object),
+        lambda theta: exact_previous_token(sympy.Rational(float(theta))),
+    ],
+    ids=["float64", "float32", "floats in sympy", "rounded angle"],
+)
+def test_rounded_matrices_neither_fake_a_refutation_nor_pass_in_silence(head):
+    options = {"theta": "pi/7", "lengths": 2, "samples": 4}
+    for relation in ("<=", ">="):
+        with pytest.warns(UserWarning, match="within rounding"):
+            assert check_bound(f"gap {relation} 1 - cos(theta)", head, **options).close_calls
+    with pytest.raises(BoundError, match="undecided"):
+        check_bound("gap < 1 - cos(theta)", head, **options)
+    witness("gap <= 1 - cos(theta) - 1e-5", head, **options)
+
+
+def test_whole_number_matrices_are_exact():
+    head = TokenHead.from_matrices([[0], [1]], [[0], [1]], "2*pi/5")
+    assert witness("gap > 0", head).n == 6
+
+
+@pytest.mark.parametrize(
+    ("bound", "head", "options", "cause"),
+    [
+        ("n >= 2", "index", {}, "must be about"),
+        ("gap >= x", "index", {}, "unknown"),
+        ("gap >= 0", "induction", {}, "'index'"),
+        ("gap >= 0", "index", {"n": 3}, "Rename"),
+        ("gap >= 0", "index", {"samples": 0}, "at least one"),
+        ("gap >= 0", "index", {"tehta": 1}, "tehta"),
+        ("gap >= 0", "index", {"inputs": ["a 3"]}, "target"),
+        ("gap >= 0", "index", {"inputs": "a b 1"}, "list of inputs"),
+        ("gap >= 1/(n-2)", "index", {"lengths": 2}, "divides by zero"),
+        ("gap >= 0", "retrieval", {"A": 1, "samples": 3}, "nothing was tested"),
+        ("gap >= 0", previous_token, {}, "needs theta"),
+        ("gap >= 0", lambda: ([[1]], [[1]]), {}, "from_matrices"),
+        ("gap >= 1/d", previous_token, {"theta": 1}, "Give a target"),
+        ("worst <= 1", previous_token, {"theta": 1}, "single inputs"),
+    ],
+)
+def test_bad_requests_are_refused(bound, head, options, cause):
+    with pytest.raises(InputError, match=cause):
+        check_bound(bound, head, **options)
