@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ropeproof.theory.tasks import Ids
 from ropeproof.verify.certificates import float32
 from ropeproof.verify.certificates.intervals import Floats, Interval, up
+from ropeproof.verify.certificates.stack.reading import Normed
 from ropeproof.verify.certificates.weights import Weights
 
 
@@ -43,7 +44,7 @@ class LogitTable:
     def of(cls, weights: Weights, token_ids: Ids, length: int) -> "LogitTable":
         """The table for inputs of up to `length` tokens, indexed by the task's ids."""
         block, head_dim = weights.blocks[0], weights.embedding.shape[1] // weights.heads
-        normed = block.norm(weights.embed(token_ids))
+        normed = Normed.of(block.norm, weights.embed(token_ids))
         unrotated = (0, (head_dim - weights.rotary_dim + 1) // 2)
         angles = np.pad(float32.frequencies(weights.rotary_dim), unrotated)
         # A rotation's two roundings move a pair by at most √2·γ₂ < 3u of its length.
@@ -51,8 +52,8 @@ class LogitTable:
         growth = np.pad(rotation, unrotated, constant_values=1) ** 2
         growth *= 1 + float32.logit_error(head_dim)
         return cls(
-            Planes.of(block.query(normed), weights.heads),
-            Planes.of(block.key(normed), weights.heads),
+            Planes.of(normed.read(block.query), weights.heads),
+            Planes.of(normed.read(block.key), weights.heads),
             head_dim,
             np.exp(-1j * np.outer(angles, np.arange(length))),
             growth - 1 + float32.UNIT,  # one more float32 rounding covers all the float64 ones here

@@ -16,6 +16,7 @@ import numpy as np
 from ropeproof.theory.tasks import Ids
 from ropeproof.verify.certificates import float32
 from ropeproof.verify.certificates.intervals import Floats
+from ropeproof.verify.certificates.stack.reading import Normed
 from ropeproof.verify.certificates.weights import Weights
 
 MOST_HEADS_FOR_PRODUCTS = 16
@@ -47,10 +48,10 @@ class Readout:
         (block,), norm, output = weights.blocks, weights.final_norm, weights.unembedding
         assert output.bias is not None
         embedded = weights.embed(token_ids)
-        width, normed = embedded.shape[1], block.norm(embedded)
+        width, normed = embedded.shape[1], Normed.of(block.norm, embedded)
         own = np.eye(weights.heads).repeat(width // weights.heads, axis=1)[:, None]
-        writes = block.out(float32.attended(block.value(normed), length) * own)
-        mlp = block.mlp(normed)
+        writes = block.out(float32.attended(normed.read(block.value), length) * own)
+        mlp = block.mlp(block.norm(embedded))
         bases = mlp + embedded
 
         # All sizes are root mean squares of the uncentred stream, for each query.

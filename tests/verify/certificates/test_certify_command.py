@@ -1,0 +1,54 @@
+import csv
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from ropeproof.verify.models.saving import save_model
+
+
+@pytest.fixture(scope="module")
+def folder(tiny_solver, tmp_path_factory):
+    model, path = tiny_solver("number"), tmp_path_factory.mktemp("certify") / "[b]$x$"
+    save_model(path, model.model, model.task, "trained", {})
+    return path
+
+
+def test_json_holds_a_witness_that_the_stock_model_gets_wrong(cli, folder):
+    outcome = cli("certify", folder, "--task", "number", "--hops", 1, "--json")
+    result, witness = outcome.json, outcome.json["witness"]
+    assert (outcome.status, result["schema"], result["verdict"]) == (0, 1, "refuted")
+    assert len(witness["input_ids"]) == result["certified_length"] + 1
+    logits = AutoModelForCausalLM.from_pretrained(folder)(
+        torch.tensor([witness["input_ids"]])
+    ).logits
+    assert logits[0, -1].argmax() == witness["predicted_id"] != witness["answer_id"]
+
+
+def test_max_length_is_a_claim_that_sets_the_exit_status(cli, folder):
+    proved = cli("certify", folder, "--task", "number", "--max-length", 4)
+    assert proved.status == 0 and "Verdict: proved" in proved.out
+    refuted = cli("certify", folder, "--task", "number", "--max-length", 30)
+    assert refuted.status == 1 and "Verdict: refuted" in refuted.out
+
+
+def test_files_and_the_reason_for_no_certificate(cli, folder, tmp_path):
+    files = "--csv", tmp_path / "rows.csv", "--plot", tmp_path / "plot.svg"
+    outcome = cli("certify", folder, "--task", "number", "--hops", 2, *files)
+    assert "Certified length: none" in outcome.out and "--hops 1" in outcome.out
+    rows = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())
+    assert len(list(rows)) == 4
+    assert (tmp_path / "plot.svg").stat().st_size > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--task", "letter"], "--task number"),
+        (["--task", "number", "--hops", 9], "hops"),
+        (["--task", "number", "--max-length", 3], "--max-length"),
+        (["--task", "number", "--max-length", 10**9], "--max-length"),
+    ],
+)
+def test_bad_input(cli, folder, arguments, cause):
+    assert cli("certify", folder, *arguments).refused(cause)

@@ -1,0 +1,123 @@
+import shlex
+
+import pytest
+import torch
+from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
+
+from ropeproof.constructions.design import design_stack
+from ropeproof.constructions.gptj import build_gptj
+from ropeproof.theory.errors import InputError, RunError
+from ropeproof.theory.tasks import task_named
+from ropeproof.verify.building import build_model
+from ropeproof.verify.certificates import (
+    certify,
+    certify_checkpoint,
+    deciding,
+    plot_side_by_side,
+    side_by_side,
+)
+from ropeproof.verify.certificates.result import Proof
+from ropeproof.verify.models.saving import save_model
+from ropeproof.verify.models.task_model import TaskModel
+
+
+def stack(name, hops=2):
+    task = task_named(name, hops)
+    return TaskModel.of(build_gptj(design_stack(task, 40)).requires_grad_(False), task)
+
+
+@pytest.mark.parametrize("name", ["number", "letter"])
+def test_a_stack_is_proved_without_a_record_and_refuted_once_corrupted(name):
+    model = stack(name)
+    result = certify(model)
+    assert (result.verdict, result.certified_length, result.witness) == ("proved", 40, None)
+    model.model.lm_head.weight[model.task.target_ids[37]] *= -1
+    result = certify(model)
+    assert (result.verdict, result.certified_length) == ("refuted", None)
+    model.task.check(result.witness.input_ids)
+    assert all(row.match_leads_to == 40 and row.least > 0.9 for row in result.first_layer)
+
+
+def test_a_one_plane_stack_breaks_just_past_its_certificate(tmp_path):
+    built = build_model(task_named("letter", 2), 200, tmp_path / "model", one_plane=True)
+    result = certify_checkpoint(tmp_path / "model", "letter", max_length=200, samples=32)
+    assert result.certified_length == min(built.certified_length, 200)
+    assert 0 < result.witness.n - result.certified_length <= 3
+
+
+def test_a_deeper_model_gets_layer_0_and_a_witness_that_replays(capsys):
+    result = certify_checkpoint("reference", "letter")
+    assert result.certified_length is None and "12 layers" in result.reason
+    assert len(result.first_layer) == 8
+    exec(shlex.split(result.replay)[-1], {})  # noqa: S102
+    assert int(capsys.readouterr().out) == result.witness.predicted_id != result.witness.answer_id
+
+
+def _hooked(model):
+    model.lm_head.register_forward_hook(lambda module, inputs, output: output)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda model: model.double(), "float32"),
+        (lambda model: model.train(), "training mode"),
+        (lambda model: setattr(model.config, "activation_function", "mish"), "mish"),
+        (lambda model: model.transformer.rotary_emb.embed_positions.mul_(1.001), "table"),
+        (lambda model: model.lm_head.bias.fill_(torch.nan), "not finite"),
+        (lambda model: model.transformer.h[0].attn.q_proj.weight.fill_(torch.nan), "not finite"),
+        (lambda model: model.transformer.h[0].attn.v_proj.weight.mul_(1e12), "overflow"),
+        (_hooked, "hooks"),
+    ],
+)
+def test_what_the_bounds_do_not_cover_gets_no_certificate(tiny_solver, spoil, cause):
+    model = tiny_solver("letter")
+    spoil(model.model)
+    result = certify(model, 4, samples=64)
+    assert result.certified_length is None and result.verdict != "proved"
+    assert cause in result.reason
+
+
+def test_other_architectures_are_searched_only():
+    task = task_named("letter")
+    sizes = {"vocab_size": 129, "num_hidden_layers": 1, "num_attention_heads": 2, "hidden_size": 8}
+    for model in (
+        LlamaForCausalLM(LlamaConfig(**sizes, intermediate_size=8)),
+        GPT2LMHeadModel(GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)),
+    ):
+        result = certify(TaskModel.of(model.eval(), task))
+        assert (result.verdict, result.first_layer, result.assumptions) == ("refuted", (), ())
+        assert "GPT-J only" in result.reason
+
+
+def test_a_checkpoint_that_loads_in_half_precision_gets_no_certificate(tiny_solver, tmp_path):
+    model = tiny_solver("letter")
+    save_model(tmp_path / "half", model.model.half(), model.task, "trained", {})
+    result = certify_checkpoint(tmp_path / "half", "letter", max_length=4, samples=16)
+    assert (result.verdict, result.certified_length) == ("undecided", None)
+    assert "float16" in result.reason
+
+
+def test_a_witness_inside_the_certified_range_is_an_error(tiny_solver, every_instance, monkeypatch):
+    model = tiny_solver("letter")
+    model.model.lm_head.bias[0] = 100
+    wrong = every_instance(model.task, 4)[0][0]
+    monkeypatch.setattr(deciding, "_prove", lambda *_: (Proof(7, ""), wrong))
+    with pytest.raises(RunError, match="against the proof"):
+        certify(model)
+
+
+def test_a_longer_claim_extends_the_table_on_a_copy(tiny_solver):
+    model = tiny_solver("letter")
+    assert "past the model's 7 positions" in certify(model, 20, samples=16).scope
+    assert model.model.config.n_positions == 7
+    with pytest.raises(InputError, match="from 4 to"):
+        certify(model, 3)
+
+
+def test_side_by_side(tiny_solver):
+    result = side_by_side(tiny_solver("number"), samples=32)
+    assert result.sampled.n == result.shortest_failure == result.certified_length + 1
+    assert all(point.accuracy == 1 for point in result.curve if point.n <= result.certified_length)
+    labels = [text.get_text() for text in plot_side_by_side(result).get_legend().get_texts()]
+    assert f"a failure at {result.shortest_failure}" in labels

@@ -1,0 +1,177 @@
+"""Each step of the one-layer proof, and the whole, against running every instance."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ropeproof.theory.tasks import LetterTask, NumberTask
+from ropeproof.verify.certificates import certify
+from ropeproof.verify.certificates.logit_table import LogitTable
+from ropeproof.verify.certificates.one_layer import cases, prove_one_layer
+from ropeproof.verify.certificates.one_layer.family import Family, instance
+from ropeproof.verify.certificates.one_layer.joint import Unsettled, cover
+from ropeproof.verify.certificates.one_layer.readout import Readout
+from ropeproof.verify.certificates.weights import read_weights
+from ropeproof.verify.models.task_model import TaskModel
+
+SHAPES = [
+    (NumberTask(letters=2, integers=5, targets=1, pointers=2, hops=1), 8),
+    (NumberTask(letters=3, integers=3, targets=2, pointers=0, hops=1), 6),
+    (LetterTask(letters=3, integers=2, targets=1, pointers=1, hops=1), 5),
+]
+tasks, head_counts = st.sampled_from(["number", "letter"]), st.sampled_from([1, 3])
+
+
+@pytest.fixture(scope="module")
+def families(tiny_gptj, every_instance):
+    """For each query and answer of a random model: its family, and all its rows by enumeration."""
+
+    def make(task, longest, heads, seed=0, scale=0.4):
+        sizes = {"n_layer": 1, "n_embd": 15, "n_head": heads, "rotary_dim": 4}
+        model = tiny_gptj(task, seed, **sizes).requires_grad_(False)
+        for parameter in model.parameters():
+            parameter.normal_(0, scale)
+        weights, token_ids = read_weights(model), np.arange(len(task.vocabulary))
+        table = LogitTable.of(weights, token_ids, longest)
+        found = [every_instance(task, n) for n in range(task.length, longest + 1)]
+        rows = np.vstack(
+            [np.pad(ids[:, ::-1], [(0, 0), (0, longest - ids.shape[1])]) for ids, _ in found]
+        )
+        answers = np.concatenate([answers for _, answers in found])
+        groups = []
+        for query in task.pointer_ids:
+            family, own = Family.of(table, task, query, longest), rows[:, 0] == query
+            assert set(answers[own]) == set([] if family is None else family.choices.answers)
+            groups += [(family, a, rows[own & (answers == a)]) for a in np.unique(answers[own])]
+        return TaskModel.of(model, task), Readout.of(weights, token_ids, longest), groups
+
+    return make
+
+
+@pytest.mark.parametrize(("task", "longest"), SHAPES)
+@pytest.mark.parametrize("heads", [1, 3])
+def test_the_least_sum_is_that_of_the_worst_instance(families, task, longest, heads):
+    rng = np.random.default_rng(0)
+    for family, answer, rows in families(task, longest, heads)[2]:
+        costs = rng.normal(size=(9, heads, len(task.vocabulary))) + rng.normal(size=(9, 1, 1))
+        attention, totals = family.attention(rows)
+        sums = np.einsum("rht,rh,cht->cr", attention, totals, costs)
+        bounds, worst = family.least(np.full(9, answer), costs)
+        assert (bounds <= sums.min(1)).all()
+        assert bounds == pytest.approx(sums.min(1), abs=5e-3)  # float32's share of the weights
+        assert all((rows == row).all(1).any() for row in worst)
+        assert (1 - attention[..., answer] <= family.leak[answer]).all()
+        assert family.totals[answer].contains(totals).all()
+
+
+@pytest.mark.parametrize(("task", "longest"), SHAPES[:2])
+@pytest.mark.parametrize("heads", [1, 3])
+def test_gains_stay_below_the_stock_models_margins(families, task, longest, heads):
+    model, readout, groups = families(task, longest, heads)
+    rivals = np.arange(len(task.vocabulary))
+    for family, answer, rows in groups:
+        rows = rows[rows[:, -1] > 0]
+        logits = model.last_logits(rows[:, ::-1].copy()).double().numpy()
+        attention, margins = family.attention(rows)[0], logits[:, [answer]] - logits
+        z, answers = readout.stream(family.query, attention), np.full(len(rivals), answer)
+        scaled = margins * np.linalg.norm(z, axis=1, keepdims=True)
+        rough = readout.rough_gains(family.query, answers, rivals)
+        near = np.tile(z[0], (len(rivals), 1))
+        tight = readout.gains(family.query, answers, rivals, near, family.leak)
+        for gains in (rough, tight):
+            assert (np.einsum("rht,vht->rv", attention, gains) < scaled).all()
+        favoured = readout.biases[answer] > readout.biases
+        at_pivot = np.einsum("ht,vht->v", attention[0], tight)
+        slack = readout.slack[family.query, answer] + readout.slack[family.query]
+        # The tangent loses nothing at its own point. The stock logits are float32.
+        assert (at_pivot + slack)[favoured] == pytest.approx(scaled[0, favoured], abs=1e-4)
+        assert slack.max() < 0.01 * np.abs(scaled).max()
+
+
+def test_the_joint_bound_tells_a_small_lead_from_a_small_loss(families):
+    rng, needed = np.random.default_rng(1), 0
+    for family, answer, rows in families(*SHAPES[2], heads=3, scale=0.3)[2]:
+        gains = rng.normal(size=family.weights.shape[:2])
+        means = (family.attention(rows)[0] * gains).sum(-1)
+        for lead in (0.02, -0.002):
+            shift = (lead - means.sum(1).min()) / 3
+            start = rows[means.sum(1).argmax()]
+            least = cases.least_means(family, np.array([answer]), gains[None] + shift, start[None])[
+                0
+            ]
+            assert (least <= means.min(0) + shift).all()
+            if lead < 0:
+                with pytest.raises(Unsettled):
+                    list(cover(family, answer, gains + shift, least, start))
+            elif not cases.settled(least):
+                needed += 1
+                for row in cover(family, answer, gains + shift, least, start):
+                    assert answer in instance(row)
+    assert needed >= 3
+
+
+@pytest.mark.parametrize("task", ["number", "letter"])
+@pytest.mark.parametrize("heads", [1, 3])
+def test_certified_length_and_witness_meet_at_the_first_failure(
+    tiny_solver, first_failure, task, heads
+):
+    lengths = set()
+    for noise in (0, 0.02, 0.05, 0.3):
+        model = tiny_solver(task, heads, noise)
+        failure, result = first_failure(model), certify(model, samples=16)
+        right_to = failure - 1 if failure else model.model.config.n_positions
+        certified = result.certified_length or model.task.length - 1
+        assert right_to - 1 <= certified <= right_to
+        assert (result.witness and result.witness.n) == failure
+        lengths.add(result.certified_length)
+    assert len(lengths) > 1  # some of these models are right at some lengths only
+
+
+@settings(max_examples=30)
+@given(tasks, head_counts, st.floats(0, 0.05) | st.floats(0, 3), st.integers(0, 2**16))
+def test_no_random_weights_get_a_false_certificate(
+    tiny_solver, first_failure, task, heads, noise, seed
+):
+    model = tiny_solver(task, heads, noise, seed)
+    weights, longest = read_weights(model.model), model.model.config.n_positions
+    proof, _ = prove_one_layer(weights, model.task, model.token_ids, longest, lambda ids: False)
+    assert (proof.length or 0) < (first_failure(model) or np.inf)
+
+
+@pytest.mark.parametrize("heads", [1, 3])
+def test_a_failure_by_a_hair_is_not_certified(tiny_solver, every_instance, heads):
+    """Raise the padding's bias until it just wins, or just loses, on the closest instance."""
+    model = tiny_solver("letter", heads)
+    ids, answers = every_instance(model.task, model.task.length)
+    logits, bias = model.last_logits(ids), model.model.lm_head.bias
+    bias[0] += (logits[np.arange(len(ids)), answers] - logits[:, 0]).min() + 1e-5
+    weights = read_weights(model.model)
+    assert (
+        prove_one_layer(weights, model.task, model.token_ids, 4, lambda _: False)[0].length is None
+    )
+    bias[0] -= 1
+    assert certify(model, 4).certified_length == 4
+
+
+def test_a_tie_is_not_a_certificate(tiny_solver):
+    """A spare row of the vocabulary copies a target. Argmax prefers the target, by luck."""
+    model = tiny_solver("letter")
+    size = model.model.config.vocab_size
+    model.model.resize_token_embeddings(size + 1, mean_resizing=False)
+    with torch.no_grad():
+        for parameter in model.model.lm_head.parameters():
+            parameter[size] = parameter[1]
+    result = certify(model, 4, samples=16)
+    assert result.certified_length is None
+    assert result.verdict != "proved"
+
+
+def test_running_out_of_work_keeps_what_was_proved(tiny_solver):
+    model = tiny_solver("number")
+    arguments = read_weights(model.model), model.task, model.token_ids, 7, lambda _: False
+    whole = prove_one_layer(*arguments)[0]
+    partial = [prove_one_layer(*arguments, work=work)[0] for work in (0, 1000)]
+    assert [proof.length for proof in partial] == [None, 4]
+    assert whole.length > 4 and all("work" in proof.obstacle for proof in partial)
