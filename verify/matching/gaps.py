@@ -157,9 +157,12 @@ class _Tally:
 
     def curve(self, letters: int) -> GapCurve:
         construction = self.match.construction or self.pattern.construction
-        symbolic = construction == "retrieval" or self.pattern == SAME_ANSWER
+        if self.pattern == SAME_ANSWER:  # Retrieval, looking up the query's own token
+            construction = "retrieval"
         built = {
-            rope: _on_planes(rope, self.amplitudes, letters if symbolic else None)
+            rope: _on_planes(
+                rope, self.amplitudes, letters if construction == "retrieval" else None
+            )
             for rope in set(self.ropes.values())
             if construction and self.amplitudes.any()
         }
