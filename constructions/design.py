@@ -100,6 +100,8 @@ def construction_for(task: Task) -> str:
 def design_stack(task: Task, max_length: int) -> Design:
     """Retrieval in unrotated dimensions, or Index on as many planes as give the widest gap."""
     _check_size(task, max_length)
+    if max_length > MAX_BUILT_LENGTH:
+        raise too_long(max_length, MAX_BUILT_LENGTH)
     if isinstance(task, LetterTask):
         return Design(task, max_length, max_length, rotary_dim=2, planes=())
     designs = (
@@ -112,6 +114,8 @@ def design_stack(task: Task, max_length: int) -> Design:
 def design_one_plane(task: Task, max_length: int, theta: Angle | None = None) -> Design:
     """The paper's head at GPT-J's angle nearest to θ, with β for as long as its gap lasts."""
     _check_size(task, max_length)
+    if max_length > MAX_BUILT_LENGTH:
+        raise InputError(f"A built model takes at most {MAX_BUILT_LENGTH} tokens. Ask for fewer.")
     wanted = parse_angle(PAPER_ANGLES[construction_for(task)] if theta is None else theta)
     rotary_dim, plane = nearest_plane(to_float(wanted))
     positions = max(max_length, ONE_PLANE_POSITIONS)
@@ -123,9 +127,11 @@ def design_one_plane(task: Task, max_length: int, theta: Angle | None = None) ->
         return (candidate := design(length)).gap < 2 * candidate.noise
 
     if too_narrow(task.length):
+        shortest = design(task.length)
+        verb = "cannot solve" if shortest.gap <= 0 else "has too narrow a gap for float32 at"
         raise InputError(
-            f"At θ = {design(task.length).rope.radians[0]:.4g}, one plane cannot solve even "
-            f"{task.length} tokens. Choose another angle, or leave out --one-plane."
+            f"At θ = {shortest.rope.radians[0]:.4g}, one plane {verb} even {task.length} tokens. "
+            "Choose another angle, or leave out --one-plane."
         )
     longer = range(task.length + 1, max_length + 1)
     return design(task.length + bisect_left(longer, True, key=too_narrow))
@@ -148,8 +154,6 @@ def _check_size(task: Task, max_length: int) -> None:
         raise InputError(f"At most {MAX_BUILT_HOPS} hops can be guaranteed, not {task.hops}.")
     if max_length < task.length:
         raise InputError(f"An instance has at least {task.length} tokens. Ask for that or more.")
-    if max_length > MAX_BUILT_LENGTH:
-        raise too_long(max_length, MAX_BUILT_LENGTH)
 
 
 def too_long(asked: int, longest: int) -> InputError:

@@ -42,7 +42,8 @@ def test_one_plane_is_tuned_for_as_long_as_its_gap_lasts():
         (lambda: design_stack(NumberTask(), 65537), "longest length that can is 65536"),
         (lambda: design_stack(NumberTask(integers=30, pointers=20, hops=10), 99), "9 hops"),
         (lambda: design_one_plane(LetterTask(), 99, "0.5"), "cannot solve even 17"),
-        (lambda: design_one_plane(NumberTask(), 99, "0.0001"), "cannot solve even 17"),
+        (lambda: design_one_plane(NumberTask(), 99, "0.0001"), "too narrow a gap for float32"),
+        (lambda: design_one_plane(LetterTask(), 65537), "takes at most 65536"),
         (lambda: design_one_plane(NumberTask(), 99, "-1"), "None is near"),
     ],
 )

@@ -7,6 +7,7 @@ from ropeproof.constructions.design import design_one_plane, design_stack, too_l
 from ropeproof.theory.angles import Angle
 from ropeproof.theory.errors import InputError, RunError
 from ropeproof.theory.tasks import LetterTask, Task
+from ropeproof.verify.files import check_folder
 from ropeproof.verify.serialise import plain
 
 
@@ -63,9 +64,10 @@ def build_model(
     from ropeproof.verify.building.breaking import predicted_break
     from ropeproof.verify.certificates.stack import prove_stack
     from ropeproof.verify.certificates.weights import read_weights, unsupported
-    from ropeproof.verify.models.saving import save_model
+    from ropeproof.verify.models.saving import holds_only, save_model
     from ropeproof.verify.models.task_model import TaskModel
 
+    check_folder(Path(out), holds_only("built", task))
     model = build_gptj(design)
     if reason := unsupported(model):
         raise RunError(f"The model cannot be certified here: {reason}.")

@@ -97,6 +97,8 @@ def trace_head(
     expected = _expected(head, typed, rounds)
     integers, letters = _alphabets(head, typed, integers, letters)
     if head == "positional-retrieval":
+        if theta is not None:
+            raise InputError("positional-retrieval has no queries or keys to turn. Drop --theta.")
         angle, matrices = sympy.S.Zero, positional_retrieval_head(letters, integers)
     else:
         angle = parse_angle(PAPER_ANGLES[head] if theta is None else theta)

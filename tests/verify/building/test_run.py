@@ -86,6 +86,7 @@ def test_a_gap_below_float64_is_flagged():
         (["retrieval", "a1 bc"], "no match"),
         (["retrieval", "a 1"], "Retrieval reads"),
         (["retrieval", "a99999"], "2,048"),
+        (["positional-retrieval", "a1 ea", "--theta", "1"], "Drop --theta"),
         (["reflex", "a"], "reflex"),
     ],
 )

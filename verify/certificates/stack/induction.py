@@ -30,6 +30,8 @@ def prove_stack(weights: Weights, task: Task, token_ids: Ids, max_length: int) -
     """The longest length, up to `max_length`, to which the induction covers every instance."""
     if weights.heads != 1:
         return Proof(None, METHOD, f"it has {weights.heads} heads a layer, and a stack has one")
+    if len(set(token_ids[1:])) < len(token_ids[1:]):
+        return Proof(None, METHOD, "two of the task's tokens share an id")
     if len(weights.blocks) < task.hops:
         layers = len(weights.blocks)
         return Proof(None, METHOD, f"a stack needs a layer a hop: {task.hops}, not {layers}")

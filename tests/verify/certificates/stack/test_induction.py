@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ropeproof.constructions.design import Design, design_one_plane, design_stack
-from ropeproof.constructions.gptj import build_gptj
+from ropeproof.constructions.gptj import build_gptj, dimension_names
 from ropeproof.constructions.lookups import Lookups
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import LetterTask, NumberTask
@@ -109,6 +109,33 @@ def test_the_largest_corruption_that_stays_certified_changes_no_answer(name, dat
     assert right_up_to(model, task) == LONGEST
 
 
+@pytest.mark.parametrize("name", ["number", "letter"])
+def test_an_mlp_that_fires_on_one_token_loses_the_certificate_if_it_changes_an_answer(name):
+    """Both of the MLP's matrices are zero, so no corruption of a single parameter reaches it."""
+    task, outcomes = TINY[name].task, []
+    names = dimension_names(task)
+    for layer, token in product(range(task.hops), range(1, len(task.vocabulary))):
+        model = copy.deepcopy(built(name))
+        mlp, row = model.transformer.h[layer].mlp, model.transformer.wte.weight.data[token]
+        marks = torch.where(row.abs() <= 1, row.sign(), 0)  # all but the anchors
+        mlp.fc_in.weight.data[0], mlp.fc_in.bias.data[0] = 100 * marks, 2 - 100 * marks @ row
+        mlp.fc_out.weight.data[names.index("answer bit 0")] = 100
+        outcomes.append((certified(model, task), right_up_to(model, task)))
+    assert all(proved <= right for proved, right in outcomes)
+    assert any(right < LONGEST for _, right in outcomes)
+
+
+@pytest.mark.parametrize("row", [0, -1], ids=["padding", "spare"])
+def test_rows_of_no_instance_count_in_the_read_out_alone(row):
+    model = copy.deepcopy(built("number"))
+    model.resize_token_embeddings(len(NUMBER.vocabulary) + 1, mean_resizing=False)
+    model.lm_head.weight.data[-1], model.transformer.wte.weight.data[row] = 0, 1e12
+    assert certified(model, NUMBER) == right_up_to(model, NUMBER) == LONGEST
+    model.lm_head.bias.data[row] = 100
+    assert certified(model, NUMBER) == 0
+    assert right_up_to(model, NUMBER) < NUMBER.length
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf, 3e38, -1e30, 1e14])
 @pytest.mark.parametrize("name", ["number", "letter"])
 def test_wild_values_anywhere_are_never_wrongly_certified(name, value):
@@ -187,6 +214,13 @@ def test_other_models_get_a_reason(tiny_gptj):
         proof = prove_stack(read_weights(model), task, ids, 100)
         assert proof.length is None
         assert reason in proof.obstacle
+
+
+def test_tokens_that_share_an_id_get_no_certificate():
+    ids = np.arange(len(NUMBER.vocabulary))
+    ids[-1] = ids[-2]
+    proof = prove_stack(read_weights(built("number")), NUMBER, ids, LONGEST)
+    assert (proof.length, proof.obstacle) == (None, "two of the task's tokens share an id")
 
 
 def test_token_ids_are_the_models():
