@@ -105,9 +105,11 @@ def _spelled_ids(source: str, task: Task, vocab_size: int) -> Ids | None:
             raise
         return None  # a hub model need not have a tokenizer
     ids = [vocabulary.get(token, vocab_size) for token in task.vocabulary[1:]]
-    return (
-        np.array([vocabulary.get(task.vocabulary[0], 0), *ids]) if max(ids) < vocab_size else None
-    )
+    if max(ids) >= vocab_size:
+        return None
+    if len(set(ids)) < len(ids):
+        raise InputError(f"The tokenizer of {source} gives two tokens one id. Mend or remove it.")
+    return np.array([vocabulary.get(task.vocabulary[0], 0), *ids])
 
 
 def _own_ids(task: Task, vocab_size: int, name: str) -> Ids:

@@ -34,6 +34,10 @@ def test_a_tokenizer_that_spells_the_task_gives_the_ids(folder):
     tokenizer["model"]["vocab"] |= {"a1": 2, "a2": 1}
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     assert load_task_model(folder, "letter").token_ids[:4].tolist() == [0, 2, 1, 3]
+    tokenizer["model"]["vocab"]["a2"] = 2
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    with pytest.raises(InputError, match="two tokens one id"):
+        load_task_model(folder, "letter")
 
 
 def test_a_folder_of_the_authors_code_uses_their_ids(tmp_path, tiny_gptj):
