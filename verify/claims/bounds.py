@@ -86,9 +86,10 @@ def check_upper_bound(
         f"{subject.title}; `{bound.reading}`; every n {bound.span}",
         [*premises, _decision(result), *checks[len(premises) :], *found],
         holds=holds,
-        fails=witness
-        and f"{fails}: at {length(witness.n)} tokens the gap is "
-        f"{apart(witness.numbers['gap'], witness.numbers['bound'])}.",
+        fails=f"{fails}: at {length(witness.n)} tokens the gap is "
+        f"{apart(witness.numbers['gap'], witness.numbers['bound'])}."
+        if witness
+        else None,
         witness=witness,
         corrected=corrected() if witness and corrected else None,
     )

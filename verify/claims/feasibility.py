@@ -72,7 +72,6 @@ def index_feasible(index: IndexSubject) -> Claim:
             Evidence("rigorous", f"{turn}·θ is exactly a whole number of turns.", False),
             written("Index decodes"),
         ],
-        holds="",
         fails=f"At this angle positions {turn:,} apart look the same, so the Index head fails at "
         f"{length(tie)} tokens; the theorem asks only for some angle that works.",
         witness=_tie_witness(index, tie),
@@ -200,7 +199,6 @@ def irrational_angle(index: IndexSubject) -> Claim:
         IRRATIONAL_ANGLE,
         "θ = π, m = 2, n = 3: the shortest case among angles that are not whole turns",
         [Evidence("rigorous", summary, False if tied else None)],
-        holds="",
         fails="An irrational angle is not enough to single out one position: θ = π ties two of "
         "three, and it is θ/π that must be irrational.",
         witness=witness if tied else None,

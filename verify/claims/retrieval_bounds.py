@@ -80,10 +80,10 @@ def retrieval_bound(retrieval: RetrievalSubject) -> Claim:
     if claim.witness and other.corrected and other.corrected.verdict == "proved":
         finding = (
             finding.removesuffix(".")
-            + ", though as its proof reads it, it is only off by one in n."
+            + "; for the gap that its proof uses, it is only off by one in n."
         )
     elif claim.witness and other.verdict == "proved":
-        finding = finding.removesuffix(".") + ", though it is true as its proof reads it."
+        finding = finding.removesuffix(".") + "; for the gap that its proof uses, it is true."
     return replace(claim, finding=finding, readings=(other,))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from ropeproof.constructions import stack_answers
+from ropeproof.constructions import Head, stack_answers
 from ropeproof.theory.exact import by_value, sign, to_float
 from ropeproof.verify.claims.claim import Evidence, Witness
 from ropeproof.verify.claims.subjects import Subject, abbreviate
@@ -77,7 +77,8 @@ def _judge(check: Property, suspect: Input | None, tried: str) -> tuple[Evidence
 
 
 def exact_logits(subject: Subject, tokens: Sequence[str]) -> list[sympy.Expr]:
-    return list(subject.exact.on(tokens).logits())
+    tables, ids = subject.tables, subject.exact.encode(tokens)
+    return list(Head(tables.queries[ids], tables.keys[ids], tables.rope).logits())
 
 
 def exact_winners(subject: Subject, tokens: Input, beta: float | None = None) -> list[str]:

@@ -112,7 +112,6 @@ def retrieval_not_positional(retrieval: RetrievalSubject) -> Claim:
         f"A = {retrieval.letters}; every proper input; heads as in Definition C.1, here with an "
         "additive residual stream",
         [replace(step, supports=False if step.supports else None) for step in case],
-        holds="",
         fails="A positional head can compute Retrieval: uniform attention lists the tokens "
         "present, and the query's own path picks one of them.",
         witness=witness if works else None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ropeproof.theory.angles import Angle, parse_angle
 from ropeproof.theory.errors import InputError
 
-MAX_INTEGERS = 1000
+MAX_INTEGERS = 500  # the exact matrices are dense, and take sympy minutes at twice this
 MAX_LETTERS = 26
 MAX_SAMPLES = 10_000
 

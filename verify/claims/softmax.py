@@ -72,7 +72,7 @@ def softmax_suffices(
         f"valid or proper inputs, at any n₀; with β at {ratio:g} times the least for {heads}",
         evidence,
         holds=f"Softmax is as good as hard attention once β exceeds {thresholds}.",
-        fails=witness and f"The chosen β is too small. {witness.summary}",
+        fails=f"Softmax fails at the chosen β. {witness.summary}" if witness else None,
         witness=witness,
     )
 

@@ -9,10 +9,11 @@ from itertools import groupby
 from string import ascii_lowercase
 from typing import ClassVar
 
+import numpy as np
 import sympy
 from hypothesis.strategies import SearchStrategy
 
-from ropeproof.constructions import TokenHead
+from ropeproof.constructions import Head, TokenHead
 from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, functions
 from ropeproof.theory.angles import Angle, parse_angle, reduce_angle
 from ropeproof.theory.discrepancy import Discrepancy, spell
@@ -95,6 +96,16 @@ class Subject(ABC):
     @cached_property
     def exact(self) -> TokenHead:
         return self.build(self.theta, integers=self.integers, letters=self.letters, backend="sympy")
+
+    @cached_property
+    def tables(self) -> Head:
+        """The exact query and key of each token. Zeros are skipped, as sympy is slow on them."""
+        head = self.exact
+        rows = [(row, np.flatnonzero(row)) for row in head.embedding]
+        queries, keys = (
+            [w[:, used] @ row[used] for row, used in rows] for w in (head.w_q, head.w_k)
+        )
+        return Head(np.array(queries), np.array(keys), head.rope)
 
     @cached_property
     def small_inputs(self) -> list[list[Input]]:

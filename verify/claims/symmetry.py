@@ -6,6 +6,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from ropeproof.constructions.arrays import Array
 from ropeproof.theory.angles import period, reduce_angle
 from ropeproof.theory.exact import sign, to_float
 from ropeproof.theory.zeros import is_zero
@@ -46,7 +47,7 @@ def _under_mirroring(
 ) -> Property:
     """Mirroring moves the logit of each place, or of each key if it `follows`, only so far."""
 
-    def changes(before: NDArray[np.generic], after: NDArray[np.generic]) -> NDArray[np.generic]:
+    def changes(before: Array, after: Array) -> Array:
         return before[..., :-1] - (after[..., -2::-1] if follows else after[..., :-1])
 
     def suspects(inputs: list[Input]) -> NDArray[np.bool_]:
@@ -65,7 +66,7 @@ def _under_mirroring(
 
 
 def index_positional(index: IndexSubject) -> Claim:
-    keys = index.exact.keys
+    keys = index.tables.keys
     equal = all(is_zero(a - b) for key in keys for a, b in zip(key, keys[0], strict=True))
     summary = f"W_K gives {'all' if equal else 'not all'} {len(keys):,} tokens the same key."
     text = "reversing the keys leaves the logit at each position as it was"
@@ -104,9 +105,10 @@ def retrieval_symbolic(retrieval: RetrievalSubject) -> Claim:
         + ("; the witness is longer than θ < ω/2n₀ allows at this angle" if outside else ""),
         evidence + [step for step in corrected.evidence if still and step.kind == "numerical"],
         holds="At this angle nothing is rotated, so the Retrieval head is exactly symbolic.",
-        fails=witness
-        and "The Retrieval head is symbolic only without rotation: at this angle, moving a key "
-        f"changes its logit by {witness.numbers['change']:.3g} in an input of {witness.n} tokens.",
+        fails="The Retrieval head is symbolic only without rotation: at this angle, moving a key "
+        f"changes its logit by {witness.numbers['change']:.3g} in an input of {witness.n} tokens."
+        if witness
+        else None,
         witness=witness,
         corrected=corrected,
     )

@@ -36,7 +36,7 @@ def conclude(
     scope: str,
     evidence: Iterable[Evidence],
     *,
-    holds: str,
+    holds: str | None = None,
     fails: str | None = None,
     witness: Witness | None = None,
     corrected: Claim | None = None,
@@ -59,7 +59,8 @@ def conclude(
         finding = f"The checks do not settle whether {statement.subject}."
     else:
         exact = any(step.kind != "numerical" for step in steps)
-        verdict, finding = Verdict.PROVED if exact else Verdict.CHECKED, holds
+        verdict = Verdict.PROVED if exact else Verdict.CHECKED
+        finding = holds or f"It holds that {statement.subject}."
     return Claim(
         id=statement.id,
         statement=statement.text,
