@@ -53,8 +53,8 @@ def measured_fall(model):
     return measure(parse_lengths(f"{n // 2}..{n}").sample(5)).falls_below() or n
 
 
-def measured_head(model, length, heads):
-    """The head that costs the answer most when it alone shows the ending a real prefix."""
+def measured_losses(model, length, heads):
+    """What each head costs the answer's probability when it alone sees a real prefix."""
     instances = model.task.sample(HEAD_SAMPLES, np.random.default_rng(JUDGING_SEED), length)
     model, extra = model.with_positions(length), length - model.task.length
 
@@ -69,18 +69,19 @@ def measured_head(model, length, heads):
             chances = model.last_logits(instances.ids).softmax(-1)
         return chances[torch.arange(HEAD_SAMPLES), model.encode(instances.answers)].mean()
 
-    return min(heads, key=lambda pair: probability(*pair))
+    shielded = probability(None, 0)
+    return {pair: float(shielded - probability(*pair)) for pair in heads}
 
 
 def judge(task, name):
     model = load_task_model(name, task)
     foreseen, fall = forecast(model), measured_fall(model)
     heads = [(exposure.layer, exposure.head) for exposure in foreseen.heads]
-    real = measured_head(model, math.ceil(1.1 * fall), heads)  # just past the fall
+    losses = measured_losses(model, math.ceil(1.1 * fall), heads)  # just past the fall
+    named, worst = heads[0], max(losses, key=losses.get)
     ratio = max(foreseen.length / fall, fall / foreseen.length)
-    print(
-        f"| {name} | {foreseen.length} | {fall} | {ratio:.2f} | {heads[0]} | {real} |", flush=True
-    )
+    cells = [f"{pair[0]}.{pair[1]} ({losses[pair]:.3f})" for pair in (named, worst)]
+    print(name, foreseen.length, fall, f"{ratio:.2f}", *cells, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

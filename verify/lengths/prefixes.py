@@ -82,6 +82,3 @@ def _run(
         use_cache=True,
     ).logits
     return logits
-
-
-with_positions = TaskModel.with_positions

@@ -50,6 +50,11 @@ class Plan:
     width: float | None
     """The σ of the window that every head is to get, if any."""
 
+    def describe(self) -> str:
+        gain = [f"the gain that {self.gain_length:,} tokens need"] if self.gain_length else []
+        graft = ["an Index grafted into every head as a window"] if self.width else []
+        return f"Trying {' and '.join(gain + graft)}."
+
 
 def plans(task: Task, max_length: int) -> list[Plan]:
     """What to try, in order. Far keys turn until no gain can hold Retrieval; a window then must."""
@@ -75,10 +80,7 @@ def mend(
         mended = _copy(model)
         changes = _raise_gains(mended, plan.gain_length, seed) if plan.gain_length else []
         windows = _design_windows(mended, plan.width, max_length, seed) if plan.width else {}
-        progress(
-            f"Raising the gain of {len(changes)} heads, and grafting an Index into "
-            f"{sum(map(len, windows.values()))}."
-        )
+        progress(plan.describe())
         rehearsal = _make_room(mended, windows, max_length)
         steps, met = _fit_until(standard, rehearsal, plan is last_resort, progress)
         if met:
@@ -98,7 +100,8 @@ def _fit_until(
     """Rounds of fitting while there is hope: their steps, and whether the standard was met."""
     steps, met = 0, standard.is_met(rehearsal)
     for more in FIT_ROUNDS if last_resort else FIT_ROUNDS[:1]:
-        if met or standard.glance(rehearsal) < (HOPELESS * bool(steps) if last_resort else NEAR):
+        least = NEAR if not last_resort else HOPELESS if steps else 0
+        if met or standard.glance(rehearsal) < least:
             break
         progress(f"Fitting W_Q and W_K at the training length, for {more} steps.")
         fit(rehearsal, more, np.random.default_rng([standard.seed, 0, 2, more]))

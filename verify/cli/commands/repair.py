@@ -86,8 +86,8 @@ def _change(change: "Change") -> list[object]:
     if change.edit == "gain":
         return [change.layer, change.head, f"logits × {details['gain']:.3g}"]
     planes, beta = ", ".join(map(str, details["planes"])), sum(details["heights"])
-    text = f"Index on planes {planes}, β = {beta:,.0f}: blind from {details['reach']} tokens back"
-    return [change.layer, change.head, text]
+    effect = f"{details['depth']:.0f} off the logits from {details['reach']} tokens back"
+    return [change.layer, change.head, f"Index on planes {planes}, β = {beta:,.0f}: {effect}"]
 
 
 def _accuracy(point: "Point") -> str:
