@@ -18,7 +18,7 @@ class ClaimSettings:
     retrieval_theta: Angle = "27/10000"
     integers: int = 16
     letters: int = 8
-    samples: int = 100
+    samples: int = 50
     """How many inputs each Hypothesis search may try."""
     seed: int = 0
 
