@@ -13,7 +13,7 @@ from ropeproof.theory.errors import InputError
 from ropeproof.verify import plotting
 from ropeproof.verify.heads.plots import KIND_STYLES, plane_bars
 from ropeproof.verify.heads.profiles import HeadProfile, profile
-from ropeproof.verify.heads.scores import float64_rows
+from ropeproof.verify.heads.scores import as_rows
 
 MOST_DRAWN = 256
 """Longer inputs show the attention matrix of their first tokens only."""
@@ -33,7 +33,7 @@ def plot_head(
         raise InputError(f"There are {len(tokens)} token names for {head.length} positions.")
     name = "" if measured is None else f"Layer {measured.layer}, head {measured.head}: "
     measured = measured or profile(head)
-    queries, keys = float64_rows(head.queries), float64_rows(head.keys)
+    queries, keys = as_rows(head.queries).double(), as_rows(head.keys).double()
     figure, (matrix, distances, planes) = plotting.panels(1, 3, (12, 4.3), width_ratios=[1.3, 1, 1])
     first = replace(head, queries=queries[0, :MOST_DRAWN], keys=keys[0, :MOST_DRAWN])
     _attention(matrix, first, tokens)

@@ -34,7 +34,7 @@ def read_rope(table: Table) -> Rope:
     """
     length = (table if isinstance(table, Tensor) else table[0]).shape[-2]
     steps = [2**power for power in range((length - 1).bit_length())]
-    start, *rows = _phasors(table, [0, *steps])
+    start, *rows = _entries(table, [0, *steps])
     angles = np.zeros(len(start))
     for step, row in zip(steps, rows, strict=True):
         angles += np.angle(row * np.exp(-1j * step * angles)) / step
@@ -46,7 +46,7 @@ def read_rope(table: Table) -> Rope:
 _stored = lru_cache(maxsize=64)(Rope.stored)  # every layer and batch asks for the same few
 
 
-def _phasors(table: Table, positions: list[int]) -> NDArray[np.complex128]:
+def _entries(table: Table, positions: list[int]) -> NDArray[np.complex128]:
     """(positions, planes) gain · exp(i · position · θ)."""
 
     def rows(part: Tensor) -> NDArray[np.complex128]:
@@ -56,12 +56,12 @@ def _phasors(table: Table, positions: list[int]) -> NDArray[np.complex128]:
     if isinstance(table, Tensor):
         return rows(table)
     sin, cos = sorted(map(rows, table), key=lambda part: abs(part[0]).max())  # sin 0 = 0
-    phasors = cos + 1j * sin
-    half = phasors.shape[1] // 2
+    entries = cos + 1j * sin
+    half = entries.shape[1] // 2
     for first, second in ((np.s_[:half], np.s_[half:]), (np.s_[0::2], np.s_[1::2])):
-        if np.array_equal(phasors[:, first], phasors[:, second]):  # each plane is stored twice
-            return phasors[:, first]
-    return phasors
+        if np.array_equal(entries[:, first], entries[:, second]):  # each plane is stored twice
+            return entries[:, first]
+    return entries
 
 
 def find_order(still: Tensor, turned: Tensor, rope: Rope) -> tuple[list[int] | None, float]:
@@ -111,9 +111,20 @@ def unrotate(vectors: Tensor, order: list[int] | None, rope: Rope) -> Tensor:
 
 def turn(vectors: Tensor, steps: Tensor, rope: Rope, gain: float) -> Tensor:
     """`rotate` at the given gain, as one complex product: several times faster on large tensors."""
-    angles = steps[:, None] * torch.as_tensor(rope.radians, device=vectors.device)
-    phasors = torch.polar(torch.full_like(angles, gain), angles).to(vectors.dtype.to_complex())
     planes, rest = vectors[..., : 2 * rope.planes], vectors[..., 2 * rope.planes :]
-    turned = torch.view_as_real(torch.complex(planes[..., 0::2], planes[..., 1::2]) * phasors)
-    turned = turned.flatten(-2)
+    factors = phasors(steps, rope, gain).to(vectors.dtype.to_complex())
+    turned = torch.view_as_real(as_complex(planes) * factors).flatten(-2)
     return torch.cat([turned, rest.expand(*turned.shape[:-1], -1)], -1) if rest.numel() else turned
+
+
+def phasors(steps: Tensor, rope: Rope, gain: float) -> Tensor:
+    """(steps, planes) gain · exp(i · step · θ)."""
+    angles = steps[:, None] * torch.as_tensor(rope.radians, device=steps.device)
+    return torch.polar(torch.full_like(angles, gain), angles)
+
+
+def as_complex(planes: Tensor) -> Tensor:
+    """Each plane as one complex number. A contiguous tensor is viewed, not copied."""
+    aligned = planes.is_contiguous() and not planes.storage_offset() % 2
+    pairs = (planes if aligned else planes.clone(memory_format=torch.contiguous_format)).view(-1, 2)
+    return torch.view_as_complex(pairs).view(*planes.shape[:-1], planes.shape[-1] // 2)

@@ -6,6 +6,7 @@ cancels in a cosine. So four logits settle each swap, and nothing is run again.
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 from ropeproof.constructions.arrays import Array
 from ropeproof.constructions.head import Head
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.heads.rotation import turn
+from ropeproof.verify.heads.rotation import as_complex, phasors
 
 TAU = 1e-4
 """The paper's temperature for weighting swaps by the mass that they move."""
@@ -54,28 +55,34 @@ def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
     if count <= FIRST_SCORABLE:
         raise InputError(f"A window of {head.window} holds no two earlier tokens to swap.")
     batch = tuple(head.keys.shape[:-2])
-    query = float64_rows(head.queries[..., position, None, :])
-    keys = float64_rows(head.keys[..., start : position + 1, :])
-    # Row j is the query as position j sees it: any key's logit there is one dot product with it.
-    distances = torch.arange(count - 1, -1, -1, device=keys.device)
-    turned = turn(query, distances, head.rope, head.rope.gain**2)
+    query = as_rows(head.queries[..., position, None, :]).double()
+    keys = as_rows(head.keys[..., start : position + 1, :])
 
-    parts = by_plane(turned * keys, head.rope.planes)
-    logits = head.cap(parts.sum(-1))
+    # Key i at position j gives rotated[i] · table[j] + fixed[i]. In each plane, as complex
+    # numbers, rotated is k times q's conjugate, and the table is gain² times exp(i·distance·θ).
+    split = 2 * head.rope.planes
+    rotated = keys[..., :split].to(torch.float64, memory_format=torch.contiguous_format, copy=True)
+    as_complex(rotated).mul_(as_complex(query[..., :split]).conj())
+    fixed = (keys[..., split:].double() @ query[..., split:].mT)[..., 0]
+    distances = torch.arange(count - 1, -1, -1, device=keys.device)
+    table = torch.view_as_real(phasors(distances, head.rope, head.rope.gain**2)).flatten(-2)
+
+    parts = (rotated[..., 0::2] * table[:, 0::2]).addcmul_(rotated[..., 1::2], table[:, 1::2])
+    logits = head.cap(parts.sum(-1) + fixed)
     if not logits.isfinite().all():
         raise InputError("The head's logits hold NaN or infinity. Check its queries and keys.")
     weights = logits.softmax(-1)
     entropy = torch.special.entr(weights).sum(-1)
-    earlier = (turned[:, :-1], keys[:, :-1], logits[:, :-1], weights[:, :-1])
-    positional, symbolic = _swap_scores(head, *earlier, tau).unbind(-1)
-    variance = (parts - parts.mean(1, keepdim=True)).square_().mean(1) * head.scale**2
+    variances = [_spent_variance(parts), _spent_variance(fixed[..., None].clone())]
+    earlier = _Keys(rotated[:, :-1], fixed[:, :-1], logits[:, :-1], weights[:, :-1])
+    positional, symbolic = _swap_scores(head, earlier, table[:-1], tau).unbind(-1)
     return Scores(
         positional=positional.reshape(batch),
         symbolic=symbolic.reshape(batch),
         sink_mass=(weights[:, 0] * (start == 0)).reshape(batch),
         entropy=(entropy / math.log(count)).reshape(batch),
         spread=(entropy.exp() / count).reshape(batch),
-        plane_variance=variance.reshape(*batch, -1),
+        plane_variance=(head.scale**2 * torch.cat(variances, -1)).reshape(*batch, -1),
     )
 
 
@@ -89,59 +96,58 @@ def check_position(position: int, length: int) -> None:
         )
 
 
-def float64_rows(vectors: Array) -> Tensor:
+def as_rows(vectors: Array) -> Tensor:
     """A numpy array or tensor (..., n, width) as a tensor (rows, n, width), on its own device."""
     if 0 in vectors.shape:
         raise InputError(f"The head has no inputs: its shape is {tuple(vectors.shape)}.")
     if isinstance(vectors, np.ndarray):
         vectors = torch.from_numpy(vectors.astype(np.float64, order="C"))
-    rows: Tensor = vectors.detach().double().reshape(-1, *vectors.shape[-2:])
+    rows: Tensor = vectors.detach().reshape(-1, *vectors.shape[-2:])
     return rows
 
 
-def by_plane(products: Tensor, planes: int) -> Tensor:
-    """Sums of the last axis within each plane, then over the unrotated dimensions."""
-    split = 2 * planes
-    rotated = products[..., 0:split:2] + products[..., 1:split:2]
-    return torch.cat([rotated, products[..., split:].sum(-1, keepdim=True)], -1)
+def _spent_variance(parts: Tensor) -> Tensor:
+    """The variance over axis 1. It overwrites `parts`: fresh memory costs more than the sums."""
+    return parts.sub_(parts.mean(1, keepdim=True)).square_().mean(1)
 
 
-def _swap_scores(
-    head: Head, turned: Tensor, keys: Tensor, logits: Tensor, weights: Tensor, tau: float
-) -> Tensor:
+class _Keys(NamedTuple):
+    """The keys before the query, each array (rows, positions, ...)."""
+
+    rotated: Tensor
+    fixed: Tensor
+    logits: Tensor
+    weights: Tensor
+
+
+def _swap_scores(head: Head, keys: _Keys, table: Tensor, tau: float) -> Tensor:
     """(rows, 2) positional and symbolic scores, from the swaps that carry weight.
 
     A swap whose heavier position is more than `reach` below the heaviest weighs less than
     exp(−reach/τ) of the heaviest swap. All of those together weigh under `SKIPPED_WEIGHT`.
     """
+    weights = keys.weights
     rows, count = weights.shape
     reach = tau * math.log(math.comb(count, 2) / SKIPPED_WEIGHT)
     heavy = (weights >= weights.amax(-1, keepdim=True) - reach).sum(-1)
     if rows * int(heavy.max()) * count <= PAIRS_PER_BLOCK:
-        return _weighted_cosines(head, turned, keys, logits, weights, int(heavy.max()), tau)
+        return _weighted_cosines(head, keys, table, int(heavy.max()), tau)
     levels = heavy.double().log2().ceil().long()  # rows with as many heavy positions go together
-    scores = logits.new_empty(rows, 2)
+    scores = weights.new_empty(rows, 2)
     for level in levels.unique().tolist():
         group = (levels == level).nonzero()[:, 0]
         leaders = int(heavy[group].max())
         for chosen in group.split(max(1, PAIRS_PER_BLOCK // (leaders * count))):
-            tensors = (turned[chosen], keys[chosen], logits[chosen], weights[chosen])
-            scores[chosen] = _weighted_cosines(head, *tensors, leaders, tau)
+            some = _Keys(*(array[chosen] for array in keys))
+            scores[chosen] = _weighted_cosines(head, some, table, leaders, tau)
     return scores
 
 
-def _weighted_cosines(
-    head: Head,
-    turned: Tensor,
-    keys: Tensor,
-    logits: Tensor,
-    weights: Tensor,
-    leaders: int,
-    tau: float,
-) -> Tensor:
+def _weighted_cosines(head: Head, keys: _Keys, table: Tensor, leaders: int, tau: float) -> Tensor:
     """Both scores over the swaps of one of the `leaders` heaviest positions with a lighter one."""
+    rotated, fixed, logits, weights = keys
     rows, count = weights.shape
-    row = torch.arange(rows, device=keys.device)[:, None]
+    row = torch.arange(rows, device=weights.device)[:, None]
     ranked = weights.argsort(dim=-1, descending=True)
     rank = ranked.argsort(dim=-1)
     most_moved = (weights.amax(-1) - weights.amin(-1))[:, None, None]
@@ -149,7 +155,9 @@ def _weighted_cosines(
     for i in ranked[:, :leaders].split(max(1, PAIRS_PER_BLOCK // (rows * count)), dim=1):
         # Each array is (rows, i, j). The logit at i less the logit at j fixes v's direction.
         before = logits[row, i, None] - logits[:, None]
-        after = head.cap(turned[row, i] @ keys.mT) - head.cap(keys[row, i] @ turned.mT)
+        j_at_i = table[i] @ rotated.mT + fixed[:, None]
+        i_at_j = rotated[row, i] @ table.T + fixed[row, i, None]
+        after = head.cap(j_at_i) - head.cap(i_at_j)
         moved = weights[row, i, None] - weights[:, None]
         lighter = rank[row, i, None] < rank[:, None]
         alpha = ((moved - most_moved) / tau).exp() * lighter

@@ -23,7 +23,7 @@ from ropeproof.verify.heads.profiles import (
     score_sums,
 )
 from ropeproof.verify.heads.reader import HeadReader
-from ropeproof.verify.heads.scores import TAU, by_plane, float64_rows
+from ropeproof.verify.heads.scores import TAU, as_rows
 
 
 def survey(
@@ -79,13 +79,18 @@ def plane_amplitudes(head: Head) -> Tensor:
     The mean is over the keys up to each query, then over the queries.
     """
     queries, keys = (
-        by_plane(float64_rows(vectors).square(), head.rope.planes).sqrt()
+        _plane_norms(as_rows(vectors).double(), head.rope.planes)
         for vectors in (head.queries, head.keys)
     )
     seen = torch.arange(1, head.length + 1, device=keys.device)[:, None]
     amplitudes = (queries * keys.cumsum(1) / seen).mean(1)
     amplitudes[:, :-1] *= head.rope.gain**2
     return amplitudes.reshape(*head.keys.shape[:-2], -1)
+
+
+def _plane_norms(vectors: Tensor, planes: int) -> Tensor:
+    rotated = vectors[..., 0 : 2 * planes : 2].hypot(vectors[..., 1 : 2 * planes : 2])
+    return torch.cat([rotated, vectors[..., 2 * planes :].norm(dim=-1, keepdim=True)], -1)
 
 
 def plane_weights(

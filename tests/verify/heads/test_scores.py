@@ -210,7 +210,8 @@ def test_plane_use_is_each_planes_share_of_the_variance():
 def test_numpy_and_torch_heads_score_alike():
     head = random_head(2, (2, 3, 10))
     tensors = replace(head, queries=torch.tensor(head.queries), keys=torch.tensor(head.keys))
-    assert score(head).symbolic.shape == (2, 3)
+    assert score(tensors).symbolic.shape == (2, 3)
+    assert np.array_equal(tensors.keys, head.keys)  # the work in place is on a copy
     assert profile(head, "all") == profile(tensors, range(2, 10))
 
 
