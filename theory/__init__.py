@@ -50,14 +50,41 @@ __all__ = [
     "to_float",
 ]
 
-_MODULES = (
-    *("errors", "ranges", "functions", "tasks", "rope", "balls", "exact", "angles", "planes"),
-    *("beyond", "discrepancy", "index_discrepancy", "retrieval_discrepancy"),
-)
+_MODULE_OF = {
+    "Discrepancy": "discrepancy",
+    "IndexDiscrepancy": "index_discrepancy",
+    "InputError": "errors",
+    "LetterTask": "tasks",
+    "NumberTask": "tasks",
+    "Planes": "planes",
+    "RetrievalDiscrepancy": "retrieval_discrepancy",
+    "Rope": "rope",
+    "RunError": "errors",
+    "Task": "tasks",
+    "UnavailableError": "planes",
+    "UndecidedError": "balls",
+    "dirichlet_bound": "beyond",
+    "enclose": "exact",
+    "index": "functions",
+    "ladder": "beyond",
+    "ladder_gap": "beyond",
+    "parse_angle": "angles",
+    "parse_lengths": "ranges",
+    "parse_tokens": "functions",
+    "reflexive": "functions",
+    "retrieval": "functions",
+    "shifted_plane": "beyond",
+    "sign": "exact",
+    "task_named": "tasks",
+    "to_float": "exact",
+}
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

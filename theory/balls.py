@@ -24,6 +24,25 @@ class UndecidedError(RunError):
     """Neither the highest precision nor an exact argument settles a question."""
 
 
+class Sealed(sympy.Function):  # type: ignore[misc]
+    """A constant that sympy may not look into, because its own floating point gets it wrong.
+
+    sympy takes log(cos(1e-80)) for 0, and would then simplify the root of its square wrongly.
+    """
+
+    is_real = True
+
+    def _eval_evalf(self, bits: int) -> sympy.Expr | None:
+        with ctx.workprec(PRECISIONS[-1]):
+            enclosure = ball(self)
+        if enclosure.rel_accuracy_bits() < bits:
+            return None
+        return sympy.Float(sympy.Rational(midpoint(enclosure)), precision=bits)
+
+    def _sympystr(self, printer: object) -> str:
+        return f"({self.args[0]})"
+
+
 def _power(base: arb, exponent: arb) -> arb:
     if exponent.is_exact() and exponent.is_integer():
         if exponent > 0 and base.contains(0):  # Arb's power gives up on a ball centred on 0
@@ -46,6 +65,7 @@ _OPERATIONS: dict[type, Callable[..., arb]] = {
     sympy.Pow: _power,
     sympy.Min: lambda *values: reduce(arb.min, values),
     sympy.Max: lambda *values: reduce(arb.max, values),
+    Sealed: lambda value: value,
     sympy.Abs: abs,
     sympy.floor: arb.floor,
     sympy.ceiling: arb.ceil,

@@ -115,14 +115,14 @@ class Discrepancy(ABC):
         """β*: softmax decodes every input iff β > β*. Infinite if no β is enough."""
         if (exact := self.exact_least_beta(n)) is not None:
             return math.inf if exact == sympy.oo else to_float(exact)
-        return self._contest(n).root() / to_float(self.planes.scale)
+        return self._contest(int(n)).root() / to_float(self.planes.scale)
 
     def enclose_least_beta(self, n: int) -> arb:
         """A ball that is sure to hold β*."""
         if (exact := self.exact_least_beta(n)) is not None:
             return arb.pos_inf() if exact == sympy.oo else enclose(exact)
         with ctx.workprec(PRECISIONS[0]):
-            return self._contest(n).enclose_root() / enclose(self.planes.scale)
+            return self._contest(int(n)).enclose_root() / enclose(self.planes.scale)
 
     @cached_property
     def _scan(self) -> Scan:

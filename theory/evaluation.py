@@ -1,7 +1,8 @@
 """Evaluating a typed formula exactly, one node at a time.
 
 Left to itself, sympy would expand 9^9^9, cancel (n − 2)/(n − 2) at n = 2, and compare numbers in
-floating point. Here each node is checked first, and comparisons are made with balls.
+floating point. Here each node is checked first, comparisons are made with balls, and a constant
+that sympy misjudges is sealed.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import Any
 import sympy
 from flint import arb, ctx
 
-from ropeproof.theory.balls import PRECISIONS, ball
+from ropeproof.theory.balls import PRECISIONS, Sealed, ball
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import by_value, floor, sign
 
@@ -32,7 +33,7 @@ def evaluate(
 
     Raises `UndefinedError` if it has no real value, and `InputError` if it grows too large.
     """
-    if not formula.args:
+    if not formula.args or isinstance(formula, Sealed):
         return (values or {}).get(formula, formula)
     arguments = [evaluate(argument, values) for argument in formula.args]
     _check_powers(formula.func, arguments)
@@ -49,7 +50,16 @@ def evaluate(
     value = formula.func(*arguments)
     if value.is_Rational and max(value.p.bit_length(), value.q.bit_length()) > MAX_BITS:
         raise _too_large()
-    return value
+    return Sealed(value) if _misjudged(value) else value
+
+
+def _misjudged(value: sympy.Expr) -> bool:
+    """Whether the two digits by which sympy decides signs are wrong. It may admit to none."""
+    if value.is_Rational or not (estimate := value.evalf(2)).is_comparable:
+        return False
+    with ctx.workprec(PRECISIONS[-2]):
+        truth = ball(value)
+        return not abs(ball(sympy.Rational(estimate)) - truth) <= abs(truth) / 8
 
 
 def _in_order(values: tuple[sympy.Expr, ...]) -> list[sympy.Expr]:
@@ -100,8 +110,9 @@ def _check_powers(operation: Any, arguments: list[sympy.Expr]) -> None:
     else:
         return
     for base, exponent in powers:
-        bits = sum(math.log2(max(abs(r.p), r.q)) for r in base.atoms(sympy.Rational))
-        depth = math.lcm(*(power.exp.q for power in base.atoms(sympy.Pow) if _is_root(power)))
+        exponents = {power.exp for power in base.atoms(sympy.Pow) if _is_root(power)}
+        bits = sum(math.log2(max(abs(r.p), r.q)) for r in base.atoms(sympy.Rational) - exponents)
+        depth = math.lcm(*(r.q for r in exponents))
         ratio = exponent.as_coeff_Mul(rational=True)[0]
         if math.ceil(bits) * depth * max(abs(ratio.p), ratio.q) > MAX_POWER_BITS:
             raise _too_large()

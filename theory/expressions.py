@@ -17,10 +17,10 @@ MAX_DEPTH = 30
 MAX_DECIMAL_EXPONENT = 300
 
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[A-Za-z][A-Za-z_0-9]*|\S")
-_SUPERSCRIPTS = re.compile("([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
+_SUPERSCRIPTS = re.compile("([⁺⁻⁽⁾ⁿ⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
 _SPELLINGS = str.maketrans(
     {"π": " pi ", "θ": " theta ", "ω": " omega ", "√": " sqrt "}
-    | {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "⁄": "/", "{": "(", "}": ")"}
+    | {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "{": "(", "}": ")"}
 )
 
 _add, _multiply, _power = (partial(f, evaluate=False) for f in (sympy.Add, sympy.Mul, sympy.Pow))

@@ -23,7 +23,7 @@ class IndexDiscrepancy(Discrepancy):
     integers: int = 16
 
     def __post_init__(self) -> None:
-        check_count(self.integers, "The number of integers")
+        object.__setattr__(self, "integers", check_count(self.integers, "The number of integers"))
 
     def worst(self, n: int) -> sympy.Expr:
         return self._least_drop(farthest(n))
@@ -32,12 +32,14 @@ class IndexDiscrepancy(Discrepancy):
         return self._least_drop(self._shortest_span(n))
 
     def worst_input(self, n: int) -> str:
+        n = farthest(n) + 1
         if self.since("worst", n) < n:
             return _pointing(1, n)
         return _pointing(n - 1, n) if n - 1 <= self.integers else spell([("b", n - 1), ("a", 1)])
 
     def best_input(self, n: int) -> str:
-        return _pointing(max(1, farthest(n) - self._shortest_span(n)), n)
+        most = farthest(n)
+        return _pointing(max(1, most - self._shortest_span(n)), most + 1)
 
     def printed_bound(self, n: int) -> sympy.Expr:
         """min{1 − cos θ, 2π²/n²}."""
@@ -68,7 +70,7 @@ class IndexDiscrepancy(Discrepancy):
         return self._search.longest(1)
 
     def exact_least_beta(self, n: int) -> sympy.Expr | None:
-        if check_count(n, "The length") == 1:
+        if (n := check_count(n, "The length")) == 1:
             return sympy.S.Zero
         # Only integers can decode wrongly, and past n = m + 1 none has a rival n − 1 away.
         if sign(self._least_drop(n - 1 if n - 1 <= self.integers else n - 2)) == 0:

@@ -51,7 +51,12 @@ class Orbit:
             distance = neighbours(step, most)[0]
         else:
             distance = max(_candidates(2 * step, most)[1:], key=lambda d: to_whole(d * step))
-        return Key(distance, round(Fraction(letters, 2) - distance * step) % letters)
+        return Key(distance, _opposite(distance * step, letters))
+
+    def lowest(self, letters: int, most: int) -> list[int]:
+        """The letter with the lowest logit at each distance from 1 to `most`."""
+        step = self._step(letters, most)
+        return [_opposite(distance * step, letters) for distance in range(1, most + 1)]
 
     def around_zero(self, count: int, most: int) -> tuple[list[int], list[int]]:
         """The next `count` multiples on each side of 0, in order, among 1 to `most` distinct ones.
@@ -73,6 +78,11 @@ class Orbit:
     def _step(self, letters: int, most: int) -> Fraction:
         """θ/ω. Every comparison above sets θ/2π against a fraction of the order given here."""
         return letters * stand_in(self.theta, 8 * letters * most)
+
+
+def _opposite(drift: Fraction, letters: int) -> int:
+    """The letter that a drift, in units of ω, brings closest to half a turn."""
+    return round(Fraction(letters, 2) - drift) % letters
 
 
 def _candidates(step: Fraction, most: int) -> list[int]:

@@ -7,6 +7,7 @@ With several planes, each holds the same code of the letters.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from string import ascii_lowercase
 from typing import ClassVar, NamedTuple
 
@@ -52,7 +53,8 @@ class RetrievalDiscrepancy(Discrepancy):
     letters: int = 8
 
     def __post_init__(self) -> None:
-        check_count(self.letters, "The number of letters", MAX_LETTERS)
+        letters = check_count(self.letters, "The number of letters", MAX_LETTERS)
+        object.__setattr__(self, "letters", letters)
         if len(self.planes) > 1 and self.letters > MAX_SCANNED_LETTERS:
             raise InputError(f"Several planes take at most {MAX_SCANNED_LETTERS} letters.")
 
@@ -83,11 +85,9 @@ class RetrievalDiscrepancy(Discrepancy):
     def best_input(self, n: int) -> str:
         if farthest(n) >= MAX_SPELLED:
             raise UnavailableError(f"this input is spelled only up to n = {MAX_SPELLED:,}")
-        letters = [self._letter(letter) for letter in range(self.letters)]
-        phases = {name: letter_phase(k, self.letters) for k, name in enumerate(letters)}
-        waves = self._scan.waves(n)[:0:-1]
-        lowest = [min(letters, key=lambda name: (phases[name] * wave).real) for wave in waves]
-        return " ".join(left + "1" for left in [*lowest, "a"])
+        query = self._letter(0)
+        lefts = map(self._letter, reversed(self._search.lowest(self.letters, farthest(n))))
+        return spell([(left + "1", len(list(run))) for left, run in groupby([*lefts, query])])
 
     def printed_bound(self, n: int) -> sympy.Expr:
         """1 − cos(ω − nθ)."""
@@ -166,7 +166,7 @@ class RetrievalDiscrepancy(Discrepancy):
 
     def least_beta_all(self, n: int) -> float:
         """The least β for every proper input, where `a1 … a1 a2` must also decode to `a2`."""
-        beta = self.least_beta(n)
+        beta, n = self.least_beta(n), int(n)
         if n == 1 or beta == math.inf:
             return beta
         if sign(self._least_drop(n - 1)) == 0:

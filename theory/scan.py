@@ -73,6 +73,11 @@ class Scan:
         """The highest logit at distances 1 to `most`, when each holds its lowest letter."""
         return self._highest(letters, most, rival=False)[0]
 
+    def lowest(self, letters: int, most: int) -> list[int]:
+        """The letter with the lowest logit, to within the error, at each distance 1 to `most`."""
+        phases = [letter_phase(letter, letters) for letter in range(letters)]
+        return [int(j) for j in np.outer(self.waves(most + 1)[1:], phases).real.argmin(axis=1)]
+
     def _highest(self, letters: int, most: int, rival: bool) -> list[Key]:
         if most >= (limit := self.longest(letters)):
             raise UnavailableError(f"several planes are searched only up to n = {limit:,}")

@@ -260,3 +260,16 @@ def test_what_does_not_exist_says_why():
 def test_bad_requests_are_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+@pytest.mark.parametrize("kind", [IndexDiscrepancy, RetrievalDiscrepancy])
+def test_numpy_integers_count_as_whole_numbers(kind):
+    plain, other = (kind(Planes.one("0.0027"), size) for size in (8, np.int64(8)))
+    for name in ("worst", "best", "least_beta", "worst_input", "best_input"):
+        assert getattr(other, name)(np.int64(100)) == getattr(plain, name)(100)
+    assert other.best(10**30) == plain.best(10**30)
+
+
+@pytest.mark.parametrize(("theta", "tokens"), [("1e-30", "b1*2 a1"), ("-1e-30", "c1*2 a1")])
+def test_the_best_input_follows_an_angle_that_doubles_cannot_see(theta, tokens):
+    assert RetrievalDiscrepancy(Planes.one(theta), 3).best_input(3) == tokens

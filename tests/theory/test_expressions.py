@@ -138,3 +138,26 @@ def test_inequalities_read_either_way_round(a, b, relation):
 def test_anything_but_one_inequality_is_refused(text):
     with pytest.raises(InputError):
         parse_inequality(text, {"n": n})
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("sqrt(log(cos(1e-80))^2)", 5e-161),
+        ("sqrt((log(1-1e-6) + 1e-9)^2)", 9.990005e-7),
+        ("sqrt((log(1-1e-30) + 1e-40)^2)", 1e-30),
+        ("sqrt(((1-cos(1e-70))^2 - 1e-270)^2)", 1e-270),
+    ],
+)
+def test_sympys_floating_point_decides_no_sign(text, value):
+    exact = read(text)
+    assert [to_float(exact) / value, float(exact) / value] == pytest.approx([1, 1])
+    assert to_float(read(str(exact))) == to_float(exact)
+
+
+def test_small_print_is_read_rightly_or_refused():
+    assert read("2ⁿ⁺¹") == 2 ** (n + 1)
+    assert read("20/n^2.0001") == 20 / n ** Rational(20001, 10000)
+    for text in ("1½", "n^½"):
+        with pytest.raises(InputError):
+            read(text)

@@ -32,10 +32,11 @@ def discrepancy_of_config(
 ) -> Subject:
     """The head that `make` builds on a model's RoPE, scaling and gain included.
 
-    `make` is `IndexDiscrepancy`, say. If the angles change within `lengths`, as those of dynamic
+    `make` is `IndexDiscrepancy`, say. If the angles change with the length, as those of dynamic
     RoPE and LongRoPE do, the result is a function that gives the head at each length.
     """
     from ropeproof.verify.heads import rope_of_config
+    from ropeproof.verify.heads.configs import LONGEST
     from ropeproof.verify.models.loading import load_config
 
     ranges, config = as_ranges(lengths), load_config(model)
@@ -48,7 +49,8 @@ def discrepancy_of_config(
     def at(n: int) -> Discrepancy:
         return on(rope_of_config(config, layer, n))
 
-    return at(ranges.first) if at(ranges.first) is at(ranges.last) else at
+    # Not just within `lengths`: the last safe length, or a later bound, may lie outside them.
+    return at(1) if at(1) is at(max(ranges.last, LONGEST)) else at
 
 
 def weights_of_head(

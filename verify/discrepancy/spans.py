@@ -116,9 +116,9 @@ class Judge:
             self.spend(len(self.head.planes) + (0 if gap in self._seen else 2 * SYMBOLIC_WORK))
             self._seen.add(gap)
             return enclose(gap, BITS)
-        self.spend(len(self.head.planes))
+        self.spend(len(self.head.planes) + SYMBOLIC_WORK)
         if self.head.exact_least_beta(n) is None:
-            self.spend(SYMBOLIC_WORK + self.head.beta_terms(n) // _TERMS_PER_WORK)
+            self.spend(self.head.beta_terms(n) // _TERMS_PER_WORK)
         return self.head.enclose_least_beta(n)
 
     def _summable(self, n: int) -> int:

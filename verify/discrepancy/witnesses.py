@@ -6,12 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy
+from flint import ctx
 
-from ropeproof.theory.balls import UndecidedError
+from ropeproof.theory.balls import PRECISIONS, UndecidedError, ball
 from ropeproof.theory.discrepancy import Discrepancy, N
-from ropeproof.theory.errors import InputError
-from ropeproof.theory.evaluation import evaluate
-from ropeproof.theory.exact import to_float
 from ropeproof.theory.inequalities import Inequality
 from ropeproof.theory.planes import UnavailableError
 from ropeproof.verify.discrepancy.spans import QUANTITIES
@@ -47,13 +45,15 @@ def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None
 
 
 def _side(formula: sympy.Expr, values: dict[sympy.Symbol, sympy.Expr]) -> float:
-    """NaN if it is past the limits of exact numbers, or rests on a gap that is too costly."""
+    """NaN if it rests on a gap that is too costly."""
     if values.get(formula) == sympy.oo:
         return math.inf
     try:
-        return to_float(evaluate(formula, values))
-    except (InputError, UndecidedError):
+        with ctx.workprec(PRECISIONS[-1]):
+            side = ball(formula, {symbol: ball(values[symbol]) for symbol in formula.free_symbols})
+    except (KeyError, UndecidedError):
         return math.nan
+    return 0.0 if side.is_finite() and side.contains(0) else float(side)
 
 
 def _command(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> str | None:

@@ -136,3 +136,10 @@ def test_a_head_weights_the_planes(cli, tmp_path):
     for extra in ([], ["--inputs", tmp_path / "inputs.jsonl", "--planes", "7,2"]):
         (row,) = cli("discrepancy", "index", *arguments, *extra).json["rows"]
         assert row["worst"] == pytest.approx(index_gap(ANGLES[[2]], 200), rel=STORED)
+
+
+def test_no_safe_length_is_claimed_past_where_the_angles_change(cli, tmp_path):
+    write_config(tmp_path, rope_type="dynamic", factor=2.0)
+    arguments = ["--config", tmp_path, "--planes", "7", "--lengths", "17", "--json"]
+    result = cli("discrepancy", "retrieval", *arguments).json
+    assert result["last_safe_length"] is None and "depend" in result["reasons"]["last_safe_length"]

@@ -63,6 +63,8 @@ def test_true_bounds_are_proved(head, claim, lengths):
         (index(), "least_beta <= 1000", "2..1e18", 112),
         (index(), "worst <= abs(n-123456789012345)", "2..1e18", 123456789012345),
         (index(), "worst <= 1 - floor(n/1e15)", "2..1e18", 10**15),
+        (index(), "worst >= worst + sqrt(log(cos(1e-150))^2)", "2..100", 2),
+        (index(), "worst <= 1/n^2.0001", "2..1e18", 2),
         (index("6*pi/17"), "worst < 1-cos(2*pi/n)", "2..1e18", 17),
         (index("2*pi/1e12"), "2*sin(pi/n)^2 > worst", "2..1e18", 10**12),
         (index("pi/3"), "least_beta <= 1e100", "2..1e18", 7),

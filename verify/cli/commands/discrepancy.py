@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.ranges import parse_lengths
+from ropeproof.theory.ranges import MAX_LENGTH, parse_lengths, parse_whole
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.commands import discrepancy_head
 from ropeproof.verify.cli.output import print_json, print_table, say
@@ -37,8 +37,8 @@ group.command("head")(discrepancy_head.head)
 def gaps(
     context: typer.Context,
     theta: Annotated[str | None, typer.Option(help="One exact angle [0.8; 0.0027].")] = None,
-    integers: Annotated[int | None, typer.Option(help="For index: the integers, m [16].")] = None,
-    letters: Annotated[int | None, typer.Option(help="For retrieval: the letters, A [8].")] = None,
+    integers: Annotated[str | None, typer.Option(help="For index: the integers, m [16].")] = None,
+    letters: Annotated[str | None, typer.Option(help="For retrieval: the letters, A [8].")] = None,
     lengths: options.Lengths = "2..1e6",
     bound: Annotated[
         str | None, typer.Option(help="Decide at every length, as in 'worst <= 2*pi^2/n^2'.")
@@ -72,8 +72,8 @@ def gaps(
     if (letters if name == "index" else integers) is not None:
         raise InputError("--integers is for index, and --letters for retrieval. Leave one out.")
     kind: Any = IndexDiscrepancy if name == "index" else RetrievalDiscrepancy
-    size = {"integers": 16 if integers is None else integers}
-    size = size if name == "index" else {"letters": 8 if letters is None else letters}
+    key, typed = ("integers", integers or "16") if name == "index" else ("letters", letters or "8")
+    size = {key: parse_whole(typed, f"--{key}", 1, MAX_LENGTH)}
     if all(choice is None for choice in (theta, base, rotary_dim, angles, config)):
         theta = PAPER_ANGLES[name]
     source = Source(theta, angles, base, rotary_dim, config, planes, weights, layer, head, inputs)
@@ -92,6 +92,9 @@ def gaps(
         drawn = table  # if the angles vary, each further length would read the model again
         if not callable(subject):
             drawn = discrepancy_table(subject, ranges, max(points, CURVE_POINTS), curve=True)
+        if config is not None:
+            where = "" if head is None else f", layer {layer}, head {head}"
+            drawn = replace(drawn, title=f"{Path(config).name}{where}\n{drawn.title}")
         save_figure(plot_discrepancy(drawn), plot)
     settings = source.settings() | size
     if as_json:
@@ -133,15 +136,8 @@ def _show(table: "DiscrepancyTable", name: str, settings: dict[str, Any]) -> Non
         say(f"At n = {failing.n}, a rival ties or wins on: {tokens}")
         if "theta" in settings and failing.n <= LONGEST_REPLAYED:
             size = "integers" if name == "index" else "letters"
-            flags = [
-                "--theta",
-                settings["theta"],
-                f"--{size}",
-                str(settings[size]),
-                "--beta",
-                "inf",
-            ]
-            say("  " + shlex.join(["ropeproof", "run", name, tokens, *flags]))
+            flags = ["--theta", settings["theta"], f"--{size}", str(settings[size])]
+            say("  " + shlex.join(["ropeproof", "run", name, tokens, *flags, "--beta", "inf"]))
 
 
 def _show_bound(result: "BoundResult") -> None:
