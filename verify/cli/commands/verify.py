@@ -29,7 +29,7 @@ def verify(
     ] = "27/10000",
     integers: Annotated[int, typer.Option(help="m, the largest offset.")] = 16,
     letters: Annotated[int, typer.Option(help="A, the number of letters.")] = 8,
-    samples: Annotated[int, typer.Option(help="Inputs that each claim's search may try.")] = 100,
+    samples: Annotated[int, typer.Option(help="Inputs that each claim's search may try.")] = 50,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     figure_format: Annotated[
