@@ -25,7 +25,7 @@ from ropeproof.verify.claims.running import (
 )
 from ropeproof.verify.claims.subjects import Subject, abbreviate
 from ropeproof.verify.claims.verdicts import Statement, conclude
-from ropeproof.verify.claims.wording import apart, length
+from ropeproof.verify.claims.wording import apart, length, span
 from ropeproof.verify.discrepancy import BoundResult, decide_bound
 from ropeproof.verify.discrepancy.spans import names_for
 from ropeproof.verify.properties.gaps import exact_lead, lead
@@ -96,8 +96,8 @@ def check_upper_bound(
 
 
 def _decision(result: BoundResult) -> Evidence:
-    parts = [f"holds for every n in {result.settled}"] if result.settled else []
-    parts += [f"fails at n = {result.witness.n}"] if result.witness else []
+    parts = [f"holds for {span(result.settled)}"] if result.settled else []
+    parts += [f"fails at n = {length(result.witness.n)}"] if result.witness else []
     parts += [f"is then open ({result.reason})"] if result.reason else []
     supports = {Verdict.PROVED: True, Verdict.REFUTED: False}.get(result.verdict)
     return Evidence("rigorous", f"By Arb, `{result.claim}` {' and '.join(parts)}.", supports)

@@ -57,7 +57,7 @@ def untied_length(index: IndexSubject) -> int:
 def index_feasible(index: IndexSubject) -> Claim:
     tie = _first_tied_answer(index)
     if tie is None:
-        return _index_decodes(index, INDEX_FEASIBLE)
+        return _index_decodes(index, INDEX_FEASIBLE, "The Index head")
     mended = INDEX_FEASIBLE.mended(
         "The Index head computes Index if tθ ∉ 2πℤ for 1 ≤ t < n, as at θ = 1.",
         "the Index head computes Index at θ = 1",
@@ -69,13 +69,13 @@ def index_feasible(index: IndexSubject) -> Claim:
         [
             index_logit(index),
             index_scores(index),
-            Evidence("rigorous", f"{turn}·θ is exactly a whole number of turns.", False),
+            Evidence("rigorous", f"{length(turn)}·θ is exactly a whole number of turns.", False),
             written("Index decodes"),
         ],
-        fails=f"At this angle positions {turn:,} apart look the same, so the Index head fails at "
-        f"{length(tie)} tokens; the theorem asks only for some angle that works.",
+        fails=f"At this angle positions {length(turn)} apart look the same, so the Index head "
+        f"fails at {length(tie)} tokens; the theorem asks only for some angle that works.",
         witness=_tie_witness(index, tie),
-        corrected=_index_decodes(replace(index, angle=1), mended),
+        corrected=_index_decodes(replace(index, angle=1), mended, "At θ = 1 the Index head"),
     )
 
 
@@ -92,13 +92,14 @@ def _tie_witness(index: IndexSubject, n: int) -> Witness | None:
             return wrong_answer(index, ("a",) * (n - 2) + ("1", "1"))
         return wrong_answer(index, ("a",) + ("1",) * (n - 2) + (str(n - 1),))
     result = decide_bound(index.discrepancy, "worst > 0", [n], options=index.theta_option)
-    if not (result.witness and result.witness.command and index_logit(index).supports):
+    as_built = index_logit(index).supports and index_scores(index).supports
+    if not (result.witness and result.witness.command and as_built):
         return None
     summary = f"On `a*{n - 2} 1 1` the last token cannot tell its target from the first letter."
     return Witness(n, None, summary, result.witness.command, {"worst": 0.0})
 
 
-def _index_decodes(index: IndexSubject, statement: Statement) -> Claim:
+def _index_decodes(index: IndexSubject, statement: Statement, opening: str) -> Claim:
     runs, failure = try_inputs(index, decoding(index), LONGEST)
     return conclude(
         statement,
@@ -111,7 +112,7 @@ def _index_decodes(index: IndexSubject, statement: Statement) -> Claim:
             *runs,
             *task_paths(index, LONGEST),
         ],
-        holds=f"The Index head is right on every valid input of up to {length(LONGEST)} tokens.",
+        holds=f"{opening} is right on every valid input of up to {length(LONGEST)} tokens.",
         witness=wrong_answer(index, failure),
     )
 
@@ -130,8 +131,8 @@ def retrieval_feasible(retrieval: RetrievalSubject) -> Claim:
     summary = f"θ {'>' if turning else '='} 0, and only θ > 0 sets a token apart from its letter."
     return conclude(
         RETRIEVAL_FEASIBLE,
-        f"{retrieval.title}; hard attention; every proper input, and the path of every task "
-        f"instance, of up to n₀ = {length(longest)} tokens",
+        f"{retrieval.title}, m = {retrieval.integers}; hard attention; every proper input, and "
+        f"the path of every task instance, of up to n₀ = {length(longest)} tokens",
         [
             *_matches_win(retrieval),
             Evidence("rigorous", summary, turning),
@@ -213,7 +214,7 @@ def _unique_maximum(index: IndexSubject) -> Claim:
         evidence.append(positive_gap(index, untied))
     if untied < LONGEST:
         tied = sign(index.discrepancy.worst(untied + 1)) == 0
-        summary = f"At n = {untied + 1} the worst gap is {'exactly' if tied else 'not'} 0."
+        summary = f"At n = {length(untied + 1)} the worst gap is {'exactly' if tied else 'not'} 0."
         evidence.append(Evidence("rigorous", summary, tied))
     return conclude(
         IRRATIONAL_ANGLE.mended(

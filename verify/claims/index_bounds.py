@@ -49,8 +49,8 @@ def _best_by_pigeonhole(index: IndexSubject) -> Claim:
         ),
         UpperBound(index, "best", formula, _lengths(index)),
         [index_logit(index), _half_angle(), written("Index's gaps", "Pigeonhole")],
-        holds="Index's greatest gap does fall like 1/n², with a constant up to four times the "
-        "printed one.",
+        holds="Index's greatest gap does fall at least as fast as 1/n², with a constant up to "
+        "four times the printed one.",
     )
 
 

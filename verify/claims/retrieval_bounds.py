@@ -20,7 +20,7 @@ from ropeproof.verify.claims.formulas import OMEGA, THETA, retrieval_logit
 from ropeproof.verify.claims.running import LONGEST_DRAWN
 from ropeproof.verify.claims.subjects import RetrievalSubject
 from ropeproof.verify.claims.verdicts import Statement, conclude, unsettled, written
-from ropeproof.verify.claims.wording import apart
+from ropeproof.verify.claims.wording import apart, span
 from ropeproof.verify.discrepancy import decide_bound
 from ropeproof.verify.discrepancy.spans import names_for
 
@@ -99,7 +99,9 @@ def _best_exactly(retrieval: RetrievalSubject) -> Claim:
         UpperBound(retrieval, "best", formula, _lengths(retrieval)),
         _premises(retrieval),
         holds="Retrieval's greatest gap is set by the letter farthest from the wanted one, not by "
-        "the nearest.",
+        "the nearest."
+        if retrieval.letters > 3  # with fewer, the other letters are equally far
+        else f"Retrieval's greatest gap is {'1 + cos((n−1)θ)' if even else '1 + cos(ω/2 − θ)'}.",
     )
 
 
@@ -134,13 +136,19 @@ def _as_in_proof(retrieval: RetrievalSubject) -> Claim:
         bound = parse_inequality(f"proof <= {formula}", names)
         return recompute(retrieval, "proof", bound, printed.lengths, first_failure)
 
+    attained = sign(gap - replace(printed, formula=SHIFTED).limit(2)) == 0
+    equality = Evidence(
+        "rigorous",
+        f"On `{' '.join(tokens)}` the matrices' gap is {'' if attained else 'not '}1 − cos(ω − θ).",
+        attained,
+    )
     corrected = conclude(
         RETRIEVAL_BOUND_PROOF.mended(
             "In this reading the greatest gap is at most, and in fact equals, 1 − cos(ω − (n−1)θ).",
             "Retrieval's gap, as its proof takes it, obeys the corrected bound",
         ),
         scope,
-        [*_premises(retrieval), *by_definition(SHIFTED, None)],
+        [*_premises(retrieval), equality, *by_definition(SHIFTED, None)],
         holds="As the proof reads it, Retrieval's bound is true with n − 1 in place of n.",
     )
     return conclude(
@@ -168,7 +176,7 @@ def retrieval_bound_worst(retrieval: RetrievalSubject) -> Claim:
         bound,
         _premises(retrieval),
         holds=f"Read for the least gap, Retrieval's bound holds at every length {bound.span}.",
-        fails="Read for the least gap, Retrieval's bound is too low on short inputs",
+        fails="Read for the least gap, Retrieval's bound is too low",
         corrected=lambda: _worst_shifted(retrieval),
     )
     extent = _extent(bound, claim.witness.n) if claim.witness else []
@@ -181,10 +189,10 @@ def _extent(bound: UpperBound, first: int) -> list[Evidence]:
     failing = decide_bound(head, f"worst > {bound.formula}", range(first, stop))
     if failing.settled is None:
         return []
-    summary = f"It fails for every n in {failing.settled}"
+    summary = f"It fails for {span(failing.settled)}"
     if failing.witness:
         later = decide_bound(head, bound.inequality.text, range(failing.witness.n, stop))
-        summary += f", and holds for every n in {later.settled}" if later.settled else ""
+        summary += f", and holds for {span(later.settled)}" if later.settled else ""
     return [Evidence("rigorous", f"{summary}.", False)]
 
 

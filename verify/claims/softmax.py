@@ -55,25 +55,38 @@ def softmax_suffices(
         settings.append((retrieval, n, retrieval.discrepancy.least_beta_all(n)))
         evidence += [retrieval_logit(retrieval), retrieval_scores(retrieval)]
     if not settings:
-        reason = "neither angle meets the conditions under which hard attention decodes"
+        reason = "neither angle meets the paper's conditions for hard attention"
         return unsettled(SOFTMAX_SUFFICES, f"{index.title}; {retrieval.title}", reason)
     witness = None
     for subject, n, least in settings:
         steps, found = _decodes(subject, n, least, ratio)
         evidence += steps
         witness = witness or found
-    thresholds = " and ".join(
-        f"{least:.6g} for {subject.name.capitalize()} at {n} tokens"
-        for subject, n, least in settings
-    )
     heads = "; ".join(f"{subject.title}, n ≤ {n}" for subject, n, _ in settings)
     return conclude(
         SOFTMAX_SUFFICES,
-        f"valid or proper inputs, at any n₀; with β at {ratio:g} times the least for {heads}",
+        f"valid or proper inputs, at any n₀; with β at {ratio:g} times β* for {heads}",
         evidence,
-        holds=f"Softmax is as good as hard attention once β exceeds {thresholds}.",
+        holds=_finding(settings),
         fails=f"Softmax fails at the chosen β. {witness.summary}" if witness else None,
         witness=witness,
+    )
+
+
+def _finding(settings: list[tuple[Subject, int, float]]) -> str:
+    lengths = {n for _, n, _ in settings}
+    thresholds = []
+    for subject, n, least in settings:
+        text = f"{least:,.6g} for {subject.name.capitalize()}"
+        text += f" on up to {n} tokens" if len(lengths) > 1 else ""
+        if isinstance(subject, RetrievalSubject):
+            lookups = subject.discrepancy.least_beta(n)
+            text += ", letter-integer queries included"
+            text += f" ({lookups:,.6g} without them)" if lookups < least else ""
+        thresholds.append(text)
+    opening = "Softmax" if len(lengths) > 1 else f"On up to {min(lengths)} tokens, softmax"
+    return (
+        f"{opening} is as good as hard attention once β exceeds about {' and '.join(thresholds)}."
     )
 
 
@@ -92,14 +105,18 @@ def _decodes(
         shortest_first = (case for k in range(2, n + 1) for case in _hardest(subject, k))
         failing = next(case for case in shortest_first if not case.decodes(beta))
         return evidence, wrong_answer(subject, failing.tokens, beta)
-    below = least / JUST_ABOVE
-    failures = (case for case in hardest if least and not case.decodes(below))
-    if (case := next(failures, None)) and (sharp := wrong_answer(subject, case.tokens, below)):
-        evidence.append(
-            Evidence("rigorous", f"β = {below:.6g} is too little. {sharp.summary}", True)
-        )
+    # With one letter, Index has no second letter to fill its hardest inputs with.
+    if least and (subject.letters > 1 or isinstance(subject, RetrievalSubject)):
+        evidence.append(_too_little(subject, hardest, least / JUST_ABOVE))
     runs, failure = try_inputs(subject, decoding(subject, beta), n)
     return evidence + runs, wrong_answer(subject, failure, beta)
+
+
+def _too_little(subject: Subject, hardest: list[Hardest], beta: float) -> Evidence:
+    failing = next((case.tokens for case in hardest if not case.decodes(beta)), None)
+    if witness := wrong_answer(subject, failing, beta):
+        return Evidence("rigorous", f"β = {beta:.6g} is too little. {witness.summary}", True)
+    return Evidence("rigorous", f"β = {beta:.6g} is below β*, yet no failure was found.", False)
 
 
 def _hardest(subject: Subject, n: int) -> Iterator[Hardest]:

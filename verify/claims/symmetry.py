@@ -99,14 +99,15 @@ def retrieval_symbolic(retrieval: RetrievalSubject) -> Claim:
     corrected = _nearly_symbolic(retrieval)
     witness = _same_key_twice(retrieval)
     outside = witness and witness.n > retrieval.context
+    caveat = "; the paper's 0 < θ < ω/2n₀ leaves out this angle at that length" if outside else ""
     return conclude(
         RETRIEVAL_SYMBOLIC,
-        f"{retrieval.title}; every input"
-        + ("; the witness is longer than θ < ω/2n₀ allows at this angle" if outside else ""),
+        f"{retrieval.title}; every input" + (", not only those with θ < ω/2n₀" if outside else ""),
         evidence + [step for step in corrected.evidence if still and step.kind == "numerical"],
         holds="At this angle nothing is rotated, so the Retrieval head is exactly symbolic.",
         fails="The Retrieval head is symbolic only without rotation: at this angle, moving a key "
-        f"changes its logit by {witness.numbers['change']:.3g} in an input of {witness.n} tokens."
+        f"changes its logit by {witness.numbers['change']:.3g} in an input of {witness.n} "
+        f"tokens{caveat}."
         if witness
         else None,
         witness=witness,
@@ -115,19 +116,21 @@ def retrieval_symbolic(retrieval: RetrievalSubject) -> Claim:
 
 
 def _same_key_twice(retrieval: RetrievalSubject) -> Witness | None:
-    """One key at two distances, with two logits. Four tokens always do, if any length does."""
+    """The key whose logit differs most at two distances. Four tokens do, if any length does."""
+
+    def change(tokens: Input) -> float:
+        logits = exact_logits(retrieval, tokens)
+        return abs(to_float(logits[-2] - logits[0]))
+
     for n in (3, 4):
-        for letter in retrieval.alphabet:
-            tokens = (letter + "1",) * (n - 1) + ("a1",)
-            logits = exact_logits(retrieval, tokens)
-            if sign(change := logits[-2] - logits[0]):
-                numbers = {"change": abs(to_float(change))}
-                summary = (
-                    f"In `{' '.join(tokens)}`, the key {tokens[0]} has logits "
-                    f"{numbers['change']:.3g} apart at distances 1 and {n - 1}."
-                )
-                replay = f"{retrieval.replay(tokens, beta=1)} --json"  # which lists the logits
-                return Witness(n, tokens, summary, replay, numbers)
+        inputs = ((letter + "1",) * (n - 1) + ("a1",) for letter in retrieval.alphabet)
+        if size := change(tokens := max(inputs, key=change)):
+            summary = (
+                f"In `{' '.join(tokens)}`, the key {tokens[0]} has logits {size:.3g} apart at "
+                f"distances 1 and {n - 1}."
+            )
+            replay = f"{retrieval.replay(tokens, beta=1)} --json"  # which lists the logits
+            return Witness(n, tokens, summary, replay, {"change": size})
     return None
 
 

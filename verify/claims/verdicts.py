@@ -8,7 +8,7 @@ from ropeproof.verify.verdict import Verdict
 
 _METHODS = {
     "symbolic": "sympy identities",
-    "rigorous": "Arb balls and exact arithmetic",
+    "rigorous": "exact or outward-rounded (Arb) arithmetic",
     "numerical": "runs of the matrices in floats, as a cross-check",
 }
 

@@ -12,6 +12,11 @@ def length(n: int) -> str:
     return f"{n:,}"
 
 
+def span(text: str) -> str:
+    """A span such as `17..1000000000` as `n = 17 to 10⁹`."""
+    return "n = " + " to ".join(length(int(end)) for end in text.split(".."))
+
+
 def apart(greater: float, lesser: float) -> str:
     """`greater` against `lesser`, with four digits or as many as tell them apart."""
     for digits in range(4, 17):

@@ -24,6 +24,7 @@ from ropeproof.verify.properties.trials import (
     Target,
     on_each_input,
     parse_bound,
+    reusable,
 )
 
 
@@ -48,8 +49,12 @@ def check_bound(
     A pass is only `checked`: see docs/own-bounds.md.
     """
     __tracebackhide__ = True
-    if samples < 1:
-        raise InputError(f"Try at least one sample, not {samples}.")
+    if not isinstance(bound, str):
+        raise InputError("Give the bound as text, as in 'gap >= 1/n^3'.")
+    if not isinstance(samples, int) or samples < 1:
+        raise InputError(f"Try a whole number of samples, at least one, not {samples!r}.")
+    if not (target is None or callable(target)):
+        raise InputError("target is a function of the input, as in lambda tokens: len(tokens) - 2.")
     subject = _subject(head)
     if isinstance(subject, PaperHead):
         parameters = {**subject.defaults, **parameters}
@@ -67,7 +72,8 @@ def check_bound(
 
     draws = drawn_parameters(parameters).flatmap(trier.draws)
     failure, _ = shrunk_failure(draws, fails, samples, seed)
-    if failure and (witness := next(trial.witness for trial in failure() if trial.witness)):
+    if failure:
+        witness = next(trial.witness for trial in failure() if trial.witness)()
         raise BoundError(f"refuted: {inequality.text}\n{witness}", witness)
     if reason := next((trial.undecided for trial in trials if trial.undecided), None):
         raise BoundError(f"undecided: {inequality.text}\n{reason}")
@@ -98,7 +104,8 @@ def _trier(
     target = None if bound.slack.has(BEST) else target
     if target is None and bound.slack.has(DISTANCE):
         raise InputError("Bound: d is the distance to the target. Give a target, and bound gap.")
-    return OnInputs(on_each_input(bound), head, inputs, target, lengths)
+    given = inputs if inputs is None or callable(inputs) else reusable(inputs)
+    return OnInputs(on_each_input(bound), head, given, target, lengths)
 
 
 def _passed(bound: Inequality, trials: list[Trial]) -> Checked:

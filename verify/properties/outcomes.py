@@ -1,6 +1,6 @@
 """What testing a bound gives: a pass that is only `checked`, or a counterexample."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,14 +47,16 @@ class Checked:
 
     def __str__(self) -> str:
         close = f", {self.close_calls:,} only to within rounding" if self.close_calls else ""
-        return f"{self.verdict}, not proved: {self.bound} held in {self.cases:,} cases{close}."
+        cases = "1 case" if self.cases == 1 else f"{self.cases:,} cases"
+        return f"{self.verdict}, not proved: {self.bound} held in {cases}{close}."
 
 
 @dataclass(frozen=True)
 class Trial:
     """The result of one case."""
 
-    witness: Counterexample | None = None
+    witness: Callable[[], Counterexample] | None = None
+    """Called for the shrunk failure alone, as its exact sides are slow to find."""
     close_call: str | None = None
     """Where the gap is within rounding of the bound."""
     undecided: str | None = None

@@ -57,7 +57,7 @@ def exact_values(
 ) -> dict[sympy.Symbol, sympy.Expr]:
     """The exact value of each symbol that is a parameter. A float means what it spells."""
     values = {symbol: parameters[symbol.name] for symbol in symbols if symbol.name in parameters}
-    if "A" in parameters and "omega" not in parameters and sympy.Symbol("omega") in symbols:
+    if "A" in parameters and sympy.Symbol("omega") in symbols:
         values[sympy.Symbol("omega")] = 2 * sympy.pi / _exact("A", parameters["A"])
     return {symbol: _exact(symbol.name, value) for symbol, value in values.items()}
 

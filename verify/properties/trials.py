@@ -1,21 +1,22 @@
 """The two ways to try a bound: on inputs, from the matrices; or at every length, by the theory."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from numbers import Integral
 from typing import Any
 
+import numpy as np
 import sympy
 from hypothesis import strategies as st
 
 from ropeproof.constructions import TokenHead
-from ropeproof.theory.discrepancy import N
+from ropeproof.theory.discrepancy import N, check_count
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.functions import parse_tokens
 from ropeproof.theory.inequalities import Inequality, parse_inequality
 from ropeproof.verify.discrepancy import decide_bound
+from ropeproof.verify.discrepancy.subjects import as_ranges
 from ropeproof.verify.properties.cases import GAP, Case
 from ropeproof.verify.properties.outcomes import Counterexample, Trial
 from ropeproof.verify.properties.paper import PaperHead
@@ -24,9 +25,9 @@ from ropeproof.verify.properties.rounding import is_exact
 from ropeproof.verify.properties.strategies import token_sequences
 
 Tokens = Sequence[Any]
-Inputs = st.SearchStrategy[Tokens] | Sequence[Tokens]
+Inputs = st.SearchStrategy[Tokens] | Iterable[Tokens]
 Target = Callable[[Tokens], int | Sequence[int]]
-Lengths = str | int | Callable[..., str | int]
+Lengths = str | int | Iterable[int] | Callable[..., str | int | Iterable[int]]
 
 WORST, BEST, BETA, DISTANCE = sympy.symbols("worst best least_beta d")
 _LONGEST_LISTED = 1000
@@ -38,9 +39,10 @@ Draw = Callable[[], Iterator[Trial]]
 def parse_bound(text: str, parameters: Parameters) -> Inequality:
     """An inequality on a gap, in n, d and the parameters."""
     reserved = {symbol.name: symbol for symbol in (GAP, WORST, BEST, BETA, N, DISTANCE)}
-    if taken := sorted(reserved.keys() & parameters.keys()):
+    derived = ["omega"] if "A" in parameters else []
+    if taken := sorted({*reserved, *derived, "pi", "e", "E"} & parameters.keys()):
         raise InputError(f"A bound gives {taken[0]} its own meaning. Rename that parameter.")
-    names = [*parameters, *(["omega"] if "A" in parameters else [])]
+    names = [*parameters, *derived]
     bound = parse_inequality(text, reserved | {name: sympy.Symbol(name) for name in names})
     if not bound.slack.has(GAP, WORST, BEST, BETA):
         raise InputError("Bound: it must be about gap, worst, best or least_beta, as in gap > 1/n.")
@@ -48,7 +50,19 @@ def parse_bound(text: str, parameters: Parameters) -> Inequality:
 
 
 def _lengths(lengths: Lengths, parameters: Parameters) -> str:
-    return str(call(lengths, parameters) if callable(lengths) else lengths)
+    given = call(lengths, parameters) if callable(lengths) else lengths
+    if isinstance(given, Iterator):
+        raise InputError("lengths is read more than once. Give text, a range or a list.")
+    return str(as_ranges(given) if isinstance(given, Iterable) else given)
+
+
+def reusable(inputs: Any) -> st.SearchStrategy[Tokens] | list[Tokens]:
+    """A strategy or a list. A generator would be spent by the first draw of the parameters."""
+    if isinstance(inputs, st.SearchStrategy):
+        return inputs
+    if isinstance(inputs, str) or not isinstance(inputs, Iterable):
+        raise InputError("inputs must be a strategy or a list of inputs, as in ['a b 2'].")
+    return list(inputs)
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,7 @@ class AtEveryLength:
         head = call(self.head.discrepancy, parameters)
         # The decider knows the head's own parameters. Others are put in as numbers.
         others = {s for s in self.bound.slack.free_symbols if s.name not in head.parameters}
-        text = self.bound.text
+        text = self.bound.text.replace("ω", "omega")
         for symbol, value in exact_values(parameters, others).items():
             text = re.sub(rf"(?<![A-Za-z_]){symbol.name}\b", f"({value})", text)
         result = decide_bound(head, text, _lengths(self.lengths, parameters))
@@ -75,8 +89,10 @@ class AtEveryLength:
             return
         listed = found.tokens and found.n <= _LONGEST_LISTED
         tokens = tuple(parse_tokens(found.tokens)) if found.tokens and listed else None
+        if tokens and parameters["A"] == 1:  # Index's filler is b, and any letter does as well
+            tokens = tuple("a" if token == "b" else token for token in tokens)
         sides = found.lesser, found.greater
-        yield Trial(Counterexample(parameters, found.n, tokens, *sides, found.command))
+        yield Trial(partial(Counterexample, parameters, found.n, tokens, *sides, found.command))
 
 
 @dataclass(frozen=True)
@@ -100,15 +116,14 @@ class OnInputs:
                 else token_sequences(head.vocabulary, lengths)
             )
         trials = partial(self._trials, parameters, head, exact)
-        if isinstance(inputs, st.SearchStrategy):
+        if isinstance(inputs := reusable(inputs), st.SearchStrategy):
             return inputs.map(lambda tokens: partial(trials, [tokens]))
-        if isinstance(inputs, str):
-            raise InputError("inputs must be a strategy or a list of inputs, as in ['a b 2'].")
         return st.just(partial(trials, inputs))
 
     def _heads(self, parameters: Parameters) -> tuple[TokenHead, Callable[[], TokenHead | None]]:
         if isinstance(self.head, PaperHead):
-            build = partial(call, self.head.matrices)
+            sizes = {name: check_count(parameters[name], name) for name in ("m", "A")}
+            build, parameters = partial(call, self.head.matrices), {**parameters, **sizes}
             exact = cache(lambda: build({**parameters, "backend": "sympy"}))
             return build({**parameters, "backend": "numpy"}), exact
         head = call(self.head, parameters)
@@ -127,9 +142,9 @@ class OnInputs:
         inputs: Sequence[Tokens],
     ) -> Iterator[Trial]:
         values = exact_values(parameters, self.bound.slack.free_symbols)
-        for tokens in sorted((i.split() if isinstance(i, str) else i for i in inputs), key=len):
-            n, targets = len(tokens), self._targets(tokens)
-            if n < 2 or (targets is not None and len(targets) == n):
+        for tokens in sorted((self._read(head, each) for each in inputs), key=len):
+            n = len(tokens)
+            if n < 2 or len((targets := self._targets(tokens)) or ()) == n:
                 continue  # there is no rival, so no gap
             sizes = {N: n} | ({} if targets is None else {DISTANCE: n - 1 - max(targets)})
             known = values | {symbol: sympy.Integer(size) for symbol, size in sizes.items()}
@@ -137,21 +152,35 @@ class OnInputs:
             if holds := case.holds(self.bound):
                 yield Trial()
                 continue
-            found = Counterexample(parameters, n, tuple(tokens), *case.sides(self.bound))
+            found = partial(self._counterexample, parameters, case)
             if holds is False:
                 yield Trial(found)
             elif self.bound.strict:
-                yield Trial(undecided=f"{found}\nRounding may be to blame. Give sympy matrices.")
+                yield Trial(undecided=f"{found()}\nRounding may be to blame. Give sympy matrices.")
             else:
                 where = ", ".join(f"{symbol} = {value}" for symbol, value in known.items())
                 yield Trial(close_call=f"at {where}, to within {case.error:.0e}")
+
+    def _read(self, head: TokenHead, tokens: Any) -> Tokens:
+        """The paper's heads read text as `ropeproof run` does, and their targets need names."""
+        if not isinstance(tokens, Sized):
+            raise InputError(f"An input is text or a list of tokens, not {tokens!r}.")
+        given: Any = tokens
+        if not isinstance(self.head, PaperHead):
+            return tuple(given.split() if isinstance(given, str) else given)
+        names = parse_tokens(given) if isinstance(given, str) else given
+        return tuple(head.decode(head.encode(names))) if len(names) else ()
+
+    def _counterexample(self, parameters: Parameters, case: Case) -> Counterexample:
+        tokens = tuple(case.tokens)
+        return Counterexample(parameters, len(tokens), tokens, *case.sides(self.bound))
 
     def _targets(self, tokens: Tokens) -> list[int] | None:
         if self.target is None:
             return None
         given, n = self.target(tokens), len(tokens)
-        positions: Any = [given] if isinstance(given, Integral) else given
-        if positions is None or not len(positions) or not all(-n <= p < n for p in positions):
+        positions = np.ravel(list(given) if isinstance(given, set) else given).tolist()
+        if not positions or not all(isinstance(p, int) and -n <= p < n for p in positions):
             raise InputError(f"target gave {given} for {n} tokens. Give positions 0 to {n - 1}.")
         return sorted({int(position) % n for position in positions})
 

@@ -53,6 +53,33 @@ def test_values_too_weak_to_outvote_the_query():
     assert verdicts(["index-feasible", "softmax-suffices"], weak) == ["refuted", "refuted"]
 
 
+def without_last_row(matrix):
+    changed = matrix.copy()
+    changed[-1] = 0 * changed[-1]
+    return changed
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"residual": lambda head: not head.residual},
+        {"readout": lambda head: without_last_row(head.readout)},
+        {"embedding": lambda head: without_last_row(head.embedding)},
+    ],
+    ids=["residual", "one token's read-out", "one token's embedding"],
+)
+def test_other_wrong_matrices_prove_nothing(edits):
+    broken = edited(index_head, **edits), edited(retrieval_head, **edits)
+    assert "proved" not in verdicts(["index-feasible", "retrieval-feasible"], *broken)
+
+
+def test_a_least_beta_that_is_too_large_proves_nothing(monkeypatch):
+    least = IndexDiscrepancy.least_beta
+    monkeypatch.setattr(IndexDiscrepancy, "least_beta", lambda *given: 2 * least(*given))
+    settings = replace(SMALL, retrieval_theta=0)
+    assert verdicts(["softmax-suffices"], settings=settings) == ["undecided"]
+
+
 def test_keys_that_depend_on_the_token():
     assert verdicts(["index-positional"], edited(index_head, w_k=lambda h: h.w_q)) == ["refuted"]
 

@@ -75,10 +75,20 @@ def test_the_numbers_of_the_witnesses(claims):
         {"gap": 1.99999635500, "bound": 0.289085170344}
     )
     assert claims["retrieval-bound-worst"].witness.numbers["gap"] == pytest.approx(0.290986610227)
-    assert "2..24, and holds for every n in 25..145" in str(
-        claims["retrieval-bound-worst"].evidence
-    )
-    assert "101.708" in claims["softmax-suffices"].finding
+    assert "2 to 24, and holds for n = 25 to 145" in str(claims["retrieval-bound-worst"].evidence)
+    assert claims["retrieval-symbolic"].witness.numbers["change"] == pytest.approx(0.0027, rel=1e-4)
+
+
+def test_the_softmax_finding_says_which_queries_it_covers(claims):
+    finding = claims["softmax-suffices"].finding
+    assert finding.count("17 tokens") == 1
+    assert "101.708 for Index" in finding
+    assert "letter-integer queries included (10.026 without them)" in finding
+
+
+def test_long_lengths_are_written_as_powers(claims):
+    assert "n = 17 to 10¹⁸" in str(claims["index-bound-worst"].evidence)
+    assert not [name for name, claim in claims.items() if str(10**18) in str(claim)]
 
 
 def test_retrieval_bound_has_the_proofs_reading_too(claims):
@@ -144,6 +154,7 @@ def test_the_other_witnesses_replay(claims, replay):
         ("index-feasible", {"index_theta": 0, "integers": 1}, 2),
         ("index-feasible", {"index_theta": 0, "integers": 2}, 3),
         ("index-feasible", {"index_theta": "4*pi/3"}, 17),
+        ("index-feasible", {"index_theta": "2*pi/3+1e30*pi", "integers": 1}, 5),
         ("retrieval-feasible", {"retrieval_theta": 0, "integers": 2, "letters": 2}, 2),
         ("retrieval-feasible", {"retrieval_theta": 0, "integers": 1, "letters": 1}, 2),
     ],
@@ -151,8 +162,18 @@ def test_the_other_witnesses_replay(claims, replay):
 def test_a_wrong_answer_replays(replay, name, settings, n):
     (claim,) = check_claims(ClaimSettings(**settings, samples=1), only=[name])
     assert (claim.verdict, claim.witness.n, claim.corrected.verdict) == ("refuted", n, "proved")
+    assert claim.corrected.finding.startswith("At θ = ")
     result = replay(claim.witness).json
     assert result["output"][-1] != result["expected"][-1]
+
+
+@pytest.mark.parametrize("theta", ["1e-9", "1e30"])
+def test_a_moved_key_replays_at_extreme_angles(replay, theta):
+    settings = ClaimSettings(retrieval_theta=theta, integers=1, letters=3, samples=1)
+    (claim,) = check_claims(settings, only=["retrieval-symbolic"])
+    far, near, _ = replay(claim.witness).json["logits"][-1]
+    assert abs(near - far) == pytest.approx(claim.witness.numbers["change"], rel=1e-5, abs=0)
+    assert ("leaves out this angle" in claim.finding) == (theta == "1e30")
 
 
 def test_a_witness_too_long_to_list_replays(replay):

@@ -60,6 +60,7 @@ def test_just_inside_its_hypothesis_it_is_not():
     assert "n₀ = 2 " in feasible.scope
     assert [c.verdict for c in (feasible, best, worst)] == ["proved", "refuted", "refuted"]
     assert best.corrected.verdict == worst.corrected.verdict == "proved"
+    assert "farthest" not in best.corrected.finding  # of three letters, two are equally far
 
 
 @pytest.mark.parametrize(("letters", "best"), [(2, "proved"), (3, "proved"), (4, "refuted")])

@@ -75,6 +75,32 @@ def test_own_inputs_are_all_tried_and_the_shortest_fails_first():
     assert witness("worst > 0", "retrieval", inputs=inputs).n == 147
 
 
+def test_a_generator_of_inputs_serves_every_draw():
+    inputs = (text for text in ["a b 1"])
+    found = witness("gap >= 0.001", "index", theta=st.sampled_from(["1", "0.001"]), inputs=inputs)
+    assert found.parameters["theta"] == sympy.Rational(1, 1000)
+
+
+def test_the_papers_heads_read_inputs_as_the_commands_do():
+    assert witness("worst > 0", "retrieval", inputs=["H1, a1, e1*144, ea"]).n == 147
+    assert witness("gap > 1", "index", inputs=[[], [16, 17, 0]]).tokens == ("a", "b", "1")
+
+
+@pytest.mark.parametrize("lengths", [range(5, 20), [9, 17]])
+@pytest.mark.parametrize("gap", ["gap", "worst"])
+def test_lengths_may_be_a_range_or_a_list(gap, lengths):
+    assert witness(f"{gap} >= 0.01", "index", lengths=lengths).n == 9
+
+
+def test_a_witness_keeps_to_the_alphabet():
+    found = witness("worst > 0", "index", theta="2*pi/3", m=1, A=1)
+    assert found.tokens == ("a",) * 4
+
+
+def test_omega_may_be_a_greek_letter():
+    assert witness("worst >= ω", "index").lesser == pytest.approx(math.pi / 4)
+
+
 def test_own_target_gives_a_signed_gap():
     options = {"theta": 0.5, "lengths": "3..8", "samples": 20}
     check_bound("worst >= 0.12", previous_token, target=lambda tokens: -2, **options)
@@ -126,7 +152,18 @@ def test_whole_number_matrices_are_exact():
         ("gap >= x", "index", {}, "unknown"),
         ("gap >= 0", "induction", {}, "'index'"),
         ("gap >= 0", "index", {"n": 3}, "Rename"),
+        ("worst <= omega", "retrieval", {"omega": 0.001}, "Rename"),
+        ("worst >= 1e-3*e", "index", {"e": 2}, "Rename"),
+        (lambda n: 1 / n, "index", {}, "as text"),
         ("gap >= 0", "index", {"samples": 0}, "at least one"),
+        ("gap >= 0", "index", {"samples": 2.5}, "whole number"),
+        ("gap >= 0", "index", {"m": 2.5}, "whole number"),
+        ("gap >= 0", "index", {"inputs": 5}, "list of inputs"),
+        ("gap >= 0", "index", {"inputs": [5]}, "list of tokens"),
+        ("gap >= 0", "index", {"lengths": iter([2])}, "a range"),
+        ("gap >= 0", "index", {"target": 1}, "function"),
+        ("gap >= 0", "index", {"target": lambda _: [0.5]}, "target gave"),
+        ("gap >= 0", "index", {"target": lambda _: None}, "target gave"),
         ("gap >= 0", "index", {"tehta": 1}, "tehta"),
         ("gap >= 0", "index", {"inputs": ["a 3"]}, "target"),
         ("gap >= 0", "index", {"inputs": "a b 1"}, "list of inputs"),
