@@ -12,6 +12,13 @@ from ropeproof.verify.extras import require
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 120
 LOOPBACK = "127.0.0.1"
+DASK_SETTINGS = {
+    # A call carries a model's weights, since workers may share no disk with us.
+    "distributed.admin.large-graph-warning-threshold": "10 GB",
+    # Dask's default makes glibc map and fault in fresh pages for every activation.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 
 @dataclass(frozen=True)
@@ -51,10 +58,7 @@ def connected(
     """The cluster at `scheduler`, or else a local one for `jobs` jobs of `threads` threads."""
     distributed, dask = require("distributed", "sweeps"), require("dask", "sweeps")
     with ExitStack() as stack:
-        # A call carries a model's weights, since workers may share no disk with us.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "10 GB"})
-        )
+        stack.enter_context(dask.config.set(DASK_SETTINGS))
         if scheduler is None:
             fitting = max(require("dask.system", "sweeps").CPU_COUNT // threads, 1)
             local = distributed.LocalCluster(
@@ -80,6 +84,7 @@ def connected(
             client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         except TimeoutError as error:
             raise RunError(
-                f"The scheduler has no workers. Start one: dask worker {scheduler} --nthreads 1"
+                "The scheduler has no workers.\n"
+                f"Start one: dask worker {scheduler} --nthreads 1 --no-nanny"
             ) from error
         yield Cluster(client, distributed.as_completed(loop=client.loop))
