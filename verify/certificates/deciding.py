@@ -21,6 +21,9 @@ MAX_LENGTH = 2**17
 MAX_WEIGHTS = 100_000_000
 """The proofs hold several float64 copies of the weights."""
 
+CLOSE = 3
+"""A failure this close to the certified length is not searched below."""
+
 NO_PROOF = "No proof covers the whole model."
 Progress = Callable[[str], None]
 
@@ -68,7 +71,7 @@ def decide(
 
     method = proof.method
     start, end = (proof.length or task.length - 1) + 1, min(longest, search.LONGEST)
-    if start <= end and (failure is None or len(failure) > start):
+    if start <= end and (failure is None or len(failure) >= start + CLOSE):
         rng = np.random.default_rng(seed)
         guided = search.Guided(model, rng, samples, lambda n: say(f"Searching at {n:,} tokens"))
         failure = guided.shortest_failure(start, end, failure)

@@ -1,5 +1,6 @@
 """A GPT-J's weights as exact numbers, and the test of whether the error bounds cover it."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,9 @@ from transformers import GPTJForCausalLM, PreTrainedModel
 from ropeproof.theory.tasks import Ids
 from ropeproof.verify.certificates import float32
 from ropeproof.verify.certificates.intervals import Floats, Interval
+
+FOREIGN_SETTINGS = ("sliding_window", "attention_chunk_size", "layer_types", "quantization_config")
+"""Transformers acts on these in any configuration."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,11 @@ def unsupported(model: PreTrainedModel) -> str | None:
         return f"there is no error bound for {config._attn_implementation} attention"
     if not getattr(config, "is_causal", True):
         return "its attention is not causal"
-    if any(module._forward_hooks or module._forward_pre_hooks for module in _parts(model)):
+    if foreign := [name for name in FOREIGN_SETTINGS if getattr(config, name, None)]:
+        return f"its configuration sets {foreign[0]}, which is no part of GPT-J"
+    if not _has_stock_modules(model):
+        return "some of its modules have been replaced or altered"
+    if _has_hooks(model):
         return "hooks are attached to it, and may change what it computes"
     if any(parameter.dtype != torch.float32 for parameter in model.parameters()):
         return "the error bounds are for float32; load the model with dtype=torch.float32"
@@ -96,9 +104,24 @@ def unsupported(model: PreTrainedModel) -> str | None:
     return None
 
 
-def _parts(model: PreTrainedModel) -> list[torch.nn.Module]:
-    """The innermost modules. Transformers leaves hooks of its own on blocks and attention."""
-    return [module for module in model.modules() if not any(module.children())]
+def _has_stock_modules(model: Any) -> bool:
+    with torch.device("meta"):
+        stock = GPTJForCausalLM(deepcopy(model.config))
+
+    def parts(whole: Any) -> list[object]:
+        settings = ("scaling", "rotary_dim", "head_dim")
+        return [(type(m), *(getattr(m, name, None) for name in settings)) for m in whole.modules()]
+
+    return parts(model) == parts(stock)
+
+
+def _has_hooks(model: PreTrainedModel) -> bool:
+    """Transformers leaves hooks of its own, which only record outputs."""
+    return any(
+        not getattr(hook, "__module__", "").startswith("transformers.")
+        for module in model.modules()
+        for hook in (*module._forward_hooks.values(), *module._forward_pre_hooks.values())
+    )
 
 
 def _has_stock_table(model: Any) -> bool:

@@ -54,7 +54,7 @@ def test_a_deeper_model_gets_layer_0_and_a_witness_that_replays(capsys):
 
 
 def _hooked(model):
-    model.lm_head.register_forward_hook(lambda module, inputs, output: output)
+    model.transformer.h[0].attn.register_forward_hook(lambda module, inputs, output: output)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,9 @@ def _hooked(model):
         (lambda model: model.lm_head.bias.fill_(torch.nan), "not finite"),
         (lambda model: model.transformer.h[0].attn.q_proj.weight.fill_(torch.nan), "not finite"),
         (lambda model: model.transformer.h[0].attn.v_proj.weight.mul_(1e12), "overflow"),
+        (lambda model: setattr(model.config, "sliding_window", 2), "sliding_window"),
+        (lambda model: setattr(model.transformer.h[0].attn, "scaling", 1.0), "altered"),
+        (lambda model: setattr(model.transformer.h[0].mlp, "act", torch.nn.Tanh()), "replaced"),
         (_hooked, "hooks"),
     ],
 )

@@ -1,5 +1,7 @@
 """Each step of the one-layer proof, and the whole, against running every instance."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from ropeproof.theory.tasks import LetterTask, NumberTask
 from ropeproof.verify.certificates import certify
+from ropeproof.verify.certificates.intervals import Interval
 from ropeproof.verify.certificates.logit_table import LogitTable
 from ropeproof.verify.certificates.one_layer import cases, prove_one_layer
 from ropeproof.verify.certificates.one_layer.family import Family, instance
@@ -88,6 +91,29 @@ def test_gains_stay_below_the_stock_models_margins(families, task, longest, head
         # The tangent loses nothing at its own point. The stock logits are float32.
         assert (at_pivot + slack)[favoured] == pytest.approx(scaled[0, favoured], abs=1e-4)
         assert slack.max() < 0.01 * np.abs(scaled).max()
+
+
+def test_one_head_is_decided_however_widely_its_weights_range(families):
+    rng, spans = np.random.default_rng(2), []
+    for family, answer, rows in families(*SHAPES[2], heads=1, scale=0.9)[2]:
+        gains = rng.normal(size=family.weights.shape[:2])
+        attention, totals = family.attention(rows)
+        if (span := totals.max() / totals.min()) < 1e8 and totals.min() > 1e-9:  # float64's reach
+            gains += 0.05 - (attention * gains).sum(-1).min()
+            start = rows[[totals.argmax()]]
+            assert cases.settled(cases.least_means(family, np.array([answer]), gains[None], start))
+            spans.append(span)
+    assert max(spans) > 1e3
+
+
+def test_an_answer_that_is_huge_in_one_place_does_not_drown_the_others(families):
+    family, answer, _ = families(*SHAPES[2], heads=1)[2][0]
+    weights = np.ones(family.weights.shape)
+    weights[0, answer, -1] = 1e30
+    costs = np.full((1, *weights.shape[:2]), -0.1)
+    costs[..., answer] = 1
+    family = replace(family, weights=Interval.of(weights))
+    assert family.least(np.array([answer]), costs)[0] == pytest.approx(1 - 4 * 0.1)
 
 
 def test_the_joint_bound_tells_a_small_lead_from_a_small_loss(families):
@@ -175,3 +201,12 @@ def test_running_out_of_work_keeps_what_was_proved(tiny_solver):
     partial = [prove_one_layer(*arguments, work=work)[0] for work in (0, 1000)]
     assert [proof.length for proof in partial] == [None, 4]
     assert whole.length > 4 and all("work" in proof.obstacle for proof in partial)
+
+
+def test_a_near_miss_at_the_horizon_does_not_end_the_hunt(tiny_solver):
+    """The first horizon is 4 tokens. Let no failure count there, as if it were a rounding away."""
+    model = tiny_solver("letter")
+    model.model.lm_head.bias[model.task.target_ids[0]] += 100
+    weights = read_weights(model.model)
+    proof, failure = prove_one_layer(weights, model.task, model.token_ids, 7, lambda x: len(x) > 4)
+    assert proof.length is None and len(failure) > 4

@@ -13,7 +13,10 @@ from ropeproof.verify.certificates.intervals import Floats, Interval, down, up
 from ropeproof.verify.certificates.one_layer.family import ABSENT, Family, Mask
 from ropeproof.verify.certificates.one_layer.readout import Readout
 
-NEWTON_STEPS = 5
+NEWTON_STEPS = 6
+SHORT_OF_ROOT = 5e-4
+"""Newton aims this share of the gains' range too low. There the sum is positive, and the bound
+does not suffer from total weights that differ by many orders of magnitude."""
 POLISHING_SWEEPS = 2
 
 
@@ -116,10 +119,13 @@ def least_means(family: Family, answers: Ids, gains: Floats, rows: Ids) -> Float
     """(cases, heads) a lower bound on each head's R, as if the head chose the instance alone.
 
     For any λ, R = λ + Σ weight × (gain − λ) / Σ weight, and `Family.least` bounds that sum.
-    Newton's method on λ (Dinkelbach's) makes the bound tight. A case is left once it is settled.
+    Newton's method on λ (Dinkelbach's) makes the bound tight. It starts from levels that sum to
+    zero, which decides a case of one head at once. A case is left once it is settled.
+
     """
     levels = (family.attention(rows)[0] * gains).sum(-1)
-    bounds = down(gains.min(-1))
+    levels -= levels.mean(1, keepdims=True)
+    bounds, short = down(gains.min(-1)), SHORT_OF_ROOT * np.ptp(gains, axis=-1)
     for _ in range(NEWTON_STEPS):
         if not (open_ := np.flatnonzero(~settled(bounds))).size:
             break
@@ -129,7 +135,7 @@ def least_means(family: Family, answers: Ids, gains: Floats, rows: Ids) -> Float
             least, found = alone.least(answers[open_], costs[:, None])
             bound = (Interval.of(least) / family.totals[answers[open_], head] + level).low
             bounds[open_, head] = np.fmax(bounds[open_, head], bound)
-            levels[open_, head] = level + least / alone.attention(found)[1][:, 0]
+            levels[open_, head] += least / alone.attention(found)[1][:, 0] - short[open_, head]
     return bounds
 
 

@@ -141,12 +141,19 @@ class Family:
 
     @cached_property
     def _ends(self) -> Floats:
-        """(tokens, 2 × heads, distances) the low ends of the weights, then the high ends."""
-        return np.concatenate([self.weights.low, self.weights.high]).swapaxes(0, 1).copy()
+        """(tokens, 2 × heads, distances) the low ends of the weights, then the high ends.
+
+        They are widened by the roundings that the answer's term meets in `least`. That term can
+        be larger than all others by more than float64's precision, so its error must be relative.
+        """
+        roundings = 2 * self.heads + 4
+        ends = [down(self.weights.low, roundings), up(self.weights.high, roundings)]
+        return np.concatenate(ends).swapaxes(0, 1).copy()
 
     @cached_property
     def _heaviest(self) -> Floats:
-        return np.asarray(self.weights.high.max(1).sum(-1))
+        """(heads,) the most that all positions can weigh, with no answer among them."""
+        return np.asarray(np.where(self.allowed(self.longest), self.weights.high, 0).max(1).sum(-1))
 
     def least(self, answers: Ids, costs: Floats) -> tuple[Floats, Ids]:
         """Minimise Σ_heads Σ_positions weight × cost[head, token] over the family.
@@ -178,7 +185,7 @@ class Family:
         present = np.arange(self.longest) < lengths[best, None]
         rows[cases, near + np.where(present[:, near:], change, np.inf).argmin(1)] = answers
 
-        # A sum holds one term for each position, and two more where the answer replaces a filler.
+        # The other terms: one for each position, and the filler that the answer replaces.
         size = 3 * np.abs(costs).max(-1) @ self._heaviest
         error = up(size * (self.longest + 2 * self.heads + 8) * STEP)
         return down(sums[cases, best] - error), np.where(present, rows, ABSENT)

@@ -16,7 +16,7 @@ from ropeproof.verify.certificates.intervals import Floats, Interval, down
 from ropeproof.verify.certificates.one_layer.family import Family
 
 FINEST = 2.0**-40
-"""Corners are exact binary fractions down to this, so that two halves cover their cell."""
+"""Corners stay multiples of this, so that midpoints are exact and two halves cover their cell."""
 REMEMBERED = 64
 """How many of the latest instances the linear program sees."""
 
@@ -29,6 +29,7 @@ def cover(family: Family, answer: int, gains: Floats, least: Floats, row: Ids) -
     """Rule out the whole simplex, or raise `Unsettled`. Each step yields the worst row so far.
 
     `gains` is (heads, tokens), `least` bounds each head's R from below, and `row` is a start.
+    With one head the simplex is a point, which `least_means` has already tried.
     """
     side = -Interval.of(least).sum().low
     attention, totals = family.attention(row[None])
@@ -38,7 +39,7 @@ def cover(family: Family, answer: int, gains: Floats, least: Floats, row: Ids) -
         yield row
         cell = cells.pop()
         corners = (Interval.of(cell) * side + least).high
-        if not lowest > 0 or cell[cell > 0].min() < FINEST:
+        if family.heads == 1 or not lowest > 0 or (cell % FINEST).any():
             raise Unsettled
         shares = _propose(means[-REMEMBERED:], totals[-REMEMBERED:] / scale, corners)
         if shares is None:

@@ -1,6 +1,7 @@
 """The longest length at which every case is settled, and the shortest failure met on the way."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -71,6 +72,9 @@ def prove_one_layer(
                 horizon = min(2 * horizon, longest)
         except _OutOfWork:
             obstacle = "the work allowed for the proof ran out"
+        if obstacle and search.failure is None and horizon < longest:
+            with suppress(_OutOfWork):  # a near miss at the horizon has its failure just past it
+                search.look(min(2 * horizon, longest))
     if obstacle is None and longest < max_length:
         obstacle = "a longer proof would take too much memory"
     length = search.proved if search.proved >= task.length else None
@@ -91,16 +95,23 @@ class _Search:
     table: LogitTable = field(init=False)
     readout: Readout = field(init=False)
 
-    def reach(self, horizon: int) -> str | None:
-        """Raise `proved` towards `horizon`. Returns what stopped it, if anything did."""
+    def look(self, horizon: int) -> list[int] | None:
+        """Find the shortest failure up to `horizon`, and the queries with open cases below it.
+
+        None if the float32 bounds are unknown.
+        """
         self.ceiling = horizon
         self.table = LogitTable.of(self.weights, self.token_ids, horizon)
         self.readout = Readout.of(self.weights, self.token_ids, horizon)
         logits = (self.table.logits(query, 1).high for query in self.task.pointer_ids)
         if not all(np.isfinite(part).all() for part in (self.readout.slack, *logits)):
-            return "float32 could overflow or divide by zero in this model"
+            return None
+        return [query for query in self.task.pointer_ids if self._hunt(query)]
 
-        doubtful = [query for query in self.task.pointer_ids if self._hunt(query)]
+    def reach(self, horizon: int) -> str | None:
+        """Raise `proved` towards `horizon`. Returns what stopped it, if anything did."""
+        if (doubtful := self.look(horizon)) is None:
+            return "float32 could overflow or divide by zero in this model"
         if not doubtful:
             self.proved = max(self.proved, self.ceiling)
         while self.proved < self.ceiling:  # shorter lengths are cheaper, so bisect from below
