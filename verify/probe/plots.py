@@ -1,5 +1,7 @@
 """A probe's accuracy against length, beside the paper's Table 3."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, StrMethodFormatter
@@ -23,13 +25,17 @@ PAPER_ACCURACY = {
         "letter": (0.92, 0.89, 0.88, 0.88, 0.80, 0.87, 0.89, 0.86, 0.77, 0.80),
     },
 }
+_MARKERS: dict[str, dict[str, Any]] = {
+    "number": {"marker": "o", "markersize": 11, "fillstyle": "none"},
+    "letter": {"marker": "s", "markersize": 5},
+}
 _SCREEN_NOTES = {True: "passes the screen", False: "fails the screen", None: "not screened"}
 
 
 def plot_probe(result: ProbeResult, ax: Axes | None = None) -> Axes:
     ax = axes(ax, (8, 4.2))
     legend: list[object] = []
-    for (task, colour), marker in zip(TASK_COLOURS.items(), "os", strict=True):
+    for task, colour in TASK_COLOURS.items():
         points = [
             (row.n, row.accuracy, row.accuracy - row.low, row.high - row.accuracy)
             for row in result.rows
@@ -43,7 +49,7 @@ def plot_probe(result: ProbeResult, ax: Axes | None = None) -> Axes:
             label = f"{task} task, 95% interval"
             legend.append(
                 ax.errorbar(
-                    n, accuracy, errors, color=colour, marker=marker, capsize=3, label=label
+                    n, accuracy, errors, color=colour, capsize=3, label=label, **_MARKERS[task]
                 )
             )
     for (model, curves), dashes in zip(PAPER_ACCURACY.items(), ("--", ":", "-."), strict=True):
