@@ -1,9 +1,16 @@
-"""Running the hand-built heads step by step, and building whole models from them.
-
-The pictures are in `plots`, which imports matplotlib.
-"""
+"""Running the hand-built heads step by step, and building whole models from them."""
 
 from ropeproof.verify.building.build import Built, Role, build_model
+from ropeproof.verify.building.plots import plot_attention, plot_matrices
 from ropeproof.verify.building.trace import Step, Trace, trace_head
 
-__all__ = ["Built", "Role", "Step", "Trace", "build_model", "trace_head"]
+__all__ = [
+    "Built",
+    "Role",
+    "Step",
+    "Trace",
+    "build_model",
+    "plot_attention",
+    "plot_matrices",
+    "trace_head",
+]

@@ -37,7 +37,7 @@ class ModelFindings:
     swap_in_singly: list[Swap]
     comparisons: list[matching.Comparison]
     gap: matching.GapCurve
-    lengths: lengths.Curve
+    curve: lengths.Curve
     forecast: lengths.Forecast
     stored_training: training.Run
     drawn: matching.Comparison = field(repr=False)
@@ -75,7 +75,7 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
         swap_in_singly=study.swap_in_singly,
         comparisons=study.comparisons,
         gap=gap,
-        lengths=curve,
+        curve=curve,
         forecast=forecast,
         stored_training=run,
         drawn=drawn,

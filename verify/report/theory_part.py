@@ -2,7 +2,7 @@
 
 from ropeproof.constructions import index_head, retrieval_head
 from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, parse_angle
-from ropeproof.verify.building.plots import plot_matrices
+from ropeproof.verify.building import plot_matrices
 from ropeproof.verify.claims import Claim, check_claims
 from ropeproof.verify.discrepancy import discrepancy_table, plot_discrepancy
 from ropeproof.verify.report.parts import Draft

@@ -44,7 +44,7 @@ def run(
     if csv:
         write_csv(csv, trace.steps)
     if plot:
-        from ropeproof.verify.building.plots import plot_attention
+        from ropeproof.verify.building import plot_attention
         from ropeproof.verify.plotting import save_figure
 
         save_figure(plot_attention(trace), plot)
