@@ -1,16 +1,20 @@
-"""What `ropeproof heads` prints."""
+"""What `ropeproof heads` and `ropeproof discrepancy head` print."""
 
 import math
 from collections.abc import Sequence
 
 from ropeproof.verify.cli.output import print_table, say
-from ropeproof.verify.matching import Ablation, Comparison, InputStudy, Swap, TaskStudy
-from ropeproof.verify.matching.ablation import Prediction
-from ropeproof.verify.matching.matches import LEAST_QUERIES, Address
-from ropeproof.verify.matching.studies import Study
-from ropeproof.verify.matching.token_patterns import TARGET
+from ropeproof.verify.matching import Comparison, GapCurve, TaskStudy
+from ropeproof.verify.matching.ablation import Ablation, Prediction
+from ropeproof.verify.matching.matches import LEAST_LEAD, LEAST_QUERIES, Address
+from ropeproof.verify.matching.studies import InputStudy, Study
+from ropeproof.verify.matching.swaps import Swap
 
 MOST_NAMED = 12
+GAP_NOTE = (
+    "least is the minimum over the samples: only an upper estimate of worst. least, median and "
+    "construction (its worst, on the head's planes) are divided by ‖q‖‖k‖; raw gaps are logits."
+)
 
 
 def show(study: TaskStudy | InputStudy) -> None:
@@ -21,12 +25,31 @@ def show(study: TaskStudy | InputStudy) -> None:
         _swaps(study)
     elif study.ablation is not None:
         _ablation(study.ablation)
+    if study.gaps:
+        show_gaps(study.gaps)
+    elif study.matched:
+        say("For the matched heads' gaps against length, add --lengths, as in --lengths 17..128.")
+
+
+def show_gaps(curves: Sequence[GapCurve]) -> None:
+    for c in curves:
+        beside = f", beside {c.compared_with.title()}" if c.compared_with else ""
+        say(f"Layer {c.layer}, head {c.head}: the gap of the {c.pattern} position{beside}")
+        print_table(
+            ["n", "least", "median", "construction", "least, raw", "median, raw", "share > 0"],
+            (
+                [r.n, r.least, r.median, r.construction, r.least_raw, r.median_raw, r.ahead]
+                for r in c.rows
+            ),
+        )
+        say()
+    say(GAP_NOTE)
 
 
 def _heads(study: Study) -> None:
     columns = ["layer", "head", "positional", "symbolic", "kind", "sink", "entropy", "plane"]
-    columns += ["construction", "agreement", "control"]
-    aimed = TARGET.name in study.matches[0].agreements
+    on_task, aimed = isinstance(study, TaskStudy), study.matches[0].on_target is not None
+    columns += ["mean plane"] * on_task + ["construction", "agreement", "control"]
     rows = []
     for p, m in zip(study.profiles, study.matches, strict=True):
         scores = [*_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)]
@@ -34,20 +57,23 @@ def _heads(study: Study) -> None:
             m.construction and f"{m.construction} ({m.pattern})",
             *_fixed(m.agreement, m.control),
         ]
-        target = _fixed(m.agreements[TARGET.name]) if aimed else []
-        rows.append([p.layer, p.head, *scores, p.plane, *match, *target])
+        planes = [p.plane, *_fixed(p.mean_plane, digits=1) * on_task]
+        rows.append([p.layer, p.head, *scores, *planes, *match, *_fixed(m.on_target) * aimed])
     print_table(columns + ["on target"] * aimed, rows)
     say()
 
 
 def _summary(study: Study) -> None:
-    if study.matches[0].pattern is None:
-        say(f"Too few inputs to match heads: it takes two halves of {LEAST_QUERIES} queries each.")
-    elif not study.matched:
-        say("No head matches a construction.")
+    needed = [match.lead_needed for match in study.matches if match.lead_needed is not None]
+    if not needed:
+        say(f"Too few inputs to match heads. Give {2 * LEAST_QUERIES} or more.")
+    elif min(needed) > LEAST_LEAD:
+        say(f"With so few inputs, a match must beat its control by {min(needed):.2f} or more.")
+    if needed:
+        say("Matches, as layer.head:" if study.matched else "No head matches a construction.")
     for kind in sorted({(str(m.construction), str(m.pattern)) for m in study.matched}):
         heads = [m.address for m in study.matched if (m.construction, m.pattern) == kind]
-        say(f"{kind[0].title()} ({kind[1]}): {_named(heads, len(heads))}")
+        say(f"{kind[0].title()} ({kind[1]}): {named(heads, len(heads))}")
     say()
 
 
@@ -60,7 +86,7 @@ def _comparisons(comparisons: Sequence[Comparison]) -> None:
         g, table, values = c.geometry, c.logits, c.values
         plane = [g.plane, *_fixed(g.share, g.query_fit, g.key_fit)] if g else [None] * 4
         rest = table.explained, table.correlation, values.copies_targets, values.pointer_write
-        rows.append([_named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
+        rows.append([named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
     columns = ["head", "plane", "its share", "query fit", "key fit", "table explains"]
     print_table([*columns, "table corr.", "copies targets", "pointer write"], rows)
     say()
@@ -74,7 +100,7 @@ def _swaps(study: TaskStudy) -> None:
     swaps: list[Swap] = [study.swap_in, study.swap_in_hops, *study.swap_in_singly]
     distinct = {swap.heads: swap for swap in reversed(swaps) if swap.heads}
     rows = (
-        [_named(s.heads), *_fixed(s.accuracy, s.control, digits=3)]
+        [named(s.heads), *_fixed(s.accuracy, s.control, digits=3)]
         for s in swaps
         if distinct.get(s.heads) is s
     )
@@ -87,7 +113,7 @@ def _ablation(ablation: Ablation) -> None:
     rows = [["nothing", None, *_ranges([ablation.intact]), None, None]]
     for group in ablation.groups:
         measured = *_ranges([group.silenced]), *_ranges(group.controls)
-        rows.append([group.name, _named(group.heads), *measured])
+        rows.append([group.name, named(group.heads), *measured])
     columns = ["silenced", "heads", "copied", "loss", "random heads: copied", "random heads: loss"]
     print_table(columns, rows)
     say()
@@ -103,7 +129,7 @@ def _ranges(predictions: Sequence[Prediction]) -> list[str | None]:
     return cells
 
 
-def _named(heads: Sequence[Address], most: int = MOST_NAMED) -> str:
+def named(heads: Sequence[Address], most: int = MOST_NAMED) -> str:
     """As layer.head."""
     listed = " ".join(f"{layer}.{head}" for layer, head in heads[:most])
     return listed if len(heads) <= most else f"{listed} and {len(heads) - most} more"

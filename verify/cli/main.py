@@ -1,16 +1,26 @@
 """The `ropeproof` command: its subcommands, and how errors become exit statuses."""
 
 import gc
-import importlib
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 
 import typer
 
 from ropeproof.theory.errors import InputError, RunError
-from ropeproof.verify.cli import commands
+from ropeproof.verify.cli.commands import (
+    build,
+    certify,
+    discrepancy,
+    discrepancy_head,
+    heads,
+    lengths,
+    probe,
+    repair,
+    run,
+    train,
+    verify,
+)
 from ropeproof.verify.cli.output import progress
 
 FAILED, BAD_INPUT = 1, 2
@@ -24,8 +34,9 @@ def ropeproof() -> None:
     """Build, prove and measure positional and symbolic attention heads under RoPE."""
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+discrepancy.app.command()(discrepancy_head.head)
+for module in (verify, discrepancy, run, train, heads, lengths, repair, build, certify, probe):
+    app.add_typer(module.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,10 +6,12 @@ from typing import Annotated, Literal
 import typer
 
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.files import check_file
+from ropeproof.theory.ranges import MAX_LENGTH, parse_lengths, parse_whole
+from ropeproof.verify.files import check_file, check_writable
 
 MAX_SEED = 2**32 - 1
 MAX_SAMPLES = 10**6
+LENGTHS_IN_A_RANGE = 12
 
 
 def _writable(path: Path | None) -> Path | None:
@@ -24,15 +26,65 @@ def _picture(path: Path | None) -> Path | None:
     return _writable(path)
 
 
+def _folder(path: Path) -> Path:
+    check_writable(path)
+    return path
+
+
+def _existing(path: Path | None) -> Path | None:
+    if path is not None and not path.exists():
+        raise InputError(f"There is no file {path}. Give a file of inputs.")
+    return path
+
+
+def _max_length(text: str) -> int:
+    """Each command's own limit is checked by the function that it calls."""
+    return parse_whole(text, "--max-length", 1, MAX_LENGTH)
+
+
+def lengths_to_run(text: str | None) -> list[int]:
+    """The lengths at which a model is run, from the text of `--lengths`."""
+    return [] if text is None else parse_lengths(text).sample(LENGTHS_IN_A_RANGE)
+
+
 TaskName = Literal["number", "letter"]
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A folder, a hub name, or 'reference'.")
 ]
 TaskArgument = Annotated[TaskName, typer.Argument(metavar="TASK", help="number or letter.")]
-TaskOption = Annotated[TaskName, typer.Option("--task", help="The task that the model solves.")]
-Lengths = Annotated[
-    str, typer.Option("--lengths", help="A list or a range, such as 17,100,1e3 or 17..1e3.")
+
+_TASK = typer.Option("--task", help="The task that the model solves.")
+TaskOption = Annotated[TaskName, _TASK]
+OptionalTask = Annotated[TaskName | None, _TASK]
+
+_LENGTHS = typer.Option("--lengths", help="A list or a range, such as 17,100,1e3 or 17..1e3.")
+Lengths = Annotated[str, _LENGTHS]
+OptionalLengths = Annotated[str | None, _LENGTHS]
+
+_MAX_LENGTH = typer.Option(
+    "--max-length", metavar="N", parser=_max_length, help="The longest input, in tokens."
+)
+MaxLength = Annotated[int, _MAX_LENGTH]
+OptionalMaxLength = Annotated[int | None, _MAX_LENGTH]
+
+Inputs = Annotated[
+    Path | None,
+    typer.Option(
+        "--inputs",
+        metavar="FILE",
+        callback=_existing,
+        help="JSON Lines, or plain text with an input a line [built-in probes].",
+    ),
+]
+Prefixes = Annotated[
+    int,
+    typer.Option(
+        "--prefixes", min=1, help="The fewest prefixes a length. More narrow the intervals."
+    ),
+]
+Out = Annotated[
+    Path, typer.Option("--out", metavar="DIR", callback=_folder, help="The folder to write.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=MAX_SEED, help="Seed of the samples.")]

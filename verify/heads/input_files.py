@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -70,6 +70,16 @@ def encode(text: str, tokenizer: Tokenizer) -> list[int]:
     if ids[:2] == [tokenizer.bos_token_id] * 2 and added[0]:
         del ids[0]
     return ids
+
+
+def token_names(ids: Sequence[int], config: PreTrainedConfig) -> list[str]:
+    """The text of each token, or its id if it is no whole text or there is no tokenizer."""
+    try:
+        tokenizer = _own_tokenizer(config)
+    except InputError:
+        return [str(token) for token in ids]
+    names = (str(tokenizer.decode([token])) for token in ids)
+    return [str(i) if "\ufffd" in name else name for i, name in zip(ids, names, strict=True)]
 
 
 def _lines(path: Path) -> dict[int, str]:

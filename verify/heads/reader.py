@@ -88,12 +88,15 @@ class HeadReader:
 
     def output_weights(self, layer: int, head: int) -> Tensor:
         """(model width, value width): the head's share of the layer's output projection."""
+        self.check_head(layer, head)
         layout = self.layout(layer)
-        check_head(layer, head, layout.head_count)
         for name, child in layout.module.named_children():
             if name in _OUTPUT_PROJECTIONS and isinstance(child, nn.Linear):
                 return child.weight.detach().chunk(layout.head_count, 1)[head]
         raise RunError(f"Layer {layer} has no linear output projection under a known name.")
+
+    def check_head(self, layer: int, head: int) -> None:
+        check_head(layer, head, self.layout(layer).head_count)
 
     def layout(self, layer: int) -> Layout:
         known = {layout.index: layout for layout in self.layouts}

@@ -14,7 +14,7 @@ from ropeproof.constructions.head import Head
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import Ids
 from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, checked_ids
-from ropeproof.verify.heads.layers import Layer, check_head
+from ropeproof.verify.heads.layers import Layer
 from ropeproof.verify.heads.profiles import (
     HeadProfile,
     Positions,
@@ -101,13 +101,12 @@ def plane_weights(
     An Index head with these weights has the gap Σ wₖ(1 − cos tθₖ) at t steps from its target.
     """
     listed, reader = as_inputs(inputs), HeadReader.of(model)
-    layout = reader.layout(layer)
-    check_head(layer, head, layout.head_count)
+    reader.check_head(layer, head)
 
     def summed(read: Layer) -> Tensor:
         return plane_amplitudes(read.head(head))[:, :-1].sum(0) * read.heads.length
 
-    total = np.zeros(layout.rope.planes)
+    total = np.zeros(reader.layout(layer).rope.planes)
     for batch in batches(listed):
         total += reader.stream([item.ids for item in batch], summed, [layer])[layer].cpu().numpy()
     if not total.any():

@@ -13,7 +13,7 @@ import numpy as np
 import sympy
 import torch
 from numpy.typing import NDArray
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from ropeproof.constructions.head import Head, rotate
 from ropeproof.theory import (
@@ -24,20 +24,22 @@ from ropeproof.theory import (
     to_float,
 )
 from ropeproof.theory.discrepancy import Discrepancy
+from ropeproof.theory.errors import InputError
 from ropeproof.theory.rope import Rope
 from ropeproof.theory.tasks import Instances, LetterTask, Task
 from ropeproof.verify.heads import HeadReader, Layer
-from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, check_fits
+from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, longest_input
 from ropeproof.verify.heads.surveys import plane_amplitudes
-from ropeproof.verify.matching.limits import GAP_SAMPLES, check_gap_work
+from ropeproof.verify.matching.limits import checked_lengths
 from ropeproof.verify.matching.matches import Match, examples_of, model_examples
 from ropeproof.verify.matching.patterns import Construction, Examples, Pattern
-from ropeproof.verify.matching.probes import probe_ids
+from ropeproof.verify.matching.probes import SHORTEST_PROBE, probe_ids
 from ropeproof.verify.matching.rows import as_layer, logit_rows
 from ropeproof.verify.matching.task_patterns import SAME_ANSWER
 from ropeproof.verify.matching.token_patterns import token_examples
 from ropeproof.verify.models.task_model import TaskModel
 
+GAP_SAMPLES = 32
 LETTERS = LetterTask().letters
 """Retrieval needs an alphabet. Outside the tasks it is the paper's."""
 
@@ -77,12 +79,17 @@ def task_gaps(
     hops: int | None = None,
 ) -> list[GapCurve]:
     """Each head's gap at the last position of instances with `hops` hops, or with any number."""
-    ordered = check_gap_work(lengths, samples)
+    if not (ordered := checked_lengths(lengths, samples, model.task.length)):
+        raise InputError("There are no lengths. Give at least one.")
     model = model.with_positions(ordered[-1])
-    check_fits(ordered[-1], 0, 0, model.model.config)
     drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
     examples = (batch for instances in drawn for batch in model_examples(model, instances))
     return _model_gaps(HeadReader.of(model.model), matches, examples, model.task.letters)
+
+
+def probe_lengths(config: PreTrainedConfig, lengths: Iterable[int], samples: int) -> list[int]:
+    """The lengths in order, if this model can read probes of them."""
+    return checked_lengths(lengths, samples, SHORTEST_PROBE, longest_input(config))
 
 
 def probe_gaps(
@@ -94,9 +101,9 @@ def probe_gaps(
     letters: int = LETTERS,
 ) -> list[GapCurve]:
     """Each head's gap at the last position of the built-in probes."""
-    ordered, reader = check_gap_work(lengths, samples), HeadReader.of(model)
+    reader = HeadReader.of(model)
     config = reader.model.config
-    check_fits(ordered[-1], 0, 0, config)
+    ordered = probe_lengths(config, lengths, samples)
     drawn = (probe_ids(config, samples, n, np.random.default_rng([seed, n])) for n in ordered)
     return input_gaps(reader, matches, (row for ids in drawn for row in ids), letters)
 

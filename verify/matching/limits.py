@@ -1,18 +1,28 @@
-"""Sizes by default, and the limits past which a request is refused at once."""
+"""The limits past which a request is refused at once."""
 
 from collections.abc import Iterable
 
 from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads.inputs import MAX_LENGTH
 
-GAP_SAMPLES = 32
+MAX_STUDIED = 100_000
 MAX_GAP_TOKENS = 10**7
 
 
-def check_gap_work(lengths: Iterable[int], samples: int) -> list[int]:
-    """The lengths in order, unless they are too much work."""
+def check_samples(samples: int) -> None:
+    if not 0 < samples <= MAX_STUDIED:
+        raise InputError(f"A study takes 1 to {MAX_STUDIED:,} samples. Choose within that limit.")
+
+
+def checked_lengths(
+    lengths: Iterable[int], samples: int, shortest: int = 1, longest: int = MAX_LENGTH
+) -> list[int]:
+    """The lengths of gaps, in order, unless one is out of range or they are too much work."""
     ordered = sorted(set(lengths))
-    if not ordered:
-        raise InputError("There are no lengths. Give at least one.")
+    if ordered and ordered[0] < shortest:
+        raise InputError(f"Gaps need at least {shortest} tokens here. Start the lengths there.")
+    if ordered and ordered[-1] > longest:
+        raise InputError(f"Gaps go up to {longest:,} tokens here. End the lengths there.")
     if samples * sum(ordered) > MAX_GAP_TOKENS:
         raise InputError(
             f"That is {samples * sum(ordered):,} tokens to run, and the limit is "

@@ -13,11 +13,7 @@ from ropeproof.theory.tasks import Ids, Instances, Task
 from ropeproof.verify.heads import HeadProfile, HeadReader, Input, profile, survey
 from ropeproof.verify.heads.inputs import TOKENS_PER_BATCH, Inputs, as_inputs, batches
 from ropeproof.verify.matching.agreement import Judge, Sums
-from ropeproof.verify.matching.patterns import (
-    Construction,
-    Examples,
-    Pattern,
-)
+from ropeproof.verify.matching.patterns import Construction, Examples, Pattern
 from ropeproof.verify.matching.probes import default_probes
 from ropeproof.verify.matching.rows import as_layer
 from ropeproof.verify.matching.task_patterns import task_examples
@@ -53,6 +49,8 @@ class Match:
     """By how much the agreement must beat the control."""
     agreements: dict[str, float]
     """The agreement with every pattern that could be judged."""
+    on_target: float | None
+    """The mean attention on the users' targets, over all the inputs that have one."""
     hops: int = field(default=0, repr=False)
     """How many of a task's pointers the pattern follows at once; 0 for Reflexive."""
 
@@ -119,14 +117,7 @@ def match_head(
 
 
 def find(matches: Iterable[Match], layer: int, head: int) -> Match:
-    known = {match.address: match for match in matches}
-    if (layer, head) not in known:
-        layers, heads = max(known)
-        raise InputError(
-            f"There is no head {head} in layer {layer}. "
-            f"Choose a layer from 0 to {layers} and a head from 0 to {heads}."
-        )
-    return known[layer, head]
+    return {match.address: match for match in matches}[layer, head]
 
 
 def examples_of(
@@ -180,8 +171,10 @@ def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> M
     judged = [
         i for i, p in enumerate(patterns) if counts[i] >= LEAST_QUERIES and p.first_layer <= layer
     ]
+    targets, hits, _ = sums[:, patterns.index(TARGET)].sum(0) if TARGET in patterns else (0, 0, 0)
+    on_target = float(hits / targets) if targets else None
     if not judged:
-        return Match(layer, head, None, None, None, None, None, {})
+        return Match(layer, head, None, None, None, None, None, {}, on_target)
     agreement, control = (sums[:, judged, column] / sums[:, judged, 0] for column in (1, 2))
     leads = agreement - control
     best = leads[0].argmax()
@@ -196,6 +189,7 @@ def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> M
         control=float(control[1, best]),
         lead_needed=needed,
         agreements=dict(zip(names, agreement[1].tolist(), strict=True)),
+        on_target=on_target,
         hops=pattern.hops,
     )
 

@@ -1,5 +1,6 @@
 """Where a construction attends on given inputs, and the shuffled control that is wrong there."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,10 +44,14 @@ class Examples:
     """(count, queries, n) positions that are attended to. An empty row is not judged."""
 
     def pattern(self, name: str | None) -> Pattern:
-        named = {pattern.name: pattern for pattern in self.wanted}
-        if name not in named:
-            raise InputError(f"There is no pattern {name!r} here. Choose {', '.join(named)}.")
-        return named[str(name)]
+        return pattern_named(name, self.wanted)
+
+
+def pattern_named(name: str | None, patterns: Iterable[Pattern]) -> Pattern:
+    named = {pattern.name: pattern for pattern in patterns}
+    if name not in named:
+        raise InputError(f"There is no pattern {name!r} here. Choose {', '.join(named)}.")
+    return named[str(name)]
 
 
 def one_position(positions: Ids, length: int) -> Mask:

@@ -6,14 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from transformers import PreTrainedModel
 
 from ropeproof.theory.errors import InputError
 from ropeproof.verify import plotting
 from ropeproof.verify.heads import HeadReader, plot_head, plot_map
 from ropeproof.verify.heads.inputs import batches
 from ropeproof.verify.matching.gaps import GapCurve
-from ropeproof.verify.matching.matches import Match, find
+from ropeproof.verify.matching.matches import Match
 from ropeproof.verify.matching.patterns import hard_attention
 from ropeproof.verify.matching.studies import Study
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_examples, wanted_by
@@ -70,18 +69,13 @@ def plot_study(study: Study) -> Figure:
     return figure
 
 
-def plot_detail(
-    model: PreTrainedModel | HeadReader,
-    study: Study,
-    layer: int,
-    head: int,
-    tokens: Sequence[str] | None = None,
-) -> Figure:
-    """One head on the first input and others of its length. `tokens` names those of the first."""
-    measured = study.profiles[study.matches.index(find(study.matches, layer, head))]
+def plot_detail(study: Study, layer: int, head: int) -> Figure:
+    """One head on the first input and others of its length."""
+    study.reader.check_head(layer, head)
+    measured = next(p for p in study.profiles if (p.layer, p.head) == (layer, head))
     alike = [item for item in study.inputs if len(item.ids) == len(study.inputs[0].ids)]
-    layers = HeadReader.of(model).read([item.ids for item in next(batches(alike))], [layer])
-    return plot_head(layers[layer].head(head), measured, tokens)
+    layers = study.reader.read([item.ids for item in next(batches(alike))], [layer])
+    return plot_head(layers[layer].head(head), measured, study.token_names())
 
 
 def _map_size(layers: int, heads: int) -> tuple[float, float]:

@@ -1,19 +1,32 @@
 """All that `ropeproof heads` finds out about a model, on a task or on any inputs."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from transformers import PreTrainedModel
 
 from ropeproof.verify.heads import HeadProfile, HeadReader, Input, survey
+from ropeproof.verify.heads.input_files import token_names
 from ropeproof.verify.heads.inputs import Inputs, as_inputs
 from ropeproof.verify.heads.profiles import Positions
 from ropeproof.verify.matching.ablation import Ablation, ablate, by_pattern, check_ablatable
 from ropeproof.verify.matching.comparison import Comparison, compare
+from ropeproof.verify.matching.gaps import (
+    GAP_SAMPLES,
+    GapCurve,
+    input_gaps,
+    probe_gaps,
+    probe_lengths,
+    task_gaps,
+)
+from ropeproof.verify.matching.limits import check_samples, checked_lengths
 from ropeproof.verify.matching.matches import SAMPLES, Match, match_inputs, match_task
 from ropeproof.verify.matching.probes import PROBES, default_probes
 from ropeproof.verify.matching.swaps import Swap, swap_in
+from ropeproof.verify.matching.task_inputs import task_ids
+from ropeproof.verify.matching.token_patterns import TARGET
 from ropeproof.verify.models.task_model import TaskModel
 from ropeproof.verify.serialise import plain
 
@@ -22,6 +35,12 @@ MOST_SWAPPED_SINGLY = 128
 ABLATED_PROBES = 8
 """These three steps hold a whole batch, or rerun the model many times, so their samples are few."""
 
+Progress = Callable[[str], None]
+
+
+def silent(_: str) -> None:
+    """Report no progress."""
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -29,7 +48,10 @@ class Study:
 
     profiles: list[HeadProfile]
     matches: list[Match]
-    inputs: list[Input]
+    inputs: list[Input] = field(repr=False)
+    reader: HeadReader = field(repr=False)
+    gaps: list[GapCurve]
+    """Of the matched heads, if any lengths were asked for."""
 
     @property
     def matched(self) -> list[Match]:
@@ -39,14 +61,19 @@ class Study:
         """One flat record a head."""
         return [plain(p) | plain(m) for p, m in zip(self.profiles, self.matches, strict=True)]
 
+    def token_names(self) -> list[str]:
+        """Of the first input."""
+        return token_names(self.inputs[0].ids, self.reader.model.config)
+
     def findings(self) -> dict[str, Any]:
         """The rows as `heads`, and whatever else this kind of study holds."""
-        extra = fields(self)[len(fields(Study)) :]
-        return {"heads": self.rows()} | {field.name: getattr(self, field.name) for field in extra}
+        own = (each.name for each in fields(self)[len(fields(Study)) :] if each.repr)
+        return {"heads": self.rows(), "gaps": self.gaps} | {key: getattr(self, key) for key in own}
 
 
 @dataclass(frozen=True, eq=False)
 class TaskStudy(Study):
+    model: TaskModel = field(repr=False)
     accuracy: float
     """Of the model as it is, on the instances of `swap_in`."""
     swap_in: Swap
@@ -55,6 +82,9 @@ class TaskStudy(Study):
     """The Index or Retrieval heads together, without the Reflexive ones."""
     swap_in_singly: list[Swap]
     comparisons: list[Comparison]
+
+    def token_names(self) -> list[str]:
+        return self.model.task.decode(task_ids(self.model, self.inputs[0].ids))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +98,23 @@ def study_task(
     seed: int = 0,
     *,
     positions: Positions = None,
+    lengths: Iterable[int] = (),
     singly: bool = True,
+    progress: Progress = silent,
 ) -> TaskStudy:
     """Profile and match every head, compare Q, K and V, and swap the constructions in."""
-    rng = np.random.default_rng(seed)
+    check_samples(samples)
+    ordered = checked_lengths(lengths, GAP_SAMPLES, model.task.length)
+    reader, rng = HeadReader.of(model.model), np.random.default_rng(seed)
     inputs = as_inputs(model.token_ids[model.task.sample(samples, rng).ids])
-    profiles, matches = survey(model.model, inputs, positions), match_task(model, samples, seed)
+    progress("Scoring and matching the heads.")
+    profiles, matches = survey(reader, inputs, positions), match_task(model, samples, seed)
     matched = [match for match in matches if match.construction]
+    gaps = []
+    if ordered and matched:
+        progress("Measuring the matched heads' gaps.")
+        gaps = task_gaps(model, matched, ordered, seed=seed)
+    progress("Swapping the constructions in.")
     held_out = model.task.sample(samples, rng)
     together, hops = swap_in(model, [matched, [m for m in matched if m.hops]], held_out, seed)
     alone = [[match] for match in matched if singly]
@@ -82,6 +122,9 @@ def study_task(
         profiles,
         matches,
         inputs,
+        reader,
+        gaps,
+        model,
         accuracy=float(model.correct(held_out).mean()),
         swap_in=together,
         swap_in_hops=hops,
@@ -97,13 +140,18 @@ def study_inputs(
     *,
     probes: int = PROBES,
     positions: Positions = None,
+    lengths: Iterable[int] = (),
     ablation: bool = False,
+    progress: Progress = silent,
 ) -> InputStudy:
     """Profile and match every head of any RoPE model, on `inputs` or else on built-in probes.
 
-    `ablation` then silences the heads of each pattern, on those inputs or on fresh probes.
+    The matched heads' gaps are measured on probes of the given `lengths`. `ablation` silences the
+    heads of each pattern, on those inputs or on fresh probes.
     """
+    check_samples(probes)
     reader = HeadReader.of(model)
+    ordered = probe_lengths(reader.model.config, lengths, GAP_SAMPLES)
     if inputs is None:
         drawn = as_inputs(default_probes(reader.model.config, seed, probes + ABLATED_PROBES))
         listed, tested = drawn[:probes], drawn[probes:]
@@ -111,6 +159,17 @@ def study_inputs(
         listed = tested = as_inputs(inputs)
     if ablation:
         check_ablatable(tested)
+    progress("Scoring and matching the heads.")
     profiles, matches = survey(reader, listed, positions), match_inputs(reader, listed, seed)
-    ablated = ablate(reader, by_pattern(matches), tested, seed=seed) if ablation else None
-    return InputStudy(profiles, matches, listed, ablated)
+    matched = [match for match in matches if match.construction]
+    gaps, ablated = [], None
+    if ordered and matched:
+        progress("Measuring the matched heads' gaps.")
+        aimed = [match for match in matched if match.pattern == TARGET.name]
+        others = [match for match in matched if match.pattern != TARGET.name]
+        gaps = probe_gaps(reader, others, ordered, seed=seed)
+        gaps += input_gaps(reader, aimed, listed)  # probes have no targets
+    if ablation:
+        progress("Silencing the matched heads, and random ones.")
+        ablated = ablate(reader, by_pattern(matches), tested, seed=seed)
+    return InputStudy(profiles, matches, listed, reader, gaps, ablated)

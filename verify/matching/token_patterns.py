@@ -20,7 +20,9 @@ DUPLICATE_TOKEN = Pattern("duplicate-token", "retrieval")
 SAME_TOKEN = Pattern("same-token", "retrieval")
 """A duplicate-token head that counts the query among the copies, as the paper's Retrieval does."""
 INDUCTION = Pattern("induction", "retrieval")
+TOKEN_PATTERNS = (*OFFSETS, DUPLICATE_TOKEN, SAME_TOKEN, INDUCTION)
 TARGET = Pattern("target", None)
+"""The position that the user gave with the input."""
 
 
 def token_wanted(ids: Ids, queries: Ids) -> dict[Pattern, Mask]:

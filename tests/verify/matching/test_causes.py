@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.matching import ablate, match_task, swap_in
+from ropeproof.verify.matching import ablate, match_task
+from ropeproof.verify.matching.swaps import swap_in
 
 
 @pytest.mark.parametrize("name", ["number", "letter"])

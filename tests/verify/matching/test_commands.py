@@ -5,6 +5,7 @@ import pytest
 
 from ropeproof.theory.tasks import task_named
 from ropeproof.verify.building import build_model
+from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.models.records import read_record
 
 HEAD_KEYS = {"layer", "head", "positional", "symbolic", "kind", "plane", "construction"}
@@ -87,6 +88,42 @@ def test_users_targets(cli, folders, tmp_path, rng):
     assert [(row["n"], row["ahead"]) for row in gap.json["rows"]] == [(17, 1)]
 
 
+def test_one_target_is_enough_to_measure_but_not_to_match(cli, folders, tmp_path):
+    path = tmp_path / "one.jsonl"
+    path.write_text('{"input_ids": [5, 6, 7, 8], "target": 2}')
+    looks_back = cli("heads", folders / "llama", "--inputs", path, "--json").json["heads"][6]
+    assert looks_back["construction"] is None and looks_back["on_target"] > 0.99
+    assert "Too few inputs" in cli("heads", folders / "llama", "--inputs", path).out
+    chosen = "--inputs", path, "--layer", 1, "--head", 2, "--json"
+    gap = cli("discrepancy", "head", folders / "llama", *chosen).json
+    assert (gap["pattern"], gap["rows"][0]["ahead"]) == ("target", 1)
+
+
+@pytest.mark.parametrize(("name", "construction"), [("number", "index"), ("letter", "retrieval")])
+def test_a_task_gives_a_files_pointers_their_targets(name, construction, cli, tmp_path, rng):
+    task, path = task_named(name), tmp_path / "inputs.txt"
+    path.write_text("\n".join(" ".join(task.decode(i)) for i in task.sample(32, rng).ids.tolist()))
+    heads = cli("heads", "reference", "--task", name, "--inputs", path, "--json").json["heads"]
+    assert (heads[1]["construction"], heads[1]["pattern"]) == (construction, "target")
+
+
+def test_a_pointer_that_leads_nowhere_is_refused(cli, folders, tmp_path):
+    (path := tmp_path / "inputs.txt").write_text("a b c 2\na b c 9\n")
+    assert cli("heads", folders / "number", "--task", "number", "--inputs", path).refused("input 2")
+
+
+def test_the_detail_view_names_the_tokens(cli, folders, tmp_path):
+    (path := tmp_path / "inputs.txt").write_text("dp b c 2\n")
+    cli("heads", folders / "number", "--inputs", path, "--layer", 0, "--plot", tmp_path / "h.svg")
+    assert "<!-- dp -->" in (tmp_path / "h.svg").read_text()
+
+
+def test_help_states_the_default_samples(cli, folders):
+    for source in (["number", "--task", "number"], ["llama"]):
+        used = cli("heads", folders / source[0], *source[1:], "--json").json["settings"]["samples"]
+        assert f"[{used}]" in cli("heads", "--help").out
+
+
 def test_discrepancy_head(cli, folders, tmp_path):
     command = "discrepancy", "head", "--layer", 1, "--lengths", "17,40", "--samples", 4
     outcome = cli(*command, folders / "number", "--task", "number", "--plot", tmp_path / "g.svg")
@@ -104,7 +141,16 @@ def test_discrepancy_head(cli, folders, tmp_path):
     [
         ("heads reference", "--task"),
         ("heads {number} --task letter", "number task"),
-        ("heads {number} --task number --inputs x", "not both"),
+        ("heads {number} --task number --samples 100001", "100,000"),
+        ("heads {number} --lengths 17..1e6", "32,768"),
+        ("heads {number} --lengths 4", "at least 8"),
+        ("heads {number} --task number --plot x.png --layer 0 --head 1", "no head 1"),
+        ("heads {number} --inputs {number}/config.json --samples 3", "--samples"),
+        ("discrepancy head {number} --task number --layer 0 --lengths 20 --hops 9", "1 to 2 hops"),
+        ("discrepancy head {number} --task number --layer 0 --lengths 5", "at least 17"),
+        ("discrepancy head {number} --task number --layer 0 --lengths 20 --pattern x", "1-hop"),
+        ("discrepancy head {number} --layer 0 --lengths 20 --pattern target", "induction"),
+        ("discrepancy head {number} --layer 9 --lengths 20", "layer 9"),
         ("heads {number} --task number --ablate", "--ablate"),
         ("heads {number} --inputs missing.txt", "no file"),
         ("heads {number} --layer 0", "--plot"),
@@ -114,15 +160,15 @@ def test_discrepancy_head(cli, folders, tmp_path):
         ("heads {number} --task number --lengths 5", "at least 17"),
         ("heads {number} --task number --positions 40", "outside"),
         ("discrepancy head {number} --layer 0", "--lengths"),
-        ("discrepancy head {number} --layer 0 --lengths 1e9", "32768"),
+        ("discrepancy head {number} --layer 0 --lengths 1e9", "32,768"),
         ("discrepancy head {number} --layer 0 --lengths 3e4 --samples 999", "limit"),
         ("discrepancy head {number} --layer 0 --lengths 20 --hops 1", "--task"),
         ("discrepancy head {number} --layer 0 --lengths 20 --pattern x", "induction"),
         ("discrepancy head {number} --task number --layer 0 --head 1 --lengths 20", "no head 1"),
     ],
 )
-def test_bad_input(arguments, cause, cli, folders, tmp_path, monkeypatch):
+def test_bad_input_is_refused_at_once(arguments, cause, cli, folders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert cli(*(word.format(number=folders / "number") for word in arguments.split())).refused(
-        cause
-    )
+    monkeypatch.setattr(HeadReader, "stream", lambda *_: pytest.fail("The model was run."))
+    words = (word.format(number=folders / "number") for word in arguments.split())
+    assert cli(*words).refused(cause)

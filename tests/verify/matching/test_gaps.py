@@ -9,15 +9,9 @@ from ropeproof.theory.errors import InputError
 from ropeproof.theory.rope import Rope
 from ropeproof.theory.tasks import task_named
 from ropeproof.verify.heads import HeadReader, Input
-from ropeproof.verify.matching import (
-    head_gap,
-    input_gaps,
-    match_head,
-    match_inputs,
-    match_task,
-    probe_gaps,
-    task_gaps,
-)
+from ropeproof.verify.matching import head_gap, match_head, match_task, task_gaps
+from ropeproof.verify.matching.gaps import input_gaps, probe_gaps
+from ropeproof.verify.matching.matches import match_inputs
 from ropeproof.verify.models.task_model import TaskModel
 
 NUMBER, LETTER = task_named("number"), task_named("letter")

@@ -10,8 +10,8 @@ from ropeproof.theory.errors import InputError
 from ropeproof.theory.rope import Rope
 from ropeproof.theory.tasks import NumberTask, task_named
 from ropeproof.verify.heads import Input
-from ropeproof.verify.matching import match_head, match_inputs, match_task
-from ropeproof.verify.matching.matches import _decide
+from ropeproof.verify.matching import match_head, match_task
+from ropeproof.verify.matching.matches import _decide, match_inputs
 from ropeproof.verify.matching.patterns import SELF
 from ropeproof.verify.matching.rows import logit_rows
 from ropeproof.verify.matching.task_patterns import hop_pattern

@@ -5,8 +5,8 @@ from transformers import LlamaConfig
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.tasks import task_named
 from ropeproof.verify.heads import Input
-from ropeproof.verify.matching import probe_ids
 from ropeproof.verify.matching.patterns import one_position, shuffled, visible
+from ropeproof.verify.matching.probes import probe_ids
 from ropeproof.verify.matching.task_patterns import followed, task_examples
 from ropeproof.verify.matching.token_patterns import token_examples
 

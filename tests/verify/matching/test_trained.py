@@ -3,8 +3,9 @@
 import pytest
 
 from ropeproof.theory.errors import InputError
-from ropeproof.verify.matching import ablate, match_inputs, study_task
+from ropeproof.verify.matching import ablate, study_task
 from ropeproof.verify.matching.ablation import by_pattern
+from ropeproof.verify.matching.matches import match_inputs
 from ropeproof.verify.matching.probes import default_probes
 from ropeproof.verify.models.loading import load_model
 from ropeproof.verify.models.task_model import load_task_model

@@ -12,7 +12,6 @@ import typer
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.ranges import MAX_LENGTH, parse_lengths, parse_whole
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.commands import discrepancy_head
 from ropeproof.verify.cli.output import print_json, print_table, say
 from ropeproof.verify.serialise import plain, write_csv
 from ropeproof.verify.verdict import Verdict
@@ -23,17 +22,13 @@ if TYPE_CHECKING:
 TASKS = {"index": "number", "retrieval": "letter"}
 CURVE_POINTS = 120
 DIGITS = 7
-LONGEST_REPLAYED = 2048  # tokens that `ropeproof run` takes
 LONGEST_SHOWN = 200  # characters of an input
 
-app = typer.Typer()
-group = typer.Typer(help="The gap between logits, against the length of the input.")
-app.add_typer(group, name="discrepancy")
-group.command("head")(discrepancy_head.head)
+app = typer.Typer(name="discrepancy", help="The gap between logits, against the input's length.")
 
 
-@group.command("retrieval", help="The Retrieval head's gaps, bounds and least β.")
-@group.command("index", help="The Index head's gaps, bounds and least β.")
+@app.command("retrieval", help="The Retrieval head's gaps, bounds and least β.")
+@app.command("index", help="The Index head's gaps, bounds and least β.")
 def gaps(
     context: typer.Context,
     theta: Annotated[str | None, typer.Option(help="One exact angle [0.8; 0.0027].")] = None,
@@ -53,7 +48,7 @@ def gaps(
     weights: Annotated[str | None, typer.Option(help="One weight a plane: 2,1.")] = None,
     layer: Annotated[int | None, typer.Option(help="The layer of --config.")] = None,
     head: Annotated[int | None, typer.Option(help="Weight the planes as this head does.")] = None,
-    inputs: Annotated[Path | None, typer.Option(help="Inputs for --head [probes].")] = None,
+    inputs: options.Inputs = None,
     points: Annotated[int, typer.Option(min=2, max=10_000, help="Rows for a range.")] = 40,
     budget: Annotated[int | None, typer.Option(min=1, help="Work for --bound [40000].")] = None,
     seed: options.Seed = 0,
@@ -132,9 +127,11 @@ def _show(table: "DiscrepancyTable", name: str, settings: dict[str, Any]) -> Non
         say("least_beta is for letter-letter queries, least_beta_all for every proper input.")
         say(f"Last safe length: {table.last_safe_length or table.reasons['last_safe_length']}.")
     if failing := next((row for row in table.rows if row.witness), None):
+        from ropeproof.verify.building.trace import MAX_TRACED
+
         tokens = str(failing.witness)
         say(f"At n = {failing.n}, a rival ties or wins on: {tokens}")
-        if "theta" in settings and failing.n <= LONGEST_REPLAYED:
+        if "theta" in settings and failing.n <= MAX_TRACED:
             size = "integers" if name == "index" else "letters"
             flags = ["--theta", settings["theta"], f"--{size}", str(settings[size])]
             say("  " + shlex.join(["ropeproof", "run", name, tokens, *flags, "--beta", "inf"]))

@@ -1,0 +1,179 @@
+"""Studies and gaps of a model given by name: what `heads` and `discrepancy head` call.
+
+The inputs are a task's instances, those of a file, or else the built-in probes. Whatever can be
+refused without the weights is refused before they are loaded.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ropeproof.theory.errors import InputError
+from ropeproof.verify.heads import HeadReader, Input, read_inputs
+from ropeproof.verify.heads.profiles import Positions
+from ropeproof.verify.matching.gaps import (
+    GAP_SAMPLES,
+    GapCurve,
+    input_gaps,
+    probe_gaps,
+    probe_lengths,
+    task_gaps,
+)
+from ropeproof.verify.matching.limits import check_samples, checked_lengths
+from ropeproof.verify.matching.matches import (
+    SAMPLES,
+    Address,
+    Match,
+    find,
+    match_inputs,
+    match_task,
+)
+from ropeproof.verify.matching.patterns import pattern_named
+from ropeproof.verify.matching.probes import PROBES
+from ropeproof.verify.matching.studies import (
+    InputStudy,
+    Progress,
+    TaskStudy,
+    silent,
+    study_inputs,
+    study_task,
+)
+from ropeproof.verify.matching.task_inputs import with_task_targets
+from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
+from ropeproof.verify.matching.token_patterns import TARGET, TOKEN_PATTERNS
+from ropeproof.verify.models import TaskModel, load_model, load_task_model
+from ropeproof.verify.models.records import locate
+
+
+@dataclass(frozen=True)
+class MatchedGap(GapCurve):
+    match: Match
+    """What the head matches, which need not be the pattern that was measured."""
+
+
+def study_checkpoint(
+    model: str | Path,
+    task: str | None = None,
+    inputs: str | Path | None = None,
+    *,
+    samples: int | None = None,
+    positions: Positions = None,
+    lengths: Iterable[int] = (),
+    ablation: bool = False,
+    needed_head: Address | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> TaskStudy | InputStudy:
+    """`study_task` or `study_inputs` of a folder, a hub name or `reference`.
+
+    A model that lacks `needed_head` is refused before it is studied.
+    """
+    _check_source(inputs, samples)
+    on_task = task is not None and inputs is None
+    if ablation and on_task:
+        raise InputError("A task's causal test is the swap-in, which always runs. Drop --ablate.")
+    count = (SAMPLES if on_task else PROBES) if samples is None else samples
+    check_samples(count)
+    ordered = checked_lengths(lengths, GAP_SAMPLES)
+    reader, solver, listed = _open(model, task, inputs, device)
+    if needed_head is not None:
+        reader.check_head(*needed_head)
+    if solver is not None:
+        return study_task(
+            solver, count, seed, positions=positions, lengths=ordered, progress=progress
+        )
+    return study_inputs(
+        reader,
+        listed,
+        seed,
+        probes=count,
+        positions=positions,
+        lengths=ordered,
+        ablation=ablation,
+        progress=progress,
+    )
+
+
+def checkpoint_gap(
+    model: str | Path,
+    task: str | None = None,
+    inputs: str | Path | None = None,
+    *,
+    layer: int,
+    head: int = 0,
+    lengths: Iterable[int] = (),
+    pattern: str | None = None,
+    hops: int | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+) -> MatchedGap:
+    """One head's gap against length, for `pattern` or else for the pattern that it matches.
+
+    A head that matches nothing is measured against one hop of the task, against the file's
+    targets, or else against its closest pattern.
+    """
+    _check_source(inputs, samples)
+    count = GAP_SAMPLES if samples is None else samples
+    ordered = checked_lengths(lengths, count)
+    if bool(ordered) == (inputs is not None):
+        raise InputError("Give --lengths, or else --inputs, whose own lengths are then used.")
+    if hops is not None and (task is None or inputs is not None):
+        raise InputError("Only the instances that --task draws have hops. Leave out --hops.")
+    reader, solver, listed = _open(model, task, inputs, device)
+    reader.check_head(layer, head)
+    if solver is not None:
+        checked_lengths(ordered, count, solver.task.length)
+        solver.task.sample(1, np.random.default_rng(seed), hops=hops)  # refuses too many hops
+        if pattern is not None:
+            pattern_named(pattern, task_patterns(solver.task))
+        match = find(match_task(solver, seed=seed), layer, head)
+        aimed = _aimed(match, pattern, hop_pattern(solver.task).name)
+        [curve] = task_gaps(solver, [aimed], ordered, count, seed, hops)
+        return MatchedGap(**vars(curve), match=match)
+
+    probe_lengths(reader.model.config, ordered, count)
+    has_targets = any(item.target is not None for item in listed or ())
+    if pattern is not None:
+        pattern_named(pattern, [*TOKEN_PATTERNS, *[TARGET] * has_targets])
+    match = find(match_inputs(reader, listed, seed), layer, head)
+    aimed = _aimed(match, pattern, TARGET.name if has_targets else match.pattern)
+    if listed is None:
+        [curve] = probe_gaps(reader, [aimed], ordered, count, seed)
+    else:
+        [curve] = input_gaps(reader, [aimed], listed)
+    if not curve.rows:
+        raise InputError(
+            f"No input's query has any {curve.pattern} position. Choose another --pattern."
+        )
+    return MatchedGap(**vars(curve), match=match)
+
+
+def _check_source(inputs: str | Path | None, samples: int | None) -> None:
+    if inputs is not None and samples is not None:
+        raise InputError("Every line of --inputs is used. Drop --samples.")
+
+
+def _open(
+    model: str | Path, task: str | None, inputs: str | Path | None, device: str
+) -> tuple[HeadReader, TaskModel | None, list[Input] | None]:
+    """The reader, and then the task's model or the file's inputs. With neither, probes are used."""
+    source = locate(model, task)
+    listed = None if inputs is None else read_inputs(inputs, source)
+    if task is None:
+        return HeadReader.of(load_model(source, device)), None, listed
+    solver = load_task_model(model, task, device)
+    if listed is None:
+        return HeadReader.of(solver.model), solver, None
+    return HeadReader.of(solver.model), None, with_task_targets(solver, listed, str(inputs))
+
+
+def _aimed(match: Match, asked: str | None, if_unmatched: str | None) -> Match:
+    """The match, with the pattern whose gap is to be measured."""
+    pattern = asked or (match.pattern if match.construction else if_unmatched)
+    if pattern is None:
+        raise InputError("The inputs are too few to match this head. Name a --pattern.")
+    return match if pattern == match.pattern else replace(match, pattern=pattern, construction=None)
