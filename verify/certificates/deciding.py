@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ropeproof.theory.errors import InputError, RunError
-from ropeproof.theory.tasks import Ids
+from ropeproof.theory.tasks import Ids, task_named
 from ropeproof.verify.certificates import search
 from ropeproof.verify.certificates.first_layer import certify_first_layer
 from ropeproof.verify.certificates.float32 import ASSUMPTIONS
@@ -139,6 +139,9 @@ def _scope(model: TaskModel, longest: int, accepted: int) -> str:
     hops = "1 hop" if task.hops == 1 else f"1 to {task.hops} hops"
     lengths = f"{task.length} to {longest:,} tokens"
     scope = f"every instance of the {task.name} task with {hops} and {lengths}"
+    if task_named(task.name, 1) != task.with_hops(1):
+        sizes = ("letters", "integers", "targets", "pointers")
+        scope += ", where it has " + ", ".join(f"{getattr(task, name)} {name}" for name in sizes)
     if longest > accepted:
         return f"{scope} (past the model's {accepted:,} positions)"
     return f"{scope} (the most that the model accepts)" if longest == accepted else scope

@@ -143,16 +143,15 @@ class Guided(Sampling):
 
         def from_path(layer: Layer) -> torch.Tensor:
             weights = {stop: layer.heads.attention(stop).sum(1) for stop in set().union(*paths)}
-            return torch.stack(
-                [sum(weights[stop][row] for stop in path) for row, path in enumerate(paths)]
-            )
+            along = ([weights[stop][row] for stop in path] for row, path in enumerate(paths))
+            return torch.stack([torch.stack(stops).sum(0) for stops in along])
 
         if self._reader is not None:
             self.tokens += rows.size
             with suppress(RunError):
                 layers = self._reader.stream(self.model.encode(rows), from_path)
                 total = torch.stack(list(layers.values())).sum(0)
-                return np.nan_to_num(total.double().cpu().numpy())
+                return np.asarray(total.nan_to_num().double().cpu())
         return np.ones(rows.shape)
 
     @cached_property

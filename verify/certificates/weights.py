@@ -12,7 +12,7 @@ from ropeproof.theory.tasks import Ids
 from ropeproof.verify.certificates import float32
 from ropeproof.verify.certificates.intervals import Floats, Interval
 
-FOREIGN_SETTINGS = ("sliding_window", "attention_chunk_size", "layer_types", "quantization_config")
+FOREIGN_SETTINGS = ("layer_types", "kv_sharing_modes", "quantization_config")
 """Transformers acts on these in any configuration."""
 
 
@@ -77,7 +77,7 @@ def unsupported(model: PreTrainedModel) -> str | None:
     config = model.config
     if type(model) is not GPTJForCausalLM:
         return f"certificates cover stock GPT-J only, and this is a {type(model).__name__}"
-    if model.training:
+    if any(module.training for module in model.modules()):
         return "the model is in training mode; call .eval() first"
     if config.activation_function not in float32.GATES:
         return f"there is no error bound for the activation {config.activation_function}"
@@ -87,6 +87,8 @@ def unsupported(model: PreTrainedModel) -> str | None:
         return f"there is no error bound for {config._attn_implementation} attention"
     if not getattr(config, "is_causal", True):
         return "its attention is not causal"
+    if not config.return_dict:
+        return "its configuration sets return_dict to false, on which stock GPT-J fails"
     if foreign := [name for name in FOREIGN_SETTINGS if getattr(config, name, None)]:
         return f"its configuration sets {foreign[0]}, which is no part of GPT-J"
     if not _has_stock_modules(model):
@@ -112,7 +114,11 @@ def _has_stock_modules(model: Any) -> bool:
         settings = ("scaling", "rotary_dim", "head_dim")
         return [(type(m), *(getattr(m, name, None) for name in settings)) for m in whole.modules()]
 
-    return parts(model) == parts(stock)
+    def shapes(whole: Any) -> dict[str, torch.Size]:
+        return {name: x.shape for name, x in (*whole.state_dict().items(), *whole.named_buffers())}
+
+    patched = any("forward" in vars(module) for module in model.modules())
+    return parts(model) == parts(stock) and shapes(model) == shapes(stock) and not patched
 
 
 def _has_hooks(model: PreTrainedModel) -> bool:
@@ -137,8 +143,12 @@ def read_weights(model: Any) -> Weights:
     blocks = tuple(
         Block(
             _norm(block.ln_1),
-            *map(_linear, (block.attn.q_proj, block.attn.k_proj, block.attn.v_proj)),
-            *map(_linear, (block.attn.out_proj, block.mlp.fc_in, block.mlp.fc_out)),
+            _linear(block.attn.q_proj),
+            _linear(block.attn.k_proj),
+            _linear(block.attn.v_proj),
+            _linear(block.attn.out_proj),
+            _linear(block.mlp.fc_in),
+            _linear(block.mlp.fc_out),
             config.activation_function,
         )
         for block in body.h

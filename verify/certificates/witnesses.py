@@ -39,4 +39,4 @@ def margins(model: TaskModel, rows: Ids) -> Floats:
     )
     own, logits[answers] = logits[answers], -np.inf
     with np.errstate(invalid="ignore"):
-        return np.nan_to_num(own - logits.max(1), nan=-np.inf)
+        return np.asarray(np.nan_to_num(own - logits.max(1), nan=-np.inf))

@@ -28,7 +28,7 @@ def test_json_holds_a_witness_that_the_stock_model_gets_wrong(cli, folder):
 def test_max_length_is_a_claim_that_sets_the_exit_status(cli, folder):
     proved = cli("certify", folder, "--task", "number", "--max-length", 4)
     assert proved.status == 0 and "Verdict: proved" in proved.out
-    refuted = cli("certify", folder, "--task", "number", "--max-length", 30)
+    refuted = cli("certify", folder, "--task", "number", "--max-length", "3e1")
     assert refuted.status == 1 and "Verdict: refuted" in refuted.out
 
 

@@ -67,9 +67,16 @@ def _hooked(model):
         (lambda model: model.lm_head.bias.fill_(torch.nan), "not finite"),
         (lambda model: model.transformer.h[0].attn.q_proj.weight.fill_(torch.nan), "not finite"),
         (lambda model: model.transformer.h[0].attn.v_proj.weight.mul_(1e12), "overflow"),
-        (lambda model: setattr(model.config, "sliding_window", 2), "sliding_window"),
+        (lambda model: model.transformer.train(), "training mode"),
+        (lambda model: setattr(model.config, "n_positions", 6), "altered"),
+        (lambda model: setattr(model.lm_head, "bias", None), "altered"),
+        (lambda model: setattr(model.lm_head, "forward", model.lm_head.forward), "altered"),
+        (lambda model: setattr(model.config, "layer_types", ["full_attention"]), "layer_types"),
         (lambda model: setattr(model.transformer.h[0].attn, "scaling", 1.0), "altered"),
-        (lambda model: setattr(model.transformer.h[0].mlp, "act", torch.nn.Tanh()), "replaced"),
+        (
+            lambda model: setattr(model.transformer.h[0].mlp, "act", torch.nn.Tanh().eval()),
+            "replaced",
+        ),
         (_hooked, "hooks"),
     ],
 )
@@ -112,7 +119,8 @@ def test_a_witness_inside_the_certified_range_is_an_error(tiny_solver, every_ins
 
 def test_a_longer_claim_extends_the_table_on_a_copy(tiny_solver):
     model = tiny_solver("letter")
-    assert "past the model's 7 positions" in certify(model, 20, samples=16).scope
+    scope = certify(model, 20, samples=16).scope
+    assert "past the model's 7 positions" in scope and "2 letters, 2 integers" in scope
     assert model.model.config.n_positions == 7
     with pytest.raises(InputError, match="from 4 to"):
         certify(model, 3)

@@ -100,7 +100,7 @@ def polish(family: Family, answer: int, gains: Floats, row: Ids) -> Ids:
 
     With several heads, the worst instance often mixes tokens, which `descend` steps over.
     """
-    row, length = row.copy(), np.count_nonzero(row != ABSENT)
+    row, length = row.copy(), int(np.count_nonzero(row != ABSENT))
     allowed, weights, heads = family.allowed(length), family.typical, np.arange(family.heads)
     place = family.choices.answer_distance or np.flatnonzero(row == answer)[0]
     placed = weights[:, row, np.arange(family.longest)]

@@ -53,7 +53,7 @@ def choices(task: Task, query: int) -> Choices | None:
 
 
 def instance(row: Ids) -> Ids:
-    return row[row != ABSENT][::-1]
+    return np.asarray(row[row != ABSENT][::-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ class Family:
 
     @property
     def nearest_target(self) -> int:
-        return self.choices.fits_from.shape[1] + 1
+        return int(self.choices.fits_from.shape[1]) + 1
 
     @cached_property
     def alone(self) -> "tuple[Family, ...]":
@@ -130,7 +130,7 @@ class Family:
     def leak(self) -> Floats:
         """(answer tokens, heads) the most attention that can fall off the answer's place."""
         answer, rest = self._answer_and_rest
-        return np.minimum(up(rest / (rest + answer.low), 2).max(-1), 1).T
+        return np.asarray(np.minimum(up(rest / (rest + answer.low), 2).max(-1), 1).T)
 
     @cached_property
     def totals(self) -> Interval:

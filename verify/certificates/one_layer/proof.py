@@ -163,7 +163,7 @@ class _Search:
                 if not (cases := cases[open_]):
                     break
             for rank, i in enumerate(open_):
-                case, row, gains = cases[[rank]], worst.rows[i], worst.gains[i].copy()
+                case, row, gains = cases[rank : rank + 1], worst.rows[i], worst.gains[i].copy()
                 if rank < CANDIDATES:
                     self._spend(length * WORK_PER_POSITION)
                     row = bounds.polish(family, case.answers[0], gains, row)

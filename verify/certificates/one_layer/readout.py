@@ -94,7 +94,7 @@ class Readout:
 
     def stream(self, query: int, attention: Floats) -> Floats:
         """(cases, width + 1) z for attention of shape (cases, heads, tokens)."""
-        return self.bases[query] + np.tensordot(attention, self.writes)
+        return np.asarray(self.bases[query] + np.tensordot(attention, self.writes))
 
     def margins(self, z: Floats, answers: Ids, rivals: Ids) -> Floats:
         """An estimate of each answer's logit less its rival's."""
@@ -107,7 +107,8 @@ class Readout:
     def rough_gains(self, query: int, answers: Ids, rivals: Ids) -> Floats:
         """(cases, heads, tokens) g such that the answer beats the rival whenever Σ p·g ≥ 0."""
         gains, bias = self._linear_part(query, answers, rivals)
-        return gains + (np.minimum(bias, 0) * self.largest[query] / len(self.writes))[:, None, None]
+        shared = np.minimum(bias, 0) * self.largest[query] / len(self.writes)
+        return np.asarray(gains + shared[:, None, None])
 
     def gains(self, query: int, answers: Ids, rivals: Ids, near: Floats, leak: Floats) -> Floats:
         """The same, but tight where z is close to `near`.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ropeproof.theory.ranges import parse_whole
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -28,10 +29,9 @@ def certify(
         int | None, typer.Option(min=1, help="Most hops; by default the model's own, or 4.")
     ] = None,
     max_length: Annotated[
-        int | None,
+        str | None,
         typer.Option(
-            min=2,
-            max=MAX_LENGTH,
+            metavar="N",
             help="The length to decide; exit status 1 unless it is proved. "
             "By default, the longest that the model accepts.",
         ),
@@ -49,10 +49,12 @@ def certify(
     json: options.Json = False,
 ) -> None:
     """Prove up to which length a model is right on every instance, and find its first failure."""
+    claim = None if max_length is None else parse_whole(max_length, "--max-length", 2, MAX_LENGTH)
+
     from ropeproof.verify import certificates
 
     result = certificates.certify_checkpoint(
-        model, task, hops, max_length, samples=samples, seed=seed, device=device, progress=progress
+        model, task, hops, claim, samples=samples, seed=seed, device=device, progress=progress
     )
     if json:
         settings = {"model": model, "task": task, "hops": result.hops, "device": device}
@@ -71,7 +73,7 @@ def certify(
         loaded = load_task_model(model, task, device, hops)
         compared = certificates.side_by_side(loaded, result, points=8, seed=seed)
         save_figure(certificates.plot_side_by_side(compared, f"{model}, {task} task"), plot)
-    if max_length is not None and result.certified_length != max_length:
+    if claim is not None and result.certified_length != claim:
         raise typer.Exit(1)
 
 
