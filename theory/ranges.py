@@ -9,6 +9,7 @@ from fractions import Fraction
 from ropeproof.theory.errors import InputError
 
 MAX_LENGTH = 10**36
+MAX_SEED = 2**32 - 1
 MAX_LISTED = 10_000
 
 _NUMBER = re.compile(r"(?P<mantissa>[0-9]{1,40}(\.[0-9]{1,40})?)(e\+?(?P<exponent>[0-9]{1,40}))?")

@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.ranges import MAX_LENGTH, parse_lengths, parse_whole
+from ropeproof.theory.ranges import MAX_LENGTH, MAX_SEED, parse_lengths, parse_ranges, parse_whole
 from ropeproof.verify.files import check_file, check_writable
 
-MAX_SEED = 2**32 - 1
 MAX_SAMPLES = 10**6
 LENGTHS_IN_A_RANGE = 12
 
@@ -45,6 +44,10 @@ def _max_length(text: str) -> int:
 def lengths_to_run(text: str | None) -> list[int]:
     """The lengths at which a model is run, from the text of `--lengths`."""
     return [] if text is None else parse_lengths(text).sample(LENGTHS_IN_A_RANGE)
+
+
+def seeds_to_run(text: str) -> list[int]:
+    return parse_ranges(text, "Seeds", 0, MAX_SEED).every()
 
 
 TaskName = Literal["number", "letter"]
@@ -85,6 +88,9 @@ Prefixes = Annotated[
 ]
 Out = Annotated[
     Path, typer.Option("--out", metavar="DIR", callback=_folder, help="The folder to write.")
+]
+OptionalSeed = Annotated[
+    int | None, typer.Option("--seed", min=0, max=MAX_SEED, help="Seed of the run [0].")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=MAX_SEED, help="Seed of the samples.")]

@@ -20,9 +20,11 @@ from ropeproof.theory.errors import InputError
 
 def resolve_device(name: str) -> torch.device:
     try:
-        return torch.zeros(1, device=name).device
+        trial = torch.zeros(1, device=name)
+        trial.item()  # `meta` makes tensors, but holds no numbers
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"The device {name!r} is not available here. Try --device cpu.") from error
+    return trial.device
 
 
 @contextmanager

@@ -80,3 +80,9 @@ def test_only_a_model_of_the_same_origin_is_replaced(folder, tiny_gptj):
     with pytest.raises(InputError, match="something else"):
         save_model(folder, model, TASK, "trained", {})
     assert load_task_model(folder, "letter").record["seed"] == 4
+
+
+@pytest.mark.parametrize("device", ["meta", "toaster", "cuda:99"])
+def test_a_device_that_cannot_run_is_refused(folder, device):
+    with pytest.raises(InputError, match="--device cpu"):
+        load_task_model(folder, "letter", device)

@@ -1,15 +1,12 @@
 """`ropeproof build`"""
 
 import shlex
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.theory.ranges import MAX_LENGTH, parse_whole
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, say
-from ropeproof.verify.files import check_writable
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
@@ -21,8 +18,8 @@ app = typer.Typer()
 @app.command()
 def build(
     task: options.TaskArgument,
-    max_length: Annotated[str, typer.Option(metavar="N", help="The longest input, in tokens.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    max_length: options.MaxLength,
+    out: options.Out,
     hops: Annotated[int, typer.Option(min=1, help="The most hops; one layer each.")] = 4,
     one_plane: Annotated[
         bool, typer.Option("--one-plane", help="The paper's own heads, which break.")
@@ -35,16 +32,14 @@ def build(
     from ropeproof.theory.tasks import task_named
     from ropeproof.verify.building import build_model
 
-    length = parse_whole(max_length, "--max-length", 1, MAX_LENGTH)
-    check_writable(out)
-    built = build_model(task_named(task, hops), length, out, one_plane=one_plane, theta=theta)
+    built = build_model(task_named(task, hops), max_length, out, one_plane=one_plane, theta=theta)
     if csv:
         write_csv(csv, built.heads)
     if as_json:
-        settings = {"task": task, "hops": hops, "max_length": length, "out": out}
+        settings = {"task": task, "hops": hops, "max_length": max_length, "out": out}
         print_json(settings | {"one_plane": one_plane, "theta": theta}, built)
         return
-    _show(built, length)
+    _show(built, max_length)
     say(f"Saved in {out}. To check it from its files:")
     say(f"  ropeproof certify {shlex.quote(str(out))} --task {task} --hops {hops}")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ropeproof.theory.errors import InputError, RunError
-from ropeproof.theory.ranges import parse_lengths, parse_ranges
+from ropeproof.theory.ranges import parse_lengths
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -57,9 +57,7 @@ def probe(
     from ropeproof.verify.probe.questions import read_template
 
     points = parse_lengths(lengths).sample(POINTS_A_RANGE)
-    seed_list = list(range(seed, seed + SEEDS))
-    if seeds is not None:
-        seed_list = parse_ranges(seeds, "Seeds", 0, options.MAX_SEED).every()
+    seed_list = list(range(seed, seed + SEEDS)) if seeds is None else options.seeds_to_run(seeds)
     files = {"number": number_template, "letter": letter_template}
     fields = _json_object(request_options)
     result = probing.probe(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ropeproof.theory.errors import InputError, RunError
-from ropeproof.theory.ranges import parse_ranges
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -32,9 +31,7 @@ def train(
     heads: Annotated[int | None, typer.Option(min=1, help="Heads a layer; by default 1.")] = None,
     hops: Annotated[int | None, typer.Option(min=1, help="Most hops; by default 4.")] = None,
     steps: Annotated[int | None, typer.Option(min=0, help="Give up after this many.")] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, max=options.MAX_SEED, help="Seed of the run; by default 0.")
-    ] = None,
+    seed: options.OptionalSeed = None,
     seeds: Annotated[
         str | None, typer.Option(help="Sweep over seeds, such as 0..7, into DIR/seed-K.")
     ] = None,
@@ -56,7 +53,7 @@ def train(
         raise InputError("--scheduler and --workers are for sweeps. Add --seeds, such as 0..7.")
     if seeds is not None and seed is not None:
         raise InputError("Give either --seed or --seeds, not both.")
-    swept = None if seeds is None else parse_ranges(seeds, "Seeds", 0, options.MAX_SEED).every()
+    swept = None if seeds is None else options.seeds_to_run(seeds)
     for extra in (csv, plot):
         if extra is not None and extra.resolve() == out.resolve():
             raise InputError(f"{out} cannot be both the folder and a file. Change one name.")

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @app.command()
 def verify(
-    out: Annotated[Path, typer.Option(help="The report's folder.")] = Path("report"),
+    out: options.Out = Path("report"),
     claims_only: Annotated[
         bool, typer.Option("--claims-only", help="Leave out the models.")
     ] = False,
