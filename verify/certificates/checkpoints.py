@@ -35,10 +35,10 @@ def certify_checkpoint(
     model, stored = load_task_model(name, task, device, hops), load_config(source)
     objection = None
     if stored.model_type == "gptj":
-        if stored.n_positions < model.task.length and max_length is None:
+        if stored.n_positions < model.task.length:
             raise InputError(
                 f"{name} accepts {stored.n_positions} tokens, fewer than any instance has. "
-                "Add --max-length to extend its table of angles."
+                "Raise n_positions in its config.json."
             )
         if (dtype := _stock_dtype(source, stored)) != torch.float32:
             objection = f"transformers loads it as {dtype}; save it in float32 for a proof"

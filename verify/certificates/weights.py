@@ -77,8 +77,11 @@ def unsupported(model: PreTrainedModel) -> str | None:
     config = model.config
     if type(model) is not GPTJForCausalLM:
         return f"certificates cover stock GPT-J only, and this is a {type(model).__name__}"
-    if any(module.training for module in model.modules()):
+    table = model.transformer.rotary_emb  # a longer one starts in training mode, and ignores it
+    if any(module.training for module in model.modules() if module is not table):
         return "the model is in training mode; call .eval() first"
+    if not config.n_layer:
+        return "it has no layers"
     if config.activation_function not in float32.GATES:
         return f"there is no error bound for the activation {config.activation_function}"
     if config.rotary_dim not in range(2, config.n_embd // config.n_head + 1, 2):

@@ -1,4 +1,6 @@
 import csv
+import json
+import shutil
 
 import pytest
 import torch
@@ -52,3 +54,10 @@ def test_files_and_the_reason_for_no_certificate(cli, folder, tmp_path):
 )
 def test_bad_input(cli, folder, arguments, cause):
     assert cli("certify", folder, *arguments).refused(cause)
+
+
+@pytest.mark.parametrize("setting", [{"return_dict": False}, {"rotary_dim": 3}, {"n_positions": 3}])
+def test_a_folder_that_stock_transformers_cannot_run_is_refused(cli, folder, tmp_path, setting):
+    config = shutil.copytree(folder, tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | setting))
+    assert cli("certify", config.parent, "--task", "number", "--max-length", 4).refused(*setting)

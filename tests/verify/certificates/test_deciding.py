@@ -126,6 +126,18 @@ def test_a_longer_claim_extends_the_table_on_a_copy(tiny_solver):
         certify(model, 3)
 
 
+def test_a_longer_claim_keeps_the_proof(tiny_solver):
+    model = tiny_solver("letter")
+    own = certify(model, samples=16).certified_length
+    assert own and certify(model, 20, samples=16).certified_length == own
+
+
+def test_a_model_without_layers_is_searched_only(tiny_gptj):
+    task = task_named("letter", 1)
+    result = certify(TaskModel.of(tiny_gptj(task, n_layer=0), task))
+    assert (result.verdict, result.reason) == ("refuted", "it has no layers")
+
+
 def test_side_by_side(tiny_solver):
     result = side_by_side(tiny_solver("number"), samples=32)
     assert result.sampled.n == result.shortest_failure == result.certified_length + 1

@@ -121,7 +121,6 @@ def least_means(family: Family, answers: Ids, gains: Floats, rows: Ids) -> Float
     For any λ, R = λ + Σ weight × (gain − λ) / Σ weight, and `Family.least` bounds that sum.
     Newton's method on λ (Dinkelbach's) makes the bound tight. It starts from levels that sum to
     zero, which decides a case of one head at once. A case is left once it is settled.
-
     """
     levels = (family.attention(rows)[0] * gains).sum(-1)
     levels -= levels.mean(1, keepdims=True)

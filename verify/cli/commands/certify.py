@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.theory.ranges import parse_whole
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -14,7 +13,6 @@ from ropeproof.verify.serialise import write_csv
 if TYPE_CHECKING:
     from ropeproof.verify.certificates import Attention, Certificate, Witness
 
-MAX_LENGTH = 2**17
 LONGEST_SHOWN = 128
 MOST_LISTED = 4
 
@@ -28,14 +26,7 @@ def certify(
     hops: Annotated[
         int | None, typer.Option(min=1, help="Most hops; by default the model's own, or 4.")
     ] = None,
-    max_length: Annotated[
-        str | None,
-        typer.Option(
-            metavar="N",
-            help="The length to decide; exit status 1 unless it is proved. "
-            "By default, the longest that the model accepts.",
-        ),
-    ] = None,
+    max_length: options.OptionalMaxLength = None,
     samples: Annotated[
         int,
         typer.Option(
@@ -48,13 +39,15 @@ def certify(
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
-    """Prove up to which length a model is right on every instance, and find its first failure."""
-    claim = None if max_length is None else parse_whole(max_length, "--max-length", 2, MAX_LENGTH)
+    """Prove up to which length a model is right on every instance, and find its first failure.
 
+    The claim goes up to the longest input that the model accepts.
+    With --max-length it goes up to that, and the exit status is 1 unless it is proved.
+    """
     from ropeproof.verify import certificates
 
     result = certificates.certify_checkpoint(
-        model, task, hops, claim, samples=samples, seed=seed, device=device, progress=progress
+        model, task, hops, max_length, samples=samples, seed=seed, device=device, progress=progress
     )
     if json:
         settings = {"model": model, "task": task, "hops": result.hops, "device": device}
@@ -73,7 +66,7 @@ def certify(
         loaded = load_task_model(model, task, device, hops)
         compared = certificates.side_by_side(loaded, result, points=8, seed=seed)
         save_figure(certificates.plot_side_by_side(compared, f"{model}, {task} task"), plot)
-    if claim is not None and result.certified_length != claim:
+    if max_length is not None and result.certified_length != max_length:
         raise typer.Exit(1)
 
 
