@@ -6,9 +6,10 @@ targets in front. Token ids are those of the paper's authors.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import product
+from numbers import Integral
 from string import ascii_lowercase
 from typing import ClassVar
 
@@ -63,6 +64,8 @@ class Task(ABC):
     hops: int = 4
 
     def __post_init__(self) -> None:
+        if not all(isinstance(size, Integral) for size in astuple(self)):
+            raise InputError(f"A task's sizes are whole numbers, unlike those of {self}.")
         if min(self.letters, self.integers, self.targets, self.hops) < 1 or self.pointers < 0:
             raise InputError("A task needs at least one letter, integer, target and hop.")
         if self.hops > self.pointers + 1:

@@ -64,3 +64,9 @@ def test_a_pointer_may_not_leave_the_sequence_even_off_the_path():
     task.check(task.encode(["a", "b", "2", "2"]))
     with pytest.raises(InputError, match="before the start"):
         task.check(task.encode(["a", "b", "3", "2"]))
+
+
+@pytest.mark.parametrize("sizes", [{"letters": 8.0}, {"targets": 0}, {"hops": 8}, {"pointers": 1}])
+def test_impossible_sizes_are_refused(sizes):
+    with pytest.raises(InputError):
+        LetterTask(**sizes)

@@ -126,7 +126,8 @@ def _has_stock_modules(model: Any) -> bool:
 
 def _has_hooks(model: PreTrainedModel) -> bool:
     """Transformers leaves hooks of its own, which only record outputs."""
-    return any(
+    everywhere = torch.nn.modules.module
+    return bool(everywhere._global_forward_hooks or everywhere._global_forward_pre_hooks) or any(
         not getattr(hook, "__module__", "").startswith("transformers.")
         for module in model.modules()
         for hook in (*module._forward_hooks.values(), *module._forward_pre_hooks.values())

@@ -88,6 +88,11 @@ def test_what_the_bounds_do_not_cover_gets_no_certificate(tiny_solver, spoil, ca
     assert cause in result.reason
 
 
+def test_a_hook_on_every_module_loses_the_certificate(tiny_solver):
+    with torch.nn.modules.module.register_module_forward_hook(lambda *_: None):
+        assert "hooks" in certify(tiny_solver("letter"), 4, samples=64).reason
+
+
 def test_other_architectures_are_searched_only():
     task = task_named("letter")
     sizes = {"vocab_size": 129, "num_hidden_layers": 1, "num_attention_heads": 2, "hidden_size": 8}
