@@ -16,7 +16,7 @@ import typer
 
 from ropeproof.verify import heads, lengths, matching, plotting, training
 from ropeproof.verify.cli.output import progress
-from ropeproof.verify.models.task_model import load_task_model
+from ropeproof.verify.models import load_task_model
 
 LENGTHS = (17, 24, 32, 48, 64, 100, 160, 256, 500, 850, 2000, 5000)
 GAP_LENGTHS = (17, 32, 64, 128, 256, 512)
@@ -112,16 +112,17 @@ def geometry(s: Subject) -> dict[str, object]:
         "its share": f"{plane.share:.2f}",
         "query fit, key fit": joined((plane.query_fit, plane.key_fit), ".2f"),
         "logit correlation": f"{s.best.logits.correlation:.2f}",
+        "pointer write": joined([s.best.values.pointer_write], ".2f"),
         "mean plane, by layer": joined((p.mean_plane for p in s.study.profiles), ".0f"),
     }
 
 
 def length(s: Subject) -> dict[str, object]:
-    accuracy = {row.n: row.accuracy for row in s.curve.rows}
+    accuracy = {r.n: f"{r.accuracy:.2f} ({r.low:.2f}–{r.high:.2f})" for r in s.curve.rows}
     ends = (s.gaps.rows[0], s.gaps.rows[-1])
     return {
         "below 90% at": s.curve.falls_below(0.9) or f"over {LENGTHS[-1]}",
-        **{f"at {n}": f"{accuracy[n]:.2f}" for n in (32, 100, 850, 5000)},
+        **{f"at {n}": accuracy[n] for n in (32, 100, 850, 5000)},
         f"median gap at {ends[0].n}, {ends[1].n}": joined((row.median for row in ends), ".3f"),
     }
 
@@ -135,7 +136,7 @@ def print_table(subjects: Sequence[Subject], row: Callable[[Subject], dict[str, 
 
 def plot_lengths(bundled: Sequence[Subject], fast: Sequence[Subject]):
     """Figure 5: accuracy of every model, then the gap of each bundled model's best head."""
-    figure, (accuracy, *gaps) = plotting.panels(1, 3, (15, 4.6))
+    figure, (accuracy, *gaps) = plotting.panels(1, 3, (16.5, 4.6))
     for subject in fast:
         rows, colour = subject.curve.rows, plotting.TASK_COLOURS[subject.curve.task]
         points = [row.n for row in rows], [row.accuracy for row in rows]

@@ -43,7 +43,7 @@ def _block(
 
 def _by_head(vectors: torch.Tensor, heads: int) -> torch.Tensor:
     """(count, n, width) to (count × heads, n, width / heads)."""
-    return vectors.unflatten(-1, (heads, -1)).transpose(1, 2).flatten(0, 1)
+    return torch.unflatten(vectors, -1, (heads, -1)).transpose(1, 2).flatten(0, 1)
 
 
 def _rotated(vectors: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:

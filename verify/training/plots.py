@@ -104,12 +104,14 @@ def _lines(
     ax: Axes, runs: Sequence[Run], value: Callable[..., Any], label: str, colour: str, dashes: str
 ) -> None:
     """A line for each run, and for each head if `value` gives several, under one label."""
-    style = {"linewidth": 1.6} if len(runs) == 1 else {"linewidth": 1.0, "alpha": 0.7}
+    width, alpha = (1.6, 1.0) if len(runs) == 1 else (1.0, 0.7)
     for run in runs:
         history: Sequence[Snapshot] = run.history
         steps, values = [s.step for s in history], np.array([value(s) for s in history])
         marker = "o" if len(history) == 1 else ""
-        lines = ax.plot(steps, values, color=colour, linestyle=dashes, marker=marker, **style)
+        lines = ax.plot(
+            steps, values, color=colour, ls=dashes, marker=marker, lw=width, alpha=alpha
+        )
     lines[0].set_label(label)
 
 

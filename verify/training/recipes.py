@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from ropeproof.theory.errors import InputError
+from ropeproof.theory.ranges import MAX_SEED
 from ropeproof.theory.tasks import Task, task_named
 from ropeproof.verify.serialise import plain
 from ropeproof.verify.training.stopping import LEAST_SAMPLES, SAMPLES
@@ -16,7 +17,6 @@ MAX_HEADS = 64
 MAX_WEIGHTS = 50_000_000  # with gradients, moments and a saved copy, about 2 GB
 MAX_STEPS = 10**6
 MAX_SAMPLES = 10**5
-MAX_SEED = 2**32 - 1
 
 FULL_RATE_ERROR = 0.4
 LEAST_RATE_SHARE = 0.1

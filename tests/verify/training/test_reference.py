@@ -3,8 +3,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from ropeproof.verify.models import load_task_model
 from ropeproof.verify.models.records import REFERENCE
-from ropeproof.verify.models.task_model import load_task_model
 from ropeproof.verify.training import read_run, recipe_for
 from ropeproof.verify.training.learner import Learner
 from ropeproof.verify.training.stretch import measure
