@@ -6,9 +6,9 @@ from transformers import DynamicCache, PreTrainedConfig
 from ropeproof.theory.errors import InputError
 from ropeproof.verify.models.task_model import TaskModel
 
-PREFIX_CHUNK = 256
+PREFIX_CHUNK = 512
 """Tokens that a prefix grows by in one pass, so that a mask has this many rows at most."""
-PACKED_ENDINGS = 8
+PACKED_ENDINGS = 16
 """Endings side by side in one pass. More would waste work on each other's masked keys."""
 MAX_LENGTH = 100_000
 MAX_CACHE_BYTES = 4 * 10**9

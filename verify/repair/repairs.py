@@ -39,6 +39,8 @@ class Repair:
     """How far accuracy at the longest length is below 99%, or 0."""
     loss: float
     """How much accuracy at the training length was lost, or 0 if chance would explain it."""
+    caveat: str | None
+    """What a grafted window costs, if there is one."""
 
     @property
     def succeeded(self) -> bool:
@@ -90,7 +92,21 @@ def repair(
     by_chance = binom.cdf(gained, lost + gained, 0.5) >= SIGNIFICANCE  # a one-sided sign test
     shortfall = max(0.0, TARGET - after[-1].accuracy)
     loss = 0.0 if by_chance else (lost - gained) / count
-    return Repair(task, tuple(changes), before, after, shortfall, loss)
+    return Repair(task, tuple(changes), before, after, shortfall, loss, _caveat(task, changes))
+
+
+def _caveat(task: str, changes: list[Change]) -> str | None:
+    reaches = [change.details["reach"] for change in changes if change.edit == "index"]
+    if not reaches:
+        return None
+    precision = "Run this model in float32: half precision cannot carry the grafted logits."
+    if task == "number":
+        return precision
+    return (
+        "A gain alone was not enough, so the heads got a window. Far targets can no longer be "
+        f"retrieved: they fade with distance, and are out of sight from {max(reaches):,} tokens "
+        f"back. The task keeps its answer near the end. {precision}"
+    )
 
 
 def check_apart(name: str | Path, task: str, output: Path) -> None:

@@ -18,10 +18,10 @@ NUMBER, LETTER = TASKS["number"], TASKS["letter"]
 @pytest.mark.parametrize("family", ["gptj", "llama", "gemma2", "gpt_neox"])
 @torch.no_grad()
 def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(tiny, family):
-    model = tiny(family).with_positions(300)
-    assert reuses_prefixes(model.model.config, 300)
+    model = tiny(family).with_positions(600)
+    assert reuses_prefixes(model.model.config, 600)
     cache = DynamicCache()
-    for batch in draw_batches(LETTER, [17, 18, 50, 300], 3, 20, np.random.default_rng(0)):
+    for batch in draw_batches(LETTER, [17, 18, 50, 600], 3, 20, np.random.default_rng(0)):
         rows = len(batch.prefixes)
         extend(model, cache, model.encode(batch.prefixes))
         fast = ending_logits(model, cache, model.encode(batch.endings.ids).view(rows, -1, 17))

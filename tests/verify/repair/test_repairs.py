@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ropeproof.theory.tasks import TASKS
-from ropeproof.verify.lengths import accuracy_curve
+from ropeproof.verify.lengths import accuracy_curve, forecast
 from ropeproof.verify.models.saving import save_model
 from ropeproof.verify.models.task_model import load_task_model
 from ropeproof.verify.repair import mending
@@ -54,6 +54,8 @@ def test_a_repaired_model_is_right_on_long_inputs_in_stock_transformers(cli, tra
 
 def test_mending_runs_nothing_long_and_touches_only_queries_and_keys(trained):
     model, seen = load_task_model(trained / "letter", "letter"), []
+    while forecast(model, 64, horizon=1000).length is None:  # one hop alone may hold that far
+        model.model.transformer.h[0].attn.q_proj.weight.data *= 0.8
     model.model.get_input_embeddings().register_forward_pre_hook(  # copies inherit it
         lambda _, inputs: seen.append(inputs[0].shape[1])
     )
@@ -76,6 +78,7 @@ def test_a_shortfall_is_stated_and_the_model_kept(cli, tiny_gptj, tmp_path, monk
     )
     assert outcome.status == 1
     assert "points short of 99%" in outcome.err
+    assert "Far targets can no longer be retrieved" in outcome.err
     assert "Index on planes" in outcome.out
     assert load_task_model(tmp_path / "out", "letter").record["origin"] == "repaired"
 

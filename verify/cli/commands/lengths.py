@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ropeproof.theory.errors import InputError, RunError
-from ropeproof.theory.ranges import parse_lengths
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -14,12 +13,7 @@ from ropeproof.verify.serialise import write_csv
 if TYPE_CHECKING:
     from ropeproof.verify.lengths import Curve, Forecast
 
-POINTS_PER_RANGE = 12
 DEFAULT_LONGEST = 3000
-
-Prefixes = Annotated[
-    int, typer.Option(min=1, help="The fewest prefixes a length. More narrow the intervals.")
-]
 
 app = typer.Typer()
 
@@ -28,27 +22,20 @@ app = typer.Typer()
 def lengths(
     model: options.Model,
     task: options.TaskOption,
-    asked: Annotated[
-        str | None,
-        typer.Option(
-            "--lengths",
-            help="A list or a range, such as 17,100,1e3. A long range gives 12 lengths. "
-            "By default, from the training length to 3000.",
-        ),
-    ] = None,
+    asked: options.OptionalLengths = None,
     forecast_only: Annotated[
         bool, typer.Option("--forecast-only", help="Run nothing past the training length.")
     ] = False,
     samples: options.Samples = 512,
-    prefixes: Prefixes = 8,
+    prefixes: options.Prefixes = 8,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure accuracy against length, and forecast where it falls below 90%."""
-    ranges = None if asked is None else parse_lengths(asked)
+    """Measure accuracy against length, by default to 3,000, and forecast its fall below 90%."""
+    chosen = options.lengths_to_run(asked)
 
     from ropeproof.verify.lengths import Curve, accuracy_curve, forecast
     from ropeproof.verify.lengths.curve import check_curve
@@ -56,14 +43,13 @@ def lengths(
     from ropeproof.verify.models.task_model import load_task_model
 
     loaded = load_task_model(model, task, device)
-    ranges = ranges or parse_lengths(f"{loaded.task.length}..{DEFAULT_LONGEST}")
-    chosen = ranges.sample(POINTS_PER_RANGE)
+    chosen = chosen or options.lengths_to_run(f"{loaded.task.length}..{DEFAULT_LONGEST}")
     check_curve(loaded, chosen, samples, prefixes)
 
     foreseen, reason = None, None
     progress(f"Forecasting from runs of {loaded.task.length} tokens.")
     try:
-        foreseen = forecast(loaded, samples, seed, max(HORIZON, ranges.last))
+        foreseen = forecast(loaded, samples, seed, max(HORIZON, chosen[-1]))
     except (InputError, RunError) as error:
         if forecast_only:
             raise

@@ -1,14 +1,11 @@
 """`ropeproof repair`: a copy of a trained model that stays right on long inputs."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 from ropeproof.theory.errors import RunError
-from ropeproof.theory.ranges import MAX_LENGTH, parse_whole
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.commands.lengths import Prefixes
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import plain, write_csv
 
@@ -23,10 +20,10 @@ app = typer.Typer()
 def repair(
     model: options.Model,
     task: options.TaskOption,
-    max_length: Annotated[str, typer.Option(metavar="N", help="The longest input, in tokens.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    length: options.MaxLength,
+    out: options.Out,
     samples: options.Samples = 1024,
-    prefixes: Prefixes = 8,
+    prefixes: options.Prefixes = 8,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     csv: options.Csv = None,
@@ -34,8 +31,6 @@ def repair(
     as_json: options.Json = False,
 ) -> None:
     """Edit a copy of a trained model's weights to reach 99% at a length it never trained on."""
-    length = parse_whole(max_length, "--max-length", 1, MAX_LENGTH)
-
     from ropeproof.verify.plotting import save_figure
     from ropeproof.verify.repair import plot_repair, repairs
 
@@ -55,6 +50,8 @@ def repair(
     else:
         _show(result)
         say(f"\nSaved in {out}.")
+    if result.caveat:
+        progress(f"Note: {result.caveat}")
     if csv:
         curves = {"before": result.before, "after": result.after}
         write_csv(csv, [{"model": key, **row} for key in curves for row in plain(curves[key])])
