@@ -130,7 +130,7 @@ def _attend(call: Call, layout: Layout, phantoms: Phantoms, bias: Tensor) -> Ten
 
     def by_group(vectors: Tensor) -> Tensor:  # (groups, heads, rows, n, width)
         shared = vectors if vectors.shape[1] == heads else vectors.repeat_interleave(call.group, 1)
-        return shared.unflatten(0, (-1, rows)).transpose(1, 2)
+        return torch.unflatten(shared, 0, (-1, rows)).transpose(1, 2)
 
     queries, keys, values = map(by_group, (call.scale * call.queries, call.keys, call.values))
     sources = torch.as_tensor(phantoms.sources, device=bias.device)
@@ -147,5 +147,5 @@ def _attend(call: Call, layout: Layout, phantoms: Phantoms, bias: Tensor) -> Ten
     if call.softcap is not None:
         logits = call.softcap * torch.tanh(logits / call.softcap)
     weights = (logits + bias).softmax(-1)
-    leaked = (weights[..., n:].flatten(2, 3) @ far_values).unflatten(2, (rows, n))
+    leaked: Tensor = (weights[..., n:].flatten(2, 3) @ far_values).unflatten(2, (rows, n))
     return (weights[..., :n] @ values + leaked).permute(0, 2, 3, 1, 4).flatten(0, 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from ropeproof.verify.repair.windows import Window
 def head_rows(block: nn.Module, head: int) -> tuple[Tensor, Tensor]:
     """Views of one head's (head width, model width) rows of W_Q and of W_K."""
     attention = block.get_submodule("attn")
-    count = attention.num_attention_heads
+    count = cast(int, attention.num_attention_heads)
     w_q, w_k = (attention.get_parameter(f"{name}_proj.weight").data for name in "qk")
     return w_q.chunk(count)[head], w_k.chunk(count)[head]
 

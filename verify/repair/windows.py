@@ -37,7 +37,8 @@ class Window:
     def by_distance(self, radians: Floats, length: int) -> Floats:
         """The logit at each distance below `length`, less its peak."""
         turns = np.outer(np.arange(length) - self.offset, radians[list(self.planes)])
-        return (np.cos(turns) - 1) @ np.array(self.heights)
+        logits: Floats = (np.cos(turns) - 1) @ np.array(self.heights)
+        return logits
 
 
 def design_window(
