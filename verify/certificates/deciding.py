@@ -57,7 +57,7 @@ def decide(
     longest = min(accepted, MAX_LENGTH) if max_length is None else max_length
     check_request(task.length, longest, samples)
     model, say = model.with_positions(longest), progress or (lambda _: None)
-    _check_runs(model)
+    model.check_runs()
 
     too_large = model.model.num_parameters() > MAX_WEIGHTS
     uncovered = f"it has over {MAX_WEIGHTS:,} weights" if too_large else unsupported(model.model)
@@ -112,19 +112,6 @@ def check_request(shortest: int, longest: int, samples: int) -> None:
         )
     if samples < 1:
         raise InputError(f"The search needs at least one sample, not {samples}.")
-
-
-def _check_runs(model: TaskModel) -> None:
-    """Transformers loads some configurations that it cannot run, and each fails in its own way."""
-    ids = model.task.sample(1, np.random.default_rng(0)).ids
-    try:
-        model.last_logits(ids)
-    except Exception as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(
-            f"Stock transformers cannot run this model: {cause}\n"
-            "Check its configuration, above all rotary_dim, n_head and return_dict."
-        ) from error
 
 
 def _prove(model: TaskModel, weights: Weights, longest: int) -> tuple[Proof, Ids | None]:

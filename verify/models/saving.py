@@ -1,5 +1,6 @@
 """Writing a task's model as a stock Hugging Face checkpoint, with its tokenizer and record."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,9 @@ def write_checkpoint(
     model.save_pretrained(folder)
     task_tokenizer(task).save_pretrained(folder)
     write_record(folder, origin, task, details)
+    shutil.copymode(
+        folder / RECORD, folder / "model.safetensors"
+    )  # else only its owner can read it
 
 
 def save_model(

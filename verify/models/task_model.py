@@ -53,6 +53,18 @@ class TaskModel:
         outputs = (self.model(batch, logits_to_keep=1, use_cache=False) for batch in batches)
         return torch.cat([output.logits[:, -1] for output in outputs])
 
+    def check_runs(self) -> None:
+        """Transformers loads some configurations that it cannot run; each fails in its own way."""
+        ids = self.task.sample(1, np.random.default_rng(0)).ids
+        try:
+            self.last_logits(ids)
+        except Exception as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise InputError(
+                f"Stock transformers cannot run this model: {cause}\n"
+                "Check its configuration, above all rotary_dim, n_head and return_dict."
+            ) from error
+
     def correct(self, instances: Instances) -> NDArray[np.bool_]:
         """Whether the model's top token is the answer, for each instance."""
         right = self.last_logits(instances.ids).argmax(-1) == self.encode(instances.answers)
@@ -91,7 +103,9 @@ def load_task_model(
     needed = max(max_length or 0, settings.length)
     if config.model_type == "gptj":
         config.n_positions = max(config.n_positions, needed)
-    return TaskModel(load_model(source, device, config=config), settings, token_ids, record)
+    loaded = TaskModel(load_model(source, device, config=config), settings, token_ids, record)
+    loaded.check_runs()
+    return loaded
 
 
 def _spelled_ids(source: str, task: Task, vocab_size: int) -> Ids | None:

@@ -24,6 +24,7 @@ def test_a_folder_loads_in_stock_transformers_and_past_its_positions(folder):
     assert AutoTokenizer.from_pretrained(folder)("A1, c2 fc")["input_ids"] == [1, 18, 107]
     stock = TaskModel.of(AutoModelForCausalLM.from_pretrained(folder, n_positions=64), TASK)
     loaded = load_task_model(folder, "letter", max_length=50)
+    assert len({path.stat().st_mode for path in folder.iterdir()}) == 1
     assert (loaded.task, loaded.record["seed"]) == (TASK, 3)
     ids = TASK.sample(4, np.random.default_rng(0), 50).ids
     assert torch.equal(loaded.last_logits(ids), stock.last_logits(ids))
@@ -86,3 +87,10 @@ def test_only_a_model_of_the_same_origin_is_replaced(folder, tiny_gptj):
 def test_a_device_that_cannot_run_is_refused(folder, device):
     with pytest.raises(InputError, match="--device cpu"):
         load_task_model(folder, "letter", device)
+
+
+def test_a_configuration_that_loads_but_cannot_run_is_refused(folder):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"rotary_dim": 3}))
+    with pytest.raises(InputError, match="cannot run"):
+        load_task_model(folder, "letter")

@@ -129,6 +129,7 @@ def test_an_mlp_that_fires_on_one_token_loses_the_certificate_if_it_changes_an_a
 def test_rows_of_no_instance_count_in_the_read_out_alone(row):
     model = copy.deepcopy(built("number"))
     model.resize_token_embeddings(len(NUMBER.vocabulary) + 1, mean_resizing=False)
+    model.eval()  # the new layers start in training mode
     model.lm_head.weight.data[-1], model.transformer.wte.weight.data[row] = 0, 1e12
     assert certified(model, NUMBER) == right_up_to(model, NUMBER) == LONGEST
     model.lm_head.bias.data[row] = 100
