@@ -31,6 +31,7 @@ def build(length):
         with TemporaryDirectory() as folder:
             build_model(task_named("number"), length, f"{folder}/built")
 
+    work()  # the first call imports torch
     return work
 
 

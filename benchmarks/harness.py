@@ -60,7 +60,8 @@ def _resident_megabytes() -> float:
 
 def measure(setup: Setup, repeats: int = 1) -> Cost:
     """Memory is the process's own peak, or the sampled sum over it and its children if greater."""
-    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as process:
+    # A spawned process would inherit this one's peak memory.
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("forkserver")) as process:
         future, together = process.submit(_measure, setup, repeats), 0.0
         while wait([future], SAMPLING_SECONDS).not_done:
             together = max(together, _resident_megabytes())

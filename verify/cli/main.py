@@ -1,6 +1,5 @@
 """The `ropeproof` command: its subcommands, and how errors become exit statuses."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -41,7 +40,6 @@ for module in (verify, discrepancy, run, train, heads, lengths, repair, build, c
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    gc.set_threshold(50_000)  # the default collects so often that it slows imports by a third
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     arguments = sys.argv[1:] if arguments is None else arguments

@@ -60,11 +60,12 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     draft.save(f"{task}-scores", heads.plot_scores(study.profiles))
     draft.save(f"{task}-geometry", matching.plot_geometry(drawn))
     draft.save(f"{task}-attention", matching.plot_attention(model, following[:MOST_DRAWN], seed))
-    draft.save(f"{task}-flow", matching.plot_flow(matching.answer_flow(model, seed=seed)))
-    draft.save(f"{task}-planes", heads.plot_plane_use(study.profiles))
     draft.save(f"{task}-gap", matching.plot_gap(gap))
     draft.save(f"{task}-dynamics", training.plot_dynamics(run))
     draft.save(f"{task}-lengths", lengths.plot_curve(curve, forecast.length))
+    if settings.full:
+        draft.save(f"{task}-flow", matching.plot_flow(matching.answer_flow(model, seed=seed)))
+        draft.save(f"{task}-planes", heads.plot_plane_use(study.profiles))
     return ModelFindings(
         task=task,
         samples=effort.head_samples,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ropeproof.verify.lengths import Curve, Forecast
 
 DEFAULT_LONGEST = 3000
+MOST_LISTED = 3
 
 app = typer.Typer()
 
@@ -119,7 +120,11 @@ def _describe(foreseen: "Forecast") -> str:
         return f"Forecast: accuracy stays at 90% or more up to {foreseen.horizon:,} tokens."
     if (head := foreseen.first_head) is None:
         return f"Forecast: accuracy is below 90% already at {foreseen.length:,} tokens."
+    losses = (
+        f"{h.loss:.3f} (layer {h.layer}, head {h.head})" for h in foreseen.heads[:MOST_LISTED]
+    )
     return (
         f"Forecast: accuracy falls below 90% at about {foreseen.length:,} tokens. "
-        f"Layer {head.layer}, head {head.head} gives way first."
+        f"Layer {head.layer}, head {head.head} gives way first.\n"
+        f"Heads often leak together. Alone, they cost the answer's probability {', '.join(losses)}."
     )
