@@ -30,6 +30,11 @@ def check_folder(folder: Path, replaceable: Callable[[Path], bool]) -> None:
         folder.is_dir() and (not any(folder.iterdir()) or replaceable(folder))
     ):
         raise InputError(f"{folder} already holds something else. Choose a new or empty folder.")
+    if Path.cwd().is_relative_to(folder.resolve()) or folder.resolve().is_mount():
+        raise InputError(
+            f"{folder} is the current folder or a mount point, which cannot be replaced whole. "
+            "Name a new folder inside it."
+        )
     check_writable(folder)
 
 

@@ -45,3 +45,9 @@ def test_json_is_strict_and_csv_text_stays_text(tmp_path):
     write_csv(tmp_path / "rows.csv", rows)
     lines = (tmp_path / "rows.csv").read_text(encoding="utf-8").splitlines()
     assert list(csv.reader(lines)) == [["name", "gap"], ["'=1+1", ""], ["é", "-0.5"]]
+
+
+def test_the_current_folder_is_not_replaced_under_the_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="current folder"), whole_folder(tmp_path, lambda _: True):
+        pass
