@@ -28,6 +28,10 @@ def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Fin
     if draft.settings.claims_only:
         progress("Checking the claims")
         return Findings(examine_theory(draft), [], [])
+    if draft.settings.device != "cpu":  # refuse a wrong one before the claims are checked
+        from ropeproof.verify.models.loading import resolve_device
+
+        resolve_device(draft.settings.device)
     job = partial(_letter_model_and_certificates, draft)  # about half of the work
     with in_background(job) if parallel else nullcontext(job) as other_half:
         progress("Checking the claims")

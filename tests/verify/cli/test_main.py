@@ -1,3 +1,4 @@
+import io
 import pkgutil
 import re
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 import typer
 
 from ropeproof.verify.cli import commands, options
+from ropeproof.verify.cli.main import main
 
 MANUAL = Path(__file__).parents[3] / "docs" / "commands.md"
 
@@ -28,3 +30,10 @@ def test_a_max_length_is_read_as_lengths_are():
     assert app(["--max-length", "1e3"], standalone_mode=False) == 1000
     with pytest.raises(typer.TyperException, match="whole number from 1"):
         app(["--max-length", "0"], standalone_mode=False)
+
+
+def test_output_survives_an_encoding_without_greek(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", stream)
+    assert main(["run", "index", "a b 1"]) == 0
+    assert b"Last position: b, expected b." in stream.buffer.getvalue()

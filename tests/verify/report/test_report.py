@@ -100,6 +100,7 @@ def test_claims_only_replaces_a_report_and_nothing_else(cli, report, tmp_path):
     (out / "figures/mine.png").touch()
     assert cli("verify", "--out", out).refused("something else")
     assert cli("verify", "--out", tmp_path / "new", "--index-theta", "9^9^9").refused("angle")
+    assert cli("verify", "--out", tmp_path / "new", "--device", "toaster").refused("toaster")
     assert not (tmp_path / "new").exists()
 
 
