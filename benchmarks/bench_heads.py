@@ -100,7 +100,7 @@ def hub_answers():
         return False
 
 
-def beside_forward_pass(name, load, repeats=3):
+def beside_forward_pass(name, load, repeats=9):
     fast, baseline = partial(surveying, load), partial(forward_pass, load)
     return Case(name, fast, "a bare forward pass", baseline, repeats)
 

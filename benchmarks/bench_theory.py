@@ -107,5 +107,7 @@ CASES = [
         "one n at a time, to 1e4",
         bound_length_by_length,
     ),
-    Case("`discrepancy index`, start to exit", whole_command, "importing torch", importing_torch),
+    Case(
+        "`discrepancy index`, start to exit", whole_command, "importing torch", importing_torch, 9
+    ),
 ]

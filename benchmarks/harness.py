@@ -18,7 +18,7 @@ import psutil
 Setup = Callable[[], Callable[[], object]]
 
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
-SAMPLING_SECONDS = 0.2
+SAMPLING_SECONDS = 0.5  # more often, the sampler would take time from the work
 
 
 @dataclass(frozen=True)

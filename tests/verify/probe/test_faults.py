@@ -1,5 +1,6 @@
 import sqlite3
 import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -59,10 +60,18 @@ def test_a_run_without_replies_fails_and_has_no_accuracy(run, endpoint, fault):
 
 
 def test_the_client_retries_and_concurrency_is_bounded(run, endpoint):
-    endpoint.fault = lambda number: (429, {}) if number <= 2 else None
+    together = threading.Barrier(3, timeout=30)
+
+    def throttle_the_first_three(number):
+        if number <= 3:
+            together.wait()
+            return 429, {}
+        return None
+
+    endpoint.fault = throttle_the_first_three
     assert total(run("--retries", 2, "--concurrency", 3), "failed") == 0
-    assert len(endpoint.requests) == 14
-    assert 1 < endpoint.most_in_flight <= 3
+    assert len(endpoint.requests) == 15
+    assert endpoint.most_in_flight == 3
     assert b"sk-secret" not in ANSWERS.read_bytes()
 
 
