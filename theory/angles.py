@@ -98,14 +98,6 @@ def convergents(value: Fraction) -> Iterator[tuple[int, int]]:
         yield p1, q1
 
 
-def denominators(theta: sympy.Expr, most: int) -> list[int]:
-    """The continued-fraction denominators of θ/2π up to `most`, ascending.
-
-    They are the t at which tθ comes closer to a whole turn than ever before.
-    """
-    return sorted({q for _, q in convergents(stand_in(theta, 2 * most)) if q <= most})
-
-
 def neighbours(value: Fraction, most: int) -> tuple[int, int]:
     """The denominators of the two fractions around `value` among those with q ≤ `most`."""
     before, last = 0, 0

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sympy import pi
 
-from ropeproof.theory.angles import denominators, parse_angle, period, reduce_angle
+from ropeproof.theory.angles import convergents, parse_angle, period, reduce_angle, stand_in
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import to_float
 
@@ -35,6 +35,10 @@ def test_rational_multiples_of_pi(ratio, form):
 def test_a_period_in_disguise_is_found():
     assert period(parse_angle("pi*(1+1/pi)-1")) == 2
     assert period(parse_angle("pi+1e-90")) is None
+
+
+def denominators(theta, most):
+    return sorted({q for _, q in convergents(stand_in(theta, 2 * most)) if q <= most})
 
 
 @given(st.fractions(-50, 50, max_denominator=1000).filter(bool))

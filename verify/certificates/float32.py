@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy.special import expit, ndtr
 
-from ropeproof.verify.certificates.intervals import Floats, Interval, concatenate, cos_sin, up
+from ropeproof.verify.certificates.intervals import Floats, Interval, cos_sin, up
 
 ASSUMPTIONS = (
     "The stock GPT-J code runs in evaluation mode, on unpadded inputs that start at position 0.",
@@ -153,34 +153,12 @@ def angle_error(length: int, rotary_dim: int) -> Floats:
     return up(np.abs(exact.astype(np.float32) - exact).max(0) + 1.5 * ELEMENTARY)
 
 
-def rotate(x: Interval, cos: Interval, sin: Interval) -> Interval:
-    """RoPE on the leading pairs of the last axis, with `x` and the table broadcast together.
-
-    The result lists the planes' first coordinates, their second ones, then the unrotated part.
-    Dot products between results are not affected by that order.
-    """
-    rotary_dim = 2 * cos.shape[-1]
-    first, second = x[..., 0:rotary_dim:2], x[..., 1:rotary_dim:2]
-    real = rounded(rounded(first * cos) - rounded(second * sin))
-    imaginary = rounded(rounded(second * cos) + rounded(first * sin))
-    rest = x[..., rotary_dim:] + np.zeros((*real.shape[:-1], 1))
-    return concatenate([real, imaginary, rest])
-
-
 def logit_error(head_dim: int) -> float:
     """The error of an attention logit, as a share of Σ|qᵢkᵢ|/√d.
 
     Eight roundings cover the scale, even if its root is applied to q and to k.
     """
     return float(gamma(head_dim + 8))
-
-
-def attention_logits(queries: Interval, keys: Interval) -> Interval:
-    """(..., queries, keys) scaled dot products of rotated vectors."""
-    head_dim, columns = queries.shape[-1], keys.swapaxes(-1, -2)
-    size = product_size(queries.magnitude, columns.magnitude)
-    products = perturbed(queries @ columns, size, logit_error(head_dim))
-    return products / Interval.of(head_dim).sqrt()
 
 
 def attention_error(length: int) -> float:

@@ -8,13 +8,12 @@ import torch
 
 from ropeproof.theory.errors import InputError
 from ropeproof.verify.heads import HeadReader
-from ropeproof.verify.lengths.curve import LEVEL, check_samples, first_fall
+from ropeproof.verify.lengths.curve import LEVEL, SAMPLES, check_samples, first_fall
 from ropeproof.verify.lengths.phantoms import Heads, draw_groups, draw_phantoms, phantom_logits
 from ropeproof.verify.lengths.prefixes import reuses_prefixes
 from ropeproof.verify.models.task_model import TaskModel
 
 HORIZON = 17_000
-SAMPLES = 512
 MOST_PHANTOMS = 2048
 BISECTIONS = 2
 """They narrow a doubling to 19%, within which the fall is interpolated."""

@@ -51,8 +51,7 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     following = [match for match in study.matched if match.hops]
     closest = max(following, key=lambda match: match.agreement or 0)
     drawn = study.comparisons[following.index(closest)]
-    longer = model.with_positions(max(effort.gap_lengths))
-    (gap,) = matching.task_gaps(longer, [closest], effort.gap_lengths, effort.gap_samples, seed)
+    (gap,) = matching.task_gaps(model, [closest], effort.gap_lengths, effort.gap_samples, seed)
     curve = lengths.accuracy_curve(model, effort.curve_lengths, effort.curve_samples, seed)
     forecast = lengths.forecast(model, effort.curve_samples, seed)
     run = training.read_run("reference", task)

@@ -10,10 +10,25 @@ from transformers.activations import ACT2FN
 from transformers.models.gptj.modeling_gptj import apply_rotary_pos_emb, create_sinusoidal_positions
 
 from ropeproof.verify.certificates import float32
-from ropeproof.verify.certificates.intervals import Interval
+from ropeproof.verify.certificates.float32 import rounded
+from ropeproof.verify.certificates.intervals import Interval, concatenate
 
 seeds = st.integers(0, 2**16)
 widths = st.sampled_from([2, 3, 17, 64, 129, 700])
+
+
+def rotate(x, cos, sin):
+    """RoPE on the leading pairs of the last axis, with `x` and the table broadcast together.
+
+    The result lists the planes' first coordinates, their second ones, then the unrotated part.
+    Dot products between results are not affected by that order.
+    """
+    rotary_dim = 2 * cos.shape[-1]
+    first, second = x[..., 0:rotary_dim:2], x[..., 1:rotary_dim:2]
+    real = rounded(rounded(first * cos) - rounded(second * sin))
+    imaginary = rounded(rounded(second * cos) + rounded(first * sin))
+    rest = x[..., rotary_dim:] + np.zeros((*real.shape[:-1], 1))
+    return concatenate([real, imaginary, rest])
 
 
 def draw(seed, *shapes):
@@ -81,9 +96,11 @@ def test_rotated_logits():
         torch.cat([apply_rotary_pos_emb(x[..., :6], sin, cos), x[..., 6:]], -1) for x in (q, k)
     ]
     table = float32.angle_table(range(40), 6)
-    bound = float32.attention_logits(
-        *(float32.rotate(Interval.of(exact(x[0, :, 0])), *table) for x in (q, k))
-    )
+    queries, keys = (rotate(Interval.of(exact(x[0, :, 0])), *table) for x in (q, k))
+    columns = keys.swapaxes(-1, -2)
+    size = float32.product_size(queries.magnitude, columns.magnitude)
+    products = float32.perturbed(queries @ columns, size, float32.logit_error(10))
+    bound = products / Interval.of(10).sqrt()
     assert bound.contains(exact(turned[0][0, :, 0] @ turned[1][0, :, 0].T * 10**-0.5)).all()
     assert bound.radius.max() < 1e-3
 
