@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 CONFIDENCE = 0.95
 
@@ -39,6 +39,15 @@ def _lower_bound(shares: NDArray[np.float64]) -> float:
     mean, variance = padded.mean(), padded.var() / (len(padded) + 1)
     size = mean * (1 - mean) / variance - 1
     return binomial_interval(size * mean, size - 1)[0]
+
+
+def exceeds(shares: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
+    """Whether `shares` have the greater mean, by a paired t-test with a 95% interval."""
+    gains, count = shares - others, len(shares)
+    if count < 2:
+        return False
+    error = gains.std(ddof=1) / math.sqrt(count)
+    return bool(gains.mean() > stdtrit(count - 1, (1 + CONFIDENCE) / 2) * error)
 
 
 def differ(one: float, other: float, count: int) -> bool:

@@ -14,13 +14,22 @@ def silent(_: str) -> None:
 
 def meter(progress: Progress, doing: str, total: float) -> Callable[[float], None]:
     """A function to call with each amount of work done. It reports every few seconds."""
-    done, due = 0.0, time.monotonic() + SECONDS_BETWEEN_LINES
+    started = time.monotonic()
+    done, due = 0.0, started + SECONDS_BETWEEN_LINES
 
     def advance(amount: float) -> None:
         nonlocal done, due
         done += amount
         if time.monotonic() >= due:
-            progress(f"{doing}: {done / total:.1%} done.")
+            left = (time.monotonic() - started) * (total / done - 1) if done else 0
+            rest = f" About {duration(left)} left." if left >= 1 else ""
+            progress(f"{doing}: {done / total:.1%} done.{rest}")
             due = time.monotonic() + SECONDS_BETWEEN_LINES
 
     return advance
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:.0f} hours"

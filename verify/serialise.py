@@ -19,10 +19,11 @@ def plain(value: Any, matrices: bool = True) -> Any:
     """`value` as dicts, lists, numbers and text. NaN and infinities become None.
 
     Dataclass fields declared with `repr=False` are left out. Unless `matrices`, those stay arrays.
+    A field that is named after a keyword, such as `break_`, loses its underscore.
     """
     if dataclasses.is_dataclass(value):
         fields = (field.name for field in dataclasses.fields(value) if field.repr)
-        return {name: plain(getattr(value, name), matrices) for name in fields}
+        return {name.removesuffix("_"): plain(getattr(value, name), matrices) for name in fields}
     if isinstance(value, Mapping):
         return {str(key): plain(item, matrices) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

@@ -1,23 +1,28 @@
 """Reading the heads of any RoPE model, scoring them, and intervening on them."""
 
 from ropeproof.verify.heads.export import Exported, export_head, task_target
-from ropeproof.verify.heads.input_files import read_inputs
+from ropeproof.verify.heads.input_files import read_inputs, read_passages
 from ropeproof.verify.heads.inputs import (
     MAX_INPUT_LENGTH,
     TOKENS_PER_BATCH,
     Input,
     Inputs,
+    Tokenizer,
     as_inputs,
     batches,
     checked_ids,
+    common_ids,
+    encode,
+    encode_bare,
     longest_input,
+    own_tokenizer,
     token_names,
     vocabulary_size,
 )
 from ropeproof.verify.heads.layers import Layer
 from ropeproof.verify.heads.plots import plot_head, plot_map, plot_plane_use, plot_scores
 from ropeproof.verify.heads.profiles import GAMMA, HeadProfile, Positions, one_profile, profile
-from ropeproof.verify.heads.reader import HeadReader, intervene
+from ropeproof.verify.heads.reader import HeadReader, intervene, unwrapped
 from ropeproof.verify.heads.scores import Scores, score
 from ropeproof.verify.heads.self_check import Layout
 from ropeproof.verify.heads.surveys import (
@@ -41,13 +46,18 @@ __all__ = [
     "Layout",
     "Positions",
     "Scores",
+    "Tokenizer",
     "as_inputs",
     "batches",
     "checked_ids",
+    "common_ids",
+    "encode",
+    "encode_bare",
     "export_head",
     "intervene",
     "longest_input",
     "one_profile",
+    "own_tokenizer",
     "plane_amplitudes",
     "plane_weights",
     "plot_head",
@@ -56,11 +66,13 @@ __all__ = [
     "plot_scores",
     "profile",
     "read_inputs",
+    "read_passages",
     "rope_of_config",
     "score",
     "summed_amplitudes",
     "survey",
     "task_target",
     "token_names",
+    "unwrapped",
     "vocabulary_size",
 ]

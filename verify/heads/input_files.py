@@ -5,9 +5,9 @@ import json
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from transformers import PreTrainedConfig
 
@@ -16,6 +16,7 @@ from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, records
 from ropeproof.verify.heads.inputs import (
     Input,
     Tokenizer,
+    chat_turn,
     check_fits,
     encode,
     encode_chat,
@@ -26,6 +27,8 @@ from ropeproof.verify.heads.scores import check_position
 from ropeproof.verify.models import load_config
 from ropeproof.verify.places import expanded
 from ropeproof.verify.progress import Progress, meter, silent
+
+T = TypeVar("T")
 
 MAX_CHARACTERS = 50_000_000
 SOURCES = ("text", "prompt", "input_ids", "messages")
@@ -50,23 +53,55 @@ def read_inputs(
     """
     text = _read(path := expanded(path))
     config = model if isinstance(model, PreTrainedConfig) else load_config(model)
-    names = SOURCES if column is None else (column.strip().lower(),)
     loaded = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
-    try:
-        found = records(path, text, names)
-        advance, inputs = meter(progress, f"Reading {path}", len(found)), []
-        for record in found:
-            inputs.append(_input(record, names, loaded, config))
-            advance(1)
-    except InputError as error:
-        raise InputError(f"{path}, {error}") from error
-    if not inputs:
-        raise InputError(f"{path} holds no inputs. Add some.")
+    inputs = _each(path, text, column, partial(_input, loaded, config), progress)
     tokens = sum(len(item.ids) for item in inputs)
     progress(
         f"Read {len(inputs):,} input{'s' * (len(inputs) > 1)}, {tokens:,} tokens, from {path}."
     )
     return inputs
+
+
+def read_passages(path: str | Path, column: str | None = None) -> list[str | list[int]]:
+    """The text, or else the token ids, of each record in such a file. They may have any length."""
+    return _each(path := expanded(path), _read(path), column, _passage, silent)
+
+
+def _each(
+    path: Path,
+    text: str,
+    column: str | None,
+    read: Callable[[Record, Sequence[str]], T],
+    progress: Progress,
+) -> list[T]:
+    """`read` of each record, with the names of the fields that may hold its input."""
+    names = SOURCES if column is None else (column.strip().lower(),)
+    try:
+        found = records(path, text, names)
+        advance, items = meter(progress, f"Reading {path}", len(found)), []
+        for record in found:
+            try:
+                items.append(read(record, names))
+            except InputError as error:
+                raise at(record.place, error) from error
+            advance(1)
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from error
+    if not items:
+        raise InputError(f"{path} holds no inputs. Add some.")
+    return items
+
+
+def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
+    sources, marks = _fields(record, names)
+    if "input_ids" in sources:
+        padded = Input(tuple(_listed_ids(sources["input_ids"])))
+        mask = marks.get("attention_mask")
+        return [*(without_padding(padded, mask) if isinstance(mask, list) else padded).ids]
+    value = next(iter(sources.values()))
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "\n".join(turn["content"] for turn in map(chat_turn, value))
+    return _listed_ids(value) if isinstance(value, list) else _text(value)
 
 
 def _read(path: Path) -> str:
@@ -88,24 +123,21 @@ def _read(path: Path) -> str:
 
 
 def _input(
-    record: Record,
-    names: Sequence[str],
     tokenizer: Callable[[], Tokenizer],
     config: PreTrainedConfig,
+    record: Record,
+    names: Sequence[str],
 ) -> Input:
-    try:
-        sources, marks = _fields(record, names)
-        ids = _ids(sources, tokenizer, record.fields.get("tools"))
-        if not ids:
-            raise InputError("This input has no tokens. Fill it in, or remove it.")
-        query, target = (_position(marks, key, len(ids)) for key in ("query", "target"))
-        item = Input(tuple(ids), query, target)
-        if isinstance(mask := marks.get("attention_mask"), list):
-            item = without_padding(item, mask)
-        check_position(item.position, len(item.ids))
-        check_fits(len(item.ids), min(item.ids), max(item.ids), config)
-    except InputError as error:
-        raise at(record.place, error) from error
+    sources, marks = _fields(record, names)
+    ids = _ids(sources, tokenizer, record.fields.get("tools"))
+    if not ids:
+        raise InputError("This input has no tokens. Fill it in, or remove it.")
+    query, target = (_position(marks, key, len(ids)) for key in ("query", "target"))
+    item = Input(tuple(ids), query, target)
+    if isinstance(mask := marks.get("attention_mask"), list):
+        item = without_padding(item, mask)
+    check_position(item.position, len(item.ids))
+    check_fits(len(item.ids), min(item.ids), max(item.ids), config)
     return item
 
 

@@ -14,12 +14,15 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.constructions import Array
-from ropeproof.theory import InputError, first_line
+from ropeproof.theory import Ids, InputError, first_line
 from ropeproof.verify.models import load_tokenizer, table_length
 
 MAX_INPUT_LENGTH = 32_768
 TOKENS_PER_BATCH = 2048
 TRIAL_LENGTH = 16
+SKIPPED_SHARE = 0.01
+COMMON_TOKENS = 4096
+"""A vocabulary opens with special tokens and bytes. Its commonest words come next."""
 Tokenizer: TypeAlias = PreTrainedTokenizerBase
 
 
@@ -105,6 +108,15 @@ def vocabulary_size(config: PreTrainedConfig) -> int:
     return int(config.get_text_config().vocab_size)
 
 
+def common_ids(config: PreTrainedConfig) -> Ids:
+    """Ordinary tokens, from which to draw random text."""
+    config, size = config.get_text_config(), vocabulary_size(config)
+    start = int(SKIPPED_SHARE * size)
+    named = (getattr(config, f"{name}_token_id", None) for name in ("bos", "eos", "pad"))
+    special = np.hstack([-1 if ids is None else ids for ids in named])
+    return np.setdiff1d(np.arange(start, min(start + COMMON_TOKENS, size)), special)
+
+
 def longest_input(config: PreTrainedConfig) -> int:
     return min(table_length(config) or MAX_INPUT_LENGTH, MAX_INPUT_LENGTH)
 
@@ -164,11 +176,16 @@ def encode(text: str, tokenizer: Tokenizer) -> list[int]:
     return ids
 
 
+def encode_bare(text: str, tokenizer: Tokenizer) -> list[int]:
+    """The ids of `text` alone."""
+    return list(_tokenised(text, tokenizer, add_special_tokens=False)["input_ids"])
+
+
 def encode_chat(messages: Any, tokenizer: Tokenizer, tools: Any = None) -> list[int]:
     """The ids that the chat template gives, up to the next reply unless they end on one."""
     if not (isinstance(messages, list) and messages):
         raise InputError("The messages must be a list of one or more.")
-    turns = [*map(_turn, messages)]
+    turns = [*map(chat_turn, messages)]
     if not tokenizer.chat_template:
         raise InputError("The model has no chat template for messages. Give text instead.")
     try:
@@ -179,7 +196,7 @@ def encode_chat(messages: Any, tokenizer: Tokenizer, tools: Any = None) -> list[
         raise InputError(
             f"The chat template refuses these messages: {first_line(error)}"
         ) from error
-    return list(_tokenised(text, tokenizer, add_special_tokens=False)["input_ids"])
+    return encode_bare(text, tokenizer)
 
 
 def token_names(ids: Sequence[int], config: PreTrainedConfig) -> list[str]:
@@ -192,7 +209,7 @@ def token_names(ids: Sequence[int], config: PreTrainedConfig) -> list[str]:
     return [str(i) if "\ufffd" in name else name for i, name in zip(ids, names, strict=True)]
 
 
-def _turn(message: Any) -> dict[str, Any]:
+def chat_turn(message: Any) -> dict[str, Any]:
     """Content in parts is joined, since many templates would print the list itself."""
     if not (isinstance(message, dict) and isinstance(message.get("role"), str)):
         raise InputError('Write each message as {"role": "user", "content": "…"}.')

@@ -42,6 +42,11 @@ class Point:
     samples: int
     prefixes: int
 
+    @classmethod
+    def of(cls, n: int, right: NDArray[np.bool_]) -> "Point":
+        """From whether each answer is right, one row a prefix."""
+        return cls(n, float(right.mean()), *cluster_interval(right.mean(1)), right.size, len(right))
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -93,7 +98,7 @@ def accuracy_curve(
         if progress:
             progress(index + 1, rounds)
     by_length = zip(chosen, zip(*results, strict=True), strict=True)
-    return Curve(task.name, tuple(_point(n, np.vstack(right)) for n, right in by_length))
+    return Curve(task.name, tuple(Point.of(n, np.vstack(right)) for n, right in by_length))
 
 
 @torch.no_grad()
@@ -116,10 +121,6 @@ def plain_results(model: TaskModel, batches: Iterable[Batch]) -> list[NDArray[np
 
 def _can_cache(model: TaskModel, longest: int) -> bool:
     return model.task.shares_prefixes and reuses_prefixes(model.model.config, longest)
-
-
-def _point(n: int, right: NDArray[np.bool_]) -> Point:
-    return Point(n, float(right.mean()), *cluster_interval(right.mean(1)), right.size, len(right))
 
 
 def check_samples(samples: int) -> None:

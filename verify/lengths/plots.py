@@ -43,10 +43,15 @@ def _finish(ax: Axes, name: str, colour: str, forecast_break: float | None, labe
     if forecast_break is not None:
         note = f"{name}: 90% forecast at {forecast_break:,}"
         ax.axvline(forecast_break, color=colour, linestyle="--", linewidth=1.2, label=note)
-    ax.set(xscale="log", ylim=(-0.02, 1.02), xlabel="Length (tokens)", ylabel=label)
+    ax.set(ylim=(-0.02, 1.02), ylabel=label)
+    length_axis(ax)
+    ax.legend(fontsize="small", loc="best")
+    return ax
+
+
+def length_axis(ax: Axes) -> None:
+    ax.set(xscale="log", xlabel="Length (tokens)")
     left, right = ax.get_xlim()
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if right > 10 * left else (1, 2, 3, 5, 7)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.legend(fontsize="small", loc="best")
-    return ax

@@ -18,10 +18,12 @@ from ropeproof.verify.matching.matches import (
 from ropeproof.verify.matching.plots import plot_attention, plot_detail, plot_gap, plot_study
 from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy, study_inputs, study_task
 from ropeproof.verify.matching.swaps import NO_SWAP, Swap
-from ropeproof.verify.matching.token_patterns import default_probes
+from ropeproof.verify.matching.token_patterns import DUPLICATE_TOKEN, INDUCTION, default_probes
 
 __all__ = [
+    "DUPLICATE_TOKEN",
     "GAP_SAMPLES",
+    "INDUCTION",
     "LEAST_LEAD",
     "LEAST_QUERIES",
     "NO_SWAP",

@@ -6,7 +6,7 @@ import numpy as np
 from transformers import PreTrainedConfig
 
 from ropeproof.theory import MAX_SAMPLED_TOKENS, Ids, InputError, Mask
-from ropeproof.verify.heads import Input, longest_input
+from ropeproof.verify.heads import Input, common_ids, longest_input
 from ropeproof.verify.matching.patterns import SELF, Examples, Pattern, one_position, visible
 
 MOST_QUERIES = 32
@@ -28,9 +28,6 @@ PROBES = 32
 PROBE_LENGTH = 48
 SHORTEST_PROBE = 8
 LONGEST_REPEAT = 16
-SKIPPED_SHARE = 0.01
-POOL = 4096
-"""A vocabulary opens with special tokens and bytes. Its commonest words come next."""
 
 
 def token_wanted(ids: Ids, queries: Ids) -> dict[Pattern, Mask]:
@@ -75,7 +72,9 @@ def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.
     if not 0 < count <= MAX_SAMPLED_TOKENS // length:
         raise InputError(f"Ask for at least one probe and {MAX_SAMPLED_TOKENS:,} tokens at most.")
     config = config.get_text_config()
-    pool = _ordinary_ids(config)
+    pool = common_ids(config)
+    if len(pool) < 4:
+        raise InputError("The vocabulary is too small for the built-in probes. Give --inputs.")
     repeat = min(length // 3, len(pool) // 2, LONGEST_REPEAT)
     ids = np.empty((count, length), dtype=np.int64)
     for row in ids:
@@ -93,13 +92,3 @@ def default_probes(config: PreTrainedConfig, seed: int, count: int = PROBES) -> 
     """Probes of the usual length, or of the longest that the model takes."""
     rng = np.random.default_rng(seed)
     return probe_ids(config, count, min(PROBE_LENGTH, longest_input(config)), rng)
-
-
-def _ordinary_ids(config: PreTrainedConfig) -> Ids:
-    start = int(SKIPPED_SHARE * config.vocab_size)
-    named = (getattr(config, f"{name}_token_id", None) for name in ("bos", "eos", "pad"))
-    special = np.hstack([-1 if ids is None else ids for ids in named])
-    pool = np.setdiff1d(np.arange(start, min(start + POOL, config.vocab_size)), special)
-    if len(pool) < 4:
-        raise InputError("The vocabulary is too small for the built-in probes. Give --inputs.")
-    return pool

@@ -1,6 +1,6 @@
 """Reading and writing model folders."""
 
-from ropeproof.verify.models.configs import LONGEST, ConfigReader, Sight, rope_of_config
+from ropeproof.verify.models.configs import LONGEST, ConfigReader, Sight, Turning, rope_of_config
 from ropeproof.verify.models.folders import (
     CHECKPOINT_FILES,
     WEIGHTS,
@@ -12,6 +12,7 @@ from ropeproof.verify.models.folders import (
     write_checkpoint,
 )
 from ropeproof.verify.models.gptj import is_gptj, needs_longer_table, table_length
+from ropeproof.verify.models.hollow import reconfigured
 from ropeproof.verify.models.interception import (
     Arguments,
     Attend,
@@ -68,6 +69,7 @@ __all__ = [
     "Sight",
     "Table",
     "TaskModel",
+    "Turning",
     "as_complex",
     "at_position_zero",
     "evaluating",
@@ -89,6 +91,7 @@ __all__ = [
     "phasors",
     "read_record",
     "read_rope",
+    "reconfigured",
     "recorded_arguments",
     "resolve_device",
     "rope_of_config",

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -49,6 +50,13 @@ class Sight:
     def reach(self) -> float:
         """The longest input that the last query sees whole."""
         return self.window or self.chunk or math.inf
+
+
+class Turning(NamedTuple):
+    """Plane k is the dimensions `rotated[2k]` and `rotated[2k + 1]`, and turns by `angles[k]`."""
+
+    angles: tuple[float, ...] = ()
+    rotated: tuple[int, ...] = ()
 
 
 @checked
@@ -123,6 +131,14 @@ class ConfigReader:
                 f"Layers {first} and {second} of this model have different angles. Choose a layer."
             )
         return next(iter(ropes))
+
+    def turnings(self, length: int) -> dict[int, Turning]:
+        """How each layer that attends turns its queries and keys, on an input of `length`."""
+        trace = self._trace(length)
+        return {
+            layer: _rotation(layer, _directions(call), trace.phases) if _turns(call) else Turning()
+            for layer, call in trace.calls.items()
+        }
 
     def sight(self, layer: int) -> Sight:
         call, sees = self._short.calls[layer], self._short.sights[layer]
@@ -216,7 +232,7 @@ def _rope(layer: int, trace: Trace, plain: Call) -> Rope:
         raise _unreadable(f"position does more in layer {layer} than to turn and to scale a query")
 
     def size(call: Call) -> float:
-        return call.scale * float(_vectors(call)[:, 0, rotated].double().norm(dim=-1).prod())
+        return call.scale * float(_vectors(call)[:, 0, [*rotated]].double().norm(dim=-1).prod())
 
     factor = growth * size(call) / size(plain) if size(plain) else math.nan
     if not factor > 0 or float(last_query @ query) <= 0:
@@ -226,9 +242,7 @@ def _rope(layer: int, trace: Trace, plain: Call) -> Rope:
     return stored_rope(angles, 1.0 if abs(factor - 1) < _SAME else float(np.float32(factor**0.5)))
 
 
-def _rotation(
-    layer: int, vectors: Tensor, phases: list[tuple[float, ...]]
-) -> tuple[tuple[float, ...], list[int]]:
+def _rotation(layer: int, vectors: Tensor, phases: list[tuple[float, ...]]) -> Turning:
     """The angles that turn position 0's vectors into position 1's, and the dimensions they turn."""
     still, fits = vectors[:, :1].expand_as(vectors), []
     rows = [_once_each(row) for row in dict.fromkeys(phases)]
@@ -237,10 +251,10 @@ def _rotation(
         if 2 * len(angles) <= vectors.shape[-1] and all(map(math.isfinite, angles)):
             order, error = find_order(still, vectors, stored_rope(angles, 1.0))
             if order and error <= TABLE_ERROR:
-                fits.append((error, angles, order[: 2 * len(angles)]))
+                fits.append((error, Turning(angles, tuple(order[: 2 * len(angles)]))))
     if not fits:
         raise _unreadable(f"no pairing of dimensions explains how layer {layer} uses position")
-    return min(fits)[1:]
+    return min(fits)[1]
 
 
 def _once_each(row: tuple[float, ...]) -> tuple[float, ...]:

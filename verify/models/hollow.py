@@ -7,6 +7,7 @@ size is small and quick, and its queries and keys differ only by what position d
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
@@ -20,9 +21,11 @@ from transformers import (
     AttentionInterface,
     AttentionMaskInterface,
     PreTrainedConfig,
+    PreTrainedModel,
 )
 from transformers.masking_utils import sdpa_mask
 
+from ropeproof.theory import InputError
 from ropeproof.verify.models.interception import (
     Arguments,
     Call,
@@ -63,17 +66,13 @@ class HollowModel:
     """The text model of a configuration, at its full size."""
 
     def __init__(self, config: PreTrainedConfig) -> None:
-        with torch.device("meta"), _Undrawn():
-            model = _model_class(config)._from_config(
-                config, dtype=torch.float32, experts_implementation="eager"
-            )
-        self.model, self.stored_phases = model.base_model, list[tuple[float, ...]]()
-        for module in model.modules():  # as when it is loaded, the model fills in its own buffers
-            for name, buffer in module.named_buffers(recurse=False):
-                unknown = torch.nan if buffer.is_floating_point() else 0
-                setattr(module, name, torch.full_like(buffer, unknown, device="cpu"))
-        with torch.random.fork_rng(devices=[]), _Weightless(self.stored_phases), _Undrawn():
-            model.initialize_weights()
+        self.stored_phases = list[tuple[float, ...]]()
+        model = _unfilled(
+            _model_class(config), config, dtype=torch.float32, experts_implementation="eager"
+        )
+        with _Weightless(self.stored_phases):
+            _fill_buffers(model)
+        self.model = model.base_model
         weights = [
             (module, name, weight)
             for module in model.modules()
@@ -106,6 +105,35 @@ class HollowModel:
             context.run(_running.set, (trace, stop, arguments))
             context.run(self.model, **inputs, use_cache=False)
         return trace
+
+
+def reconfigured(model: PreTrainedModel, config: PreTrainedConfig) -> PreTrainedModel:
+    """The model as it would load under `config`. The weights are shared, not copied."""
+    twin = _unfilled(type(model), deepcopy(config), dtype=model.dtype)
+    _fill_buffers(twin)
+    weights = model.state_dict()
+    if weights.keys() != twin.state_dict().keys():
+        raise InputError(
+            "A model with an adapter or packed weights cannot be given another RoPE setting. "
+            "Merge the adapter, or load the plain weights."
+        )
+    twin.load_state_dict(weights, assign=True)
+    return twin.to(model.device).eval()
+
+
+def _unfilled(kind: Any, config: PreTrainedConfig, **options: Any) -> PreTrainedModel:
+    with torch.device("meta"), _Undrawn():
+        return kind._from_config(config, **options)
+
+
+def _fill_buffers(model: PreTrainedModel) -> None:
+    """As when it is loaded, the model fills in its own buffers."""
+    for module in model.modules():
+        for name, buffer in module.named_buffers(recurse=False):
+            unknown = torch.nan if buffer.is_floating_point() else 0
+            setattr(module, name, torch.full_like(buffer, unknown, device="cpu"))
+    with torch.random.fork_rng(devices=[]), _Undrawn():
+        model.initialize_weights()
 
 
 def _model_class(config: PreTrainedConfig) -> Any:

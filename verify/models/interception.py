@@ -23,7 +23,7 @@ from ropeproof.theory import RunError
 
 _locks: "WeakValueDictionary[int, threading.RLock]" = WeakValueDictionary()
 _making = threading.Lock()
-INTERCEPTED = "ropeproof"
+INTERCEPTED, UNMASKED = "ropeproof", "ropeproof-unmasked"
 QUERIES_PER_BLOCK = 256
 _EXTRA_LOGITS = {"s_aux": "a learned sink logit", "position_bias": "a position bias"}
 Arguments = dict[str, Any]
@@ -137,12 +137,17 @@ def _dispatch(
 
 AttentionInterface.register(INTERCEPTED, _dispatch)
 AttentionMaskInterface.register(INTERCEPTED, sdpa_mask)  # without it, windows are lost silently
+AttentionInterface.register(UNMASKED, _dispatch)
+AttentionMaskInterface.register(UNMASKED, lambda **_: None)
 
 
 @contextmanager
-def intercepted(model: nn.Module, handler: Handler) -> Iterator[None]:
-    """Send the model's attention calls to `handler`. Blocks nest: the inner one is asked first."""
-    with evaluating(model, INTERCEPTED):
+def intercepted(model: nn.Module, handler: Handler, masked: bool = True) -> Iterator[None]:
+    """Send the model's attention calls to `handler`. Blocks nest: the inner one is asked first.
+
+    Unless `masked`, the model makes no mask, and `handler` must know which keys a query sees.
+    """
+    with evaluating(model, INTERCEPTED if masked else UNMASKED):
         outer = {module: _attends.get(module) for module in model.modules()}
         try:
             for module, attend in outer.items():

@@ -1,11 +1,11 @@
 """`ropeproof lengths`: accuracy against length, and the forecast of where it falls."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ropeproof.theory import InputError, RunError
+from ropeproof.theory import TASKS, InputError, RunError
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -16,32 +16,136 @@ if TYPE_CHECKING:
 DEFAULT_LONGEST, DEFAULT_LONGEST_WHOLE = 3000, 512
 """The second is for a task whose instances share no prefixes, and so are run whole."""
 MOST_LISTED = 3
+NEEDLE_OPTIONS = ("rope", "target_length", "inputs", "column", "break_share", "dtype")
 
 app = typer.Typer()
 
 
 @app.command()
 def lengths(
+    context: typer.Context,
     model: options.Model,
-    task: options.TaskOption,
+    task: options.OptionalTask = None,
     asked: options.OptionalLengths = None,
     forecast_only: Annotated[
-        bool, typer.Option("--forecast-only", help="Run nothing past the training length.")
+        bool, typer.Option("--forecast-only", help="Make no long run.")
     ] = False,
+    rope: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SETTING",
+            help="Also try base=60000, linear=2, dynamic=2, yarn=2, llama3=8, or rope_parameters "
+            "as JSON. May be repeated.",
+        ),
+    ] = None,
+    target_length: Annotated[
+        int | None, typer.Option(metavar="N", help="Search for the best RoPE setting at N tokens.")
+    ] = None,
+    inputs: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Your own filler: plain text, CSV or JSON [Python's help pages]."
+        ),
+    ] = None,
+    column: options.Column = None,
+    break_share: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE", help="A break is a fall below this share of the short accuracy."
+        ),
+    ] = 0.5,
     samples: options.Samples = 512,
     prefixes: options.Prefixes = 8,
     seed: options.Seed = 0,
+    dtype: Annotated[
+        Literal["float32", "bfloat16", "float16"], typer.Option(help="What the model computes in.")
+    ] = "float32",
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure accuracy against length, and forecast its fall below 90%.
+    """Measure accuracy against length, and forecast where it falls.
 
-    By default the lengths go up to 3,000, or to 512 for a task of your own.
+    A language model copies needles from far back in a text. Real runs go to twice its stated
+    context, or 8,192 tokens at most, and the forecast to 131,072. A sample is one scored token,
+    and a text (a prefix) has 32.
+
+    A model of a task is measured on that task, up to 3,000 tokens, or 512 for a task of your own.
     """
     chosen = options.lengths_to_run(asked)
+    if task := task or _recorded_task(model):
+        for option in context.command.params:
+            if option.name in NEEDLE_OPTIONS and context.params[option.name] not in (
+                option.default,
+                (),
+            ):
+                raise InputError(
+                    f"{option.opts[0]} is for language models, not for a task's model."
+                )
+        sampling = samples, prefixes, seed, device
+        _on_task(model, task, chosen, forecast_only, *sampling, csv, plot, as_json)
+        return
+    if column and not inputs:
+        raise InputError("--column names a field of a file. Add --inputs FILE.")
 
+    import torch
+
+    from ropeproof.verify.cli import context_tables
+    from ropeproof.verify.context import plot_context, study_context
+    from ropeproof.verify.heads import read_passages
+    from ropeproof.verify.plotting import save_figure
+
+    study = study_context(
+        model,
+        chosen or None,
+        rope=rope or (),
+        text=read_passages(inputs, column) if inputs else None,
+        forecast_only=forecast_only,
+        target_length=target_length,
+        break_share=break_share,
+        samples=samples,
+        prefixes=prefixes,
+        seed=seed,
+        dtype=getattr(torch, dtype),
+        device=device,
+        progress=progress,
+    )
+    if csv:
+        write_csv(csv, study.table())
+    if plot:
+        save_figure(plot_context(study), plot)
+    if as_json:
+        used = ("model", *NEEDLE_OPTIONS, "forecast_only", "samples", "prefixes", "seed", "device")
+        run = [row.n for row in study.curves[0].rows or study.curves[0].forecast]
+        print_json({name: context.params[name] for name in used} | {"lengths": run}, study)
+    else:
+        context_tables.show(study)
+
+
+def _recorded_task(model: str) -> str | None:
+    from ropeproof.verify.models import locate, read_record
+
+    if (record := read_record(locate(model, None))) is None:
+        return None
+    if (name := record["task"]["name"]) not in TASKS:
+        raise InputError(f"This is a model of your own task, {name}. Add --task FILE.py.")
+    return str(name)
+
+
+def _on_task(
+    model: str,
+    task: str,
+    chosen: list[int],
+    forecast_only: bool,
+    samples: int,
+    prefixes: int,
+    seed: int,
+    device: str,
+    csv: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
     from ropeproof.verify.lengths import HORIZON, Curve, accuracy_curve, check_curve, forecast
     from ropeproof.verify.models import load_task_model
 

@@ -1,0 +1,65 @@
+"""`python -m benchmarks.context_forecasts [MODEL ...]`: forecast breaks beside measured ones.
+
+The method was fixed on Pythia-70m, so that model is not judged. Each real run goes on to 1.6 times
+the forecast break. The baselines are the stated context, and the rule of arXiv:2405.14591.
+"""
+
+import json
+import sys
+
+import numpy as np
+
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, stated_length
+from ropeproof.verify.lengths import first_fall
+from ropeproof.verify.models import load_model
+
+TEXTS = 12
+GRID = [round(256 * 2 ** (step / 4)) for step in range(25)]
+LONGROPE = {"rope_type": "longrope", "factor": 2.0, "short_factor": [1.0] * 4}
+SETTINGS = {
+    "EleutherAI/pythia-31m": [
+        None,
+        "base=500",
+        "dynamic=2",
+        LONGROPE | {"long_factor": [1.0, 1.2, 1.6, 2.0]},
+    ],
+    "EleutherAI/pythia-160m": [None, "base=1000", "base=3000", "yarn=2", "llama3=2"],
+    "HuggingFaceTB/SmolLM-135M": [None, "base=2000", "base=30000", "yarn=2"],
+    "HuggingFaceTB/SmolLM2-135M": ["base=10000", "base=30000", None],
+}
+
+
+def base_rule(model: LongModel) -> int:
+    """The first distance m at which Σ cos(m θₖ), over the rotated planes, is negative."""
+    sums = np.cos(np.outer(np.arange(2**20), model.far_angles(1))).sum(1)
+    return int(np.argmax(sums < 0))
+
+
+def judge(name: str) -> None:
+    unchanged = LongModel(load_model(name))
+    filler = filler_for(unchanged.model.config)
+    test, other = NeedleTest(filler, TEXTS), NeedleTest(filler, TEXTS, seed=1)
+    level = test.measure(unchanged, [256])[0].accuracy / 2
+    for setting in SETTINGS[name]:
+        model = unchanged.under(setting) if setting else unchanged
+        forecast = test.forecast(model, GRID)
+        foreseen = first_fall(forecast, level)
+        lengths = [n for n in GRID if n / 2**0.25 < 1.6 * (foreseen or GRID[-1])]
+        measured = {point.n: point.accuracy for point in test.measure(model, lengths)}
+        row = {
+            "model": name,
+            "rope": setting,
+            "level": level,
+            "measured": first_fall(measured, level),
+            "forecast": foreseen,
+            "forecast_on_other_texts": first_fall(other.forecast(model, lengths), level),
+            "stated": stated_length(model.model.config),
+            "base_rule": base_rule(model),
+            "curves": {n: [round(measured[n], 3), round(forecast[n], 3)] for n in lengths},
+        }
+        print(json.dumps(row), flush=True)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SETTINGS:
+        judge(name)

@@ -1,0 +1,71 @@
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from ropeproof.theory import InputError
+from ropeproof.verify.context import LongModel, stated_length
+from ropeproof.verify.context.settings import configured
+
+LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+SCALED = LLAMA3 | {"rope_theta": 5e5, "original_max_position_embeddings": 8}
+
+
+@pytest.mark.parametrize(
+    "setting", ["base=60", "linear=2", "dynamic=2", " YaRN = 2 ", "llama3=8", '{"rope_theta": 9}']
+)
+@torch.no_grad()
+def test_a_setting_is_what_stock_transformers_loads(copier, copier_files, setting):
+    ids, before = torch.arange(520)[None] % 500, dict(copier.config.rope_parameters)
+    changed = LongModel(copier).under(setting).model
+    parameters = dict(changed.config.rope_parameters)
+    loaded = AutoModelForCausalLM.from_pretrained(copier_files[0], rope_parameters=parameters)
+    logits = changed(ids).logits
+    assert torch.equal(logits, loaded(ids).logits)
+    assert not torch.equal(logits, copier(ids).logits)
+    assert changed.lm_head.weight.data_ptr() == copier.lm_head.weight.data_ptr()
+    assert copier.config.rope_parameters == before
+
+
+def test_a_base_keeps_the_scaling_and_another_scaling_replaces_it(tiny_config):
+    config = tiny_config("llama", rope_parameters=dict(SCALED))
+    assert configured(config, "base=1e6").rope_parameters == SCALED | {"rope_theta": 1e6}
+    yarn = configured(config, {"type": "yarn", "factor": 16})
+    assert yarn.rope_parameters == {
+        "rope_type": "yarn",
+        "factor": 16,
+        "rope_theta": 5e5,
+        "original_max_position_embeddings": 8,
+    }
+    assert (stated_length(config), stated_length(yarn)) == (64, 128)
+
+
+def test_sliding_layers_keep_their_own_rope(tiny_config):
+    config = tiny_config("gemma3_text", layer_types=["sliding_attention", "full_attention"])
+    own, changed = config.rope_parameters, configured(config, "linear=2").rope_parameters
+    assert changed["sliding_attention"] == own["sliding_attention"]
+    assert changed["full_attention"]["factor"] == 2
+    named = configured(config, {"sliding_attention": {"rope_theta": 7}}).rope_parameters
+    assert named == own | {"sliding_attention": {"rope_type": "default", "rope_theta": 7}}
+
+
+@pytest.mark.parametrize(
+    "family, setting, cause",
+    [
+        ("llama", "ntk=2", "cannot be read"),
+        ("llama", "base=60,000", "cannot be read"),
+        ("llama", "{'factor': 2}", "cannot be read"),
+        ("llama", "yarn=0.5", "1 or more"),
+        ("llama", "base=nan", "1 or more"),
+        ("llama", "linear=inf", "1 or more"),
+        ("llama", '{"factor": 2}', "would ignore"),
+        ("llama", '{"rope_type": "yarn", "factr": 2}', "would ignore"),
+        ("llama", '{"rope_type": "yarn"}', "factor"),
+        ("llama", '{"rope_type": ["yarn"]}', "unknown rope_type"),
+        ("llama", '{"rope_type": "longrope", "long_factor": 2}', "a list"),
+        ("phi3", "linear=2", "does not suit"),
+        ("gptj", "base=60000", "angles are fixed"),
+    ],
+)
+def test_bad_settings_name_their_cause(tiny_config, family, setting, cause):
+    with pytest.raises(InputError, match=cause):
+        configured(tiny_config(family), setting)

@@ -1,0 +1,175 @@
+import csv
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from ropeproof.theory import InputError
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, study, study_context
+from ropeproof.verify.context.copying_heads import shielding
+from ropeproof.verify.context.extension import split_test
+from ropeproof.verify.context.needles import Haystack
+from ropeproof.verify.context.trials import Results
+from ropeproof.verify.heads import read_passages
+from ropeproof.verify.models import load_model
+
+FILLER = [[0] * 3000]
+FEW = "--samples", 4
+
+
+def test_the_command_finds_the_break_and_the_head_that_was_built(cli, copier_files, tmp_path):
+    files = "--csv", tmp_path / "t.csv", "--plot", tmp_path / "p.svg"
+    asked = "--lengths", "256,512,768,1024,1536", "--rope", "base=1e5"
+    result = cli("lengths", *copier_files, *FEW, *asked, *files, "--json").json
+    own, slower = result["curves"]
+    assert (own["rope"], slower["rope"], result["recommended"]) == ("unchanged", "base=1e5", None)
+    assert result["break_level"] == own["rows"][0]["accuracy"] / 2 > 0.45
+    assert 512 < own["measured_break"] < 1536
+    assert own["forecast_break"] == pytest.approx(own["measured_break"], rel=0.25)
+    assert slower["measured_break"] is slower["forecast_break"] is slower["shielding"] is None
+    assert all(row["low"] <= row["accuracy"] <= row["high"] for row in own["rows"])
+    last = {point["depth"]: point["accuracy"] for point in own["depths"] if point["n"] == 1536}
+    assert last[0.75] > 0.7 > 0.2 > last[0.25]
+    (head,) = own["heads"]
+    assert (head["layer"], head["head"], head["pattern"]) == (1, 0, "induction")
+    assert 256 < head["break"] < 1536 and slower["heads"][0]["break"] is None
+    assert {plane["plane"] for plane in head["planes"]} <= set(range(48, 64))
+    assert own["shielding"]["others"] == own["shielding"]["unshielded"] < own["shielding"]["named"]
+    rows = [*csv.DictReader((tmp_path / "t.csv").read_text().splitlines())]
+    assert [float(row["accuracy"]) for row in rows[:5]] == [r["accuracy"] for r in own["rows"]]
+    assert f"breaks at {own['measured_break']:,}" in (tmp_path / "p.svg").read_text()
+
+
+@torch.no_grad()
+def test_a_heads_gap_is_that_of_the_models_own_attention(copier, eager_attention):
+    (curve,) = study_context(copier, [600], text=FILLER, samples=1).curves
+    text = Haystack.draw(filler_for(copier.config, FILLER), 600, 0, 0)
+    ending = text.far_ending(600)
+    ids = torch.tensor(np.append(text.ids[: ending.start], ending.ids))[None]
+    weights = eager_attention(copier, ids)[1][0, 0, ending.start + ending.scored]
+    copier.set_attn_implementation("sdpa")
+    right = weights[range(32), ending.sources]
+    weights[range(32), ending.sources] = 0
+    (row,) = curve.heads[0].rows
+    assert row.attention == pytest.approx(right.mean().item(), abs=1e-4)
+    assert row.gap == pytest.approx((right / weights.amax(1)).log().mean().item(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "named, others, confirmed",
+    [
+        ([7, 8, 7, 8], [2, 3, 3, 2], True),
+        ([7, 8, 7, 8], [7, 8, 7, 8], False),
+        ([2, 2, 2, 2], [0, 0, 0, 0], False),
+        ([9, 2, 2, 2], [2, 2, 2, 2], False),
+    ],
+)
+def test_heads_are_blamed_only_if_they_beat_both_controls(named, others, confirmed):
+    def results(counts):
+        return Results(np.arange(10) < np.array(counts)[:, None], None)
+
+    shielded = [*map(results, (named, [9] * 4, others, others))]
+    assert shielding(1000, results([2] * 4), shielded).confirmed is confirmed
+
+
+@pytest.fixture
+def brief_search(monkeypatch):
+    monkeypatch.setattr(search, "STEPS", (0.5,))
+    monkeypatch.setattr(search, "MOST_KNOTS", 2)
+    monkeypatch.setattr(search, "SEARCH_TEXTS", 2)
+    monkeypatch.setattr(search, "FIRST_TEXTS", 1)
+    monkeypatch.setattr(search.Search, "_standard_settings", lambda _: ["linear=1", "base=3000"])
+
+
+@torch.no_grad()
+def test_the_recommendation_works_in_stock_transformers(cli, copier_files, brief_search):
+    done = cli("lengths", *copier_files, *FEW, "--lengths", 256, "--target-length", 1536)
+    assert "Recommended: per-plane" in done.out and "base=3000" in done.out
+    *said, last = done.out.splitlines()
+    assert max(map(len, said)) <= 80
+    parameters = type(done)(0, last, "").json
+    model = AutoModelForCausalLM.from_pretrained(copier_files[0], rope_parameters=parameters)
+    text = Haystack.draw(filler_for(model.config, FILLER), 1536, 9, 0)
+    ending = text.far_ending(1536)
+    ids = torch.tensor(np.append(text.ids[: ending.start], ending.ids))
+    guesses = model(ids[None]).logits[0, ending.start + ending.scored].argmax(-1)
+    assert (guesses.numpy() == ending.ids[ending.scored + 1]).mean() > 0.8
+
+
+def test_nothing_is_recommended_where_nothing_helps(copier, brief_search):
+    slow = LongModel(copier).under("base=1e5").model
+    found = study_context(slow, [256], text=FILLER, samples=2, target_length=512)
+    assert found.finalists[0].accuracy > 0.9 and found.recommended is None
+
+
+def test_the_search_sees_no_text_or_word_of_the_confirmation(copier):
+    test = NeedleTest(filler_for(copier.config, [[1] * 512, [2] * 1024]))
+    seen, unseen = (part.filler for part in split_test(test, 1024, measured=True))
+    assert (set(seen.ids), set(unseen.ids)) == ({1}, {2})
+    assert set(seen.words).isdisjoint(unseen.words)
+
+
+def test_a_model_that_cannot_copy_has_no_break(tiny_model):
+    found = study_context(tiny_model(), [256], text=FILLER, samples=2, target_length=512)
+    assert found.break_level is found.curves[0].measured_break is found.recommended is None
+
+
+def test_half_precision_runs(cli, copier_files):
+    done = cli("lengths", *copier_files, "--samples", 1, "--lengths", 600, "--dtype", "bfloat16")
+    assert "holds at every length tried" in done.out and "Expect about" in done.err
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["--rope", "ntk=2"], "cannot be read"),
+        (
+            ["--rope", '{"rope_type": "longrope", "short_factor": [1], "long_factor": [1, 2]}'],
+            "does not run under",
+        ),
+        (["--lengths", 4000], "too little text: 3,000 tokens"),
+        (["--target-length", 2900], "too little text"),
+        (["--target-length", 100], "from 512"),
+        (["--lengths", 100], "from 128"),
+        (["--lengths", "1e7", "--forecast-only"], "to 1,048,576"),
+        (["--break-share", 1], "between 0 and 1"),
+        (["--task", "letter"], "--inputs is for language models"),
+    ],
+)
+def test_refusals_come_before_the_weights(cli, copier_files, monkeypatch, arguments, cause):
+    monkeypatch.setattr(study, "load_model", pytest.fail)
+    assert cli("lengths", *copier_files, *arguments).refused(cause)
+
+
+def test_a_length_that_would_not_fit_is_refused(cli, copier_files, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**7))
+    assert cli("lengths", *copier_files, "--lengths", 3000).refused("of memory")
+
+
+def test_a_folder_that_records_a_task_is_measured_on_it(cli, stored):
+    result = cli("lengths", "trained", "--lengths", 17, "--samples", 4, "--json").json
+    assert result["settings"]["task"] == "number" and result["rows"][0]["n"] == 17
+
+
+def test_every_kind_of_file_gives_the_same_passages(tmp_path):
+    files = {
+        "a.txt": "\ufeffOne, two.\r\n\r\nThree \r\n",
+        "a.csv": 'id;Text\n1;"One, two."\n2;Three\n',
+        "a.jsonl": '{"text": "One, two."}\n{"messages": [{"role": "user", "content": "Three"}]}',
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text.encode())
+        assert read_passages(tmp_path / name) == ["One, two.", "Three"]
+
+
+def test_pythias_induction_heads_copy_and_its_forecast_holds():
+    try:
+        model = load_model("EleutherAI/pythia-70m")
+    except InputError as error:
+        pytest.skip(f"The hub does not answer: {error}")
+    (curve,) = study_context(model, [1024], samples=1).curves
+    assert {head.index for head in curve.heads[:3]} == {(3, 1), (3, 5), (3, 6)}
+    assert curve.rows[0].accuracy > 0.4 and curve.forecast[0].accuracy > 0.4

@@ -1,0 +1,116 @@
+"""One setting's curve: the forecast, the real run, and the heads in both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ropeproof.verify.context.copying_heads import (
+    CopyingHead,
+    HeadWatch,
+    Ranking,
+    Shielding,
+    shielding,
+)
+from ropeproof.verify.context.long_model import LongModel
+from ropeproof.verify.context.needles import Ending, Haystack, depths_at
+from ropeproof.verify.context.settings import Parameters, rope_parameters, stated_length
+from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points
+from ropeproof.verify.lengths import Point, first_fall
+
+LEAST_ACCURACY = 0.1
+"""A model that has less at 256 tokens does not copy, and so has no break."""
+PAST_THE_BREAK = 1.1
+
+
+@dataclass(frozen=True)
+class ForecastPoint:
+    n: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class ContextCurve:
+    rope: str
+    """The setting as it was given, or `unchanged`."""
+    rope_parameters: Parameters | None
+    stated_length: int
+    rows: tuple[Point, ...] = ()
+    depths: tuple[DepthPoint, ...] = ()
+    forecast: tuple[ForecastPoint, ...] = ()
+    measured_break: int | None = None
+    forecast_break: int | None = None
+    no_forecast_reason: str | None = None
+    heads: tuple[CopyingHead, ...] = ()
+    """Followed in the real run if there is one, or else in the forecast."""
+    shielding: Shielding | None = None
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Gives every setting the same test, and judges its break by the unchanged model."""
+
+    test: NeedleTest
+    ranking: Ranking
+    share: float
+
+    @property
+    def level(self) -> float | None:
+        """The accuracy below which a curve has broken."""
+        accuracy = self.ranking.accuracy
+        return self.share * accuracy if accuracy >= LEAST_ACCURACY else None
+
+    def curve(
+        self, rope: str, model: LongModel, measured: Sequence[int], forecast: Sequence[int]
+    ) -> ContextCurve:
+        config = model.model.config
+        curve = ContextCurve(rope, rope_parameters(config), stated_length(config))
+        if reason := model.why_in_order:
+            curve = replace(curve, no_forecast_reason=reason)
+        else:
+            curve = self._forecast(curve, model, forecast)
+        return self._measure(curve, model, measured) if measured else curve
+
+    def _forecast(
+        self, curve: ContextCurve, model: LongModel, lengths: Sequence[int]
+    ) -> ContextCurve:
+        watch = HeadWatch(self.ranking.named)
+        accuracy = self.test.forecast(model, lengths, watch)
+        return replace(
+            curve,
+            forecast=tuple(ForecastPoint(*point) for point in accuracy.items()),
+            forecast_break=self._fall(accuracy),
+            heads=watch.followed(self.share),
+        )
+
+    def _measure(
+        self, curve: ContextCurve, model: LongModel, lengths: Sequence[int]
+    ) -> ContextCurve:
+        """Heads are shielded in the same pass, so the forecast says at which length."""
+        expected = PAST_THE_BREAK * (curve.forecast_break or lengths[-1])
+        broken = next((n for n in lengths if n >= expected), lengths[-1])
+        deep = [n for n in lengths if depths_at(n)]
+
+        def ask(text: Haystack, index: int) -> list[Ending]:
+            endings = [*map(text.far_ending, lengths), *map(text.deep_ending, deep)]
+            if not (self.level and self.ranking.named):
+                return endings
+            rng = np.random.default_rng([self.test.seed, index, 1])
+            return endings + self.ranking.shields(text.far_ending(broken), rng)
+
+        watch = HeadWatch(self.ranking.named)
+        results = iter(self.test.run(model, ask, lengths[-1], watch=watch))
+        far = {n: next(results) for n in lengths}
+        depths = [point for n in deep for point in depth_points(n, next(results))]
+        shielded, fall = [*results], self._fall({n: each.accuracy for n, each in far.items()})
+        return replace(
+            curve,
+            rows=tuple(Point.of(n, each.right) for n, each in far.items()),
+            depths=tuple(depths),
+            measured_break=fall,
+            heads=watch.followed(self.share),
+            shielding=shielding(broken, far[broken], shielded) if shielded and fall else None,
+        )
+
+    def _fall(self, accuracy: dict[int, float]) -> int | None:
+        return None if self.level is None else first_fall(accuracy, self.level)

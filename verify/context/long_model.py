@@ -1,0 +1,139 @@
+"""A language model under one RoPE setting, ready to answer at many lengths at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import PreTrainedModel
+
+from ropeproof.theory import Ids, InputError
+from ropeproof.verify.context.needles import Ending
+from ropeproof.verify.context.passes import Answers, Layers, Watch, long_pass, short_passes
+from ropeproof.verify.context.settings import Setting, configured
+from ropeproof.verify.heads import unwrapped, vocabulary_size
+from ropeproof.verify.models import (
+    ConfigReader,
+    evaluating,
+    reconfigured,
+    table_length,
+    unreadable,
+)
+
+MAX_LENGTH = 2**20
+TRIAL, TRIAL_ENDING = 24, 8
+
+
+class LongModel:
+    """The given model is never changed. Its RoPE and windows are read from its configuration."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self.model = unwrapped(model)
+        if self.model.get_output_embeddings() is None:
+            raise InputError("This model predicts no tokens. Load it with its language-model head.")
+        self._reader = ConfigReader(self.model.config)
+        self._reader.layers(None)  # refuses a model without RoPE
+        self._layers: dict[int, Layers] = {}
+        self._is_static = self.layers(1) == self.layers(MAX_LENGTH)
+
+    def under(self, setting: Setting) -> "LongModel":
+        """The same weights, as they would load with another RoPE setting."""
+        twin = LongModel(reconfigured(self.model, configured(self.model.config, setting)))
+        twin.why_in_order = self.why_in_order
+        return twin
+
+    def layers(self, length: int) -> Layers:
+        """What each layer sees and how it turns, on an input of this length."""
+        if length not in self._layers:
+            turnings = self._reader.turnings(length).items()
+            self._layers[length] = {i: (self._reader.sight(i), turning) for i, turning in turnings}
+        return self._layers[length]
+
+    def far_angles(self, length: int) -> NDArray[np.float64]:
+        """Those of the first layer that sees furthest, of the layers that rotate."""
+        rotating = (layer for layer in self._layers_at(length).values() if layer[1].angles)
+        return np.array(max(rotating, key=lambda layer: layer[0].reach)[1].angles)
+
+    def groups(self, lengths: Sequence[int]) -> list[list[int]]:
+        """The lengths that can share a pass. Dynamic RoPE and LongRoPE turn by the length."""
+        if self.why_in_order:
+            return [[n] for n in lengths]
+        alike = defaultdict(list)
+        for n in lengths:
+            alike[*self._layers_at(n).values()].append(n)
+        return [*alike.values()]
+
+    def answers(
+        self,
+        text: Ids,
+        endings: Sequence[Ending],
+        forecast: bool = False,
+        watch: Watch | None = None,
+    ) -> list[Answers]:
+        """What the model answers on each ending, behind that much of `text`."""
+        if forecast:
+            self.check_forecast()
+        lengths = sorted({ending.length for ending in endings})
+        self._reach(lengths[-1])
+        run, found = short_passes if forecast else long_pass, dict[Ending, Answers]()
+        for group in self.groups(lengths):
+            alike = [ending for ending in endings if ending.length in group]
+            for pack in [[ending] for ending in alike] if self.why_in_order else [alike]:
+                answers = run(self.model, self._layers_at(group[-1]), text, pack, watch)
+                found.update(zip(pack, answers, strict=True))
+        return [found[ending] for ending in endings]
+
+    def check_forecast(self) -> None:
+        if self.why_in_order:
+            raise InputError(
+                f"There is no forecast for this model: {self.why_in_order}.\n"
+                "Measure it, without --forecast-only and --target-length."
+            )
+
+    @cached_property
+    def why_in_order(self) -> str | None:
+        """Why every input must be run whole and alone, if it must. This is also the self-check."""
+        if any(sight.selective for sight, _ in self.layers(1).values()):
+            raise unreadable("it chooses which keys to see, as sparse attention does")
+        self._reach(TRIAL)
+        size, start = vocabulary_size(self.model.config), TRIAL - TRIAL_ENDING
+        ids, scored = (
+            np.random.default_rng(0).integers(size, size=TRIAL),
+            np.arange(TRIAL_ENDING - 1),
+        )
+        own, *others = (Ending(start, (ids[start:] + k) % size, scored, scored) for k in range(3))
+
+        def behind(*before: Ending) -> NDArray[np.float32]:
+            answers = long_pass(self.model, self._layers_at(TRIAL), ids, [*before, own])
+            return answers[-1].log_probability
+
+        rounding = torch.finfo(self.model.dtype).eps ** 0.5  # half of the digits must agree
+        error = abs(behind() - self._own_log_probabilities(ids)[start:]).mean()
+        if not error <= 30 * rounding:  # two kernels differ more than two runs of one
+            raise unreadable(f"its own log-probabilities are {error:.2g} off the rebuilt ones")
+        if abs(behind(others[0]) - behind(others[1])).max() > rounding:
+            return "it also mixes tokens outside attention, as recurrent layers do"
+        if getattr(self._reader.config, "attn_temperature_tuning", False):
+            return "it scales its queries by the count of tokens run, and not by their positions"
+        return None
+
+    @torch.no_grad()
+    def _own_log_probabilities(self, ids: Ids) -> NDArray[np.float32]:
+        tokens = torch.as_tensor(ids, device=self.model.device)
+        with evaluating(self.model, "eager"):
+            logits = self.model(input_ids=tokens[None], use_cache=False).logits[0, :-1]
+        losses = torch.nn.functional.cross_entropy(logits.float(), tokens[1:], reduction="none")
+        return -losses.cpu().numpy()
+
+    def _layers_at(self, length: int) -> Layers:
+        return self.layers(1 if self._is_static else length)
+
+    def _reach(self, length: int) -> None:
+        """GPT-J's table of angles ends, so it gets a longer one."""
+        if (table_length(self.model.config) or length) < length:
+            config = deepcopy(self.model.config)
+            config.n_positions = length
+            self.model = reconfigured(self.model, config)

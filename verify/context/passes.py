@@ -1,0 +1,177 @@
+"""Running the beginning of a text once, and many endings behind it.
+
+An ending that starts past the tokens that were run attends to stand-ins for the missing ones:
+keys and values of the last tokens that were run, turned to the missing positions.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from ropeproof.theory import Ids, RunError
+from ropeproof.verify.context.attention import View, causal, hidden, turned
+from ropeproof.verify.context.needles import ENDING, FAR, Ending
+from ropeproof.verify.models import Attend, Call, Sight, Turning, intercepted, unreadable
+
+SHORT_RUN = 512
+OPENING = SHORT_RUN - ENDING
+"""The tokens of a text that a forecast runs."""
+NEAR = 128
+"""The places just before an ending. Each has a stand-in of its own, and no shield hides them."""
+STAND_INS = 1024
+"""The most for the places before those."""
+
+Watch = Callable[[int, Turning, Ending, View], None]
+"""Is shown what each layer sees from each ending."""
+Layers = dict[int, tuple[Sight, Turning]]
+"""In the order in which they attend."""
+KeysAndValues = tuple[Tensor, Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """For each scored token of an ending."""
+
+    right: NDArray[np.bool_]
+    log_probability: NDArray[np.float32]
+
+
+def long_pass(
+    model: PreTrainedModel,
+    layers: Layers,
+    text: Ids,
+    endings: Sequence[Ending],
+    watch: Watch | None = None,
+) -> list[Answers]:
+    """What the model answers on each ending's whole input, from one forward pass for all."""
+    opening = text[: max(ending.start for ending in endings)]
+    return _Pass(model, layers, opening, endings, watch, None).answers()
+
+
+def short_passes(
+    model: PreTrainedModel,
+    layers: Layers,
+    text: Ids,
+    endings: Sequence[Ending],
+    watch: Watch | None = None,
+) -> list[Answers]:
+    """The forecast of that, from passes of `SHORT_RUN` tokens. Only the first runs the text."""
+    opening = text[: min(OPENING, max(ending.start for ending in endings))]
+    kept: dict[int, KeysAndValues] = {}
+    passes = (_Pass(model, layers, opening, p, watch, kept) for p in _packs(endings, len(opening)))
+    return [answers for each in passes for answers in each.answers()]
+
+
+def _packs(endings: Sequence[Ending], used: int) -> Iterator[list[Ending]]:
+    pack: list[Ending] = []
+    for ending in endings:
+        if pack and used + len(ending.ids) > SHORT_RUN:
+            yield pack
+            pack, used = [], 0
+        pack.append(ending)
+        used += len(ending.ids)
+    yield pack
+
+
+def stand_ins(run: int, start: int) -> tuple[Ids, Ids, Ids]:
+    """For the places from `run` to `start`: whose keys stand in, where, and for how many places.
+
+    The nearest places repeat the last tokens that were run, in order. The rest are cut into equal
+    spans, and each span gets one of those tokens at a random place. Earlier tokens would not do:
+    with little context behind them, they are stronger rivals than a long text has.
+    """
+    near = np.arange(max(run, start - NEAR), start)
+    missing = max(0, start - NEAR - run)
+    edges = np.linspace(run, run + missing, min(missing, STAND_INS) + 1).round().astype(np.int64)
+    counts = np.diff(edges)
+    far = edges[:-1] + np.random.default_rng(start).integers(counts)
+    sources = np.append(np.resize(np.arange(run - NEAR, run), len(far)), near - start + run)
+    return sources, np.append(far, near), np.append(counts, np.ones_like(near))
+
+
+class _Pass:
+    """One forward pass over the opening, unless its keys are `kept` already, and the endings."""
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        layers: Layers,
+        opening: Ids,
+        endings: Sequence[Ending],
+        watch: Watch | None,
+        kept: dict[int, KeysAndValues] | None,
+    ) -> None:
+        self.model, self.endings, self.watch, self.kept = model, endings, watch, kept
+        self.layers, self.run = iter(layers.items()), len(opening)
+        self.parts = [opening[:0] if kept else opening, *(ending.ids for ending in endings)]
+        self.sizes = [len(part) for part in self.parts]
+
+    @torch.no_grad()
+    def answers(self) -> list[Answers]:
+        spans = [np.arange(self.sizes[0]), *(np.arange(e.start, e.length) for e in self.endings)]
+        starts = zip(np.cumsum(self.sizes), self.endings, strict=False)
+        rows = self._tensor(np.concatenate([start + ending.scored for start, ending in starts]))
+        tokens = self._tensor(np.concatenate(self.parts))[None]
+        self.past = cache(self._past)  # most layers are alike
+        try:
+            with intercepted(self.model, self._attend, masked=False):
+                logits = self.model(
+                    input_ids=tokens,
+                    position_ids=self._tensor(np.concatenate(spans))[None],
+                    attention_mask=torch.ones_like(tokens),  # else a jump starts another sequence
+                    logits_to_keep=rows,
+                    use_cache=False,
+                ).logits[0]
+        finally:
+            del self.past  # it refers to this pass, and would outlive it
+        if not logits.sum(dtype=torch.float32).isfinite():
+            raise RunError("The model's output holds NaN or infinity. Try --dtype float32.")
+        wanted, cuts = tokens[0, rows + 1], np.cumsum([len(e.scored) for e in self.endings[:-1]])
+        right = logits.argmax(-1) == wanted
+        chances = -torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
+        return [
+            *map(Answers, *(np.split(x.cpu().numpy(), cuts.astype(int)) for x in (right, chances)))
+        ]
+
+    def _attend(self, call: Call, _: Attend) -> Tensor:
+        layer, (sight, turning) = next(self.layers, (None, (Sight(), Turning())))
+        if layer is None:
+            raise unreadable("a layer attends more than once")
+        split = (whole[0].split(self.sizes, 1) for whole in (call.queries, call.keys, call.values))
+        opening, *parts = zip(*split, strict=True)
+        outputs = [causal(call, sight, *opening)] if self.sizes[0] else []
+        known = opening[1:] if self.kept is None else self.kept.setdefault(layer, opening[1:])
+        for ending, (queries, own_keys, own_values) in zip(self.endings, parts, strict=True):
+            sources, factors, bias, rivals = self.past(ending.start, ending.length, sight, turning)
+            keys, values = (whole[:, : ending.start] for whole in known)
+            keys = torch.cat([keys, turned(keys[:, sources], turning, factors), own_keys], 1)
+            values = torch.cat([values, values[:, sources], own_values], 1)
+            if shielded := [head for its_layer, head in ending.shielded if its_layer == layer]:
+                bias = bias.repeat(len(queries), 1, 1)
+                bias[shielded] = bias[shielded].masked_fill(rivals, -torch.inf)
+            view = View(call, queries, keys, values, bias)
+            if self.watch:
+                self.watch(layer, turning, ending, view)
+            outputs.append(view.output())
+        return torch.cat([output.transpose(0, 1) for output in outputs])[None]
+
+    def _past(self, start: int, end: int, sight: Sight, turning: Turning) -> tuple[Tensor, ...]:
+        """An ending's stand-ins and their turns, its bias, and which keys are far filler."""
+        known = min(self.run, start)
+        sources, places, counts = stand_ins(known, start)
+        own = np.arange(start, end)
+        positions = self._tensor(np.concatenate([np.arange(known), places, own]))
+        bias = hidden(sight, self._tensor(own), positions)
+        bias[..., known : known + len(places)] += self._tensor(np.log(counts, dtype=np.float32))
+        factors = np.exp(1j * np.outer(places - sources, turning.angles)).astype(np.complex64)
+        rivals = (positions >= FAR) & (positions < start - NEAR)
+        return self._tensor(sources), self._tensor(factors), bias, rivals
+
+    def _tensor(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.as_tensor(array, device=self.model.device)

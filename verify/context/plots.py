@@ -1,0 +1,106 @@
+"""Copying against length: the settings side by side, the needle's depth, and the heads' gaps."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ropeproof.theory import checked
+from ropeproof.verify.context.curves import ContextCurve
+from ropeproof.verify.context.needles import DEPTHS
+from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.lengths import Point, length_axis
+from ropeproof.verify.plotting import GREY, PALETTE, axes, literal, panels
+
+LONGEST_LABEL = 40
+MOST_HEADS = len(PALETTE)
+
+
+@checked
+def plot_context(study: ContextStudy) -> Figure:
+    """Every curve. Below it, the unchanged model by depth and by head, where those are known."""
+    own = study.curves[0]
+    details = [plot_depths] * bool(own.depths) + [plot_copying_heads] * bool(own.heads)
+    if not details:
+        figure, ax = panels(1, 1, (9, 4.2))
+        plot_settings(study, ax)
+        return figure
+    figure, grid = panels(2, len(details), (9, 7.4), squeeze=False, height_ratios=(4, 3))
+    top, *spare = grid[0]
+    top.set_subplotspec(top.get_gridspec()[0, :])
+    for ax in spare:
+        ax.remove()
+    plot_settings(study, top)
+    for plot, ax in zip(details, grid[1], strict=True):
+        plot(own, ax)
+    return figure
+
+
+@checked
+def plot_settings(study: ContextStudy, ax: Axes | None = None) -> Axes:
+    """Real runs are solid, with their 95% band, and forecasts are dashed."""
+    ax, colours = axes(ax, (9, 4.2)), cycle(PALETTE)
+    for curve, colour in zip(study.curves, colours, strict=False):
+        name = curve.rope if len(curve.rope) <= LONGEST_LABEL else f"{curve.rope:.{LONGEST_LABEL}}…"
+        if curve.rows:
+            _band(ax, curve.rows, colour, f"{literal(name)}{_breaks(curve.measured_break)}")
+        if curve.forecast:
+            lengths, accuracy = zip(*((p.n, p.accuracy) for p in curve.forecast), strict=True)
+            note = f"{'forecast' if curve.rows else literal(name)}{_breaks(curve.forecast_break)}"
+            ax.plot(lengths, accuracy, ".--", linewidth=1, markersize=3, color=colour, label=note)
+    for finalist, colour in zip(study.finalists[1:], colours, strict=False):
+        role = "recommended" if finalist == study.recommended else "found by the search"
+        _band(ax, finalist.rows, colour, f"{finalist.rope}: {role}", finalist.measured)
+    if study.target_length:
+        ax.axvline(study.target_length, color=GREY, linewidth=0.8, label="target length")
+    if study.break_level:
+        ax.axhline(study.break_level, color=GREY, linewidth=0.8, linestyle=":", label="break level")
+    kind = "Accuracy, with 95% interval" if study.curves[0].rows else "Forecast accuracy"
+    return _finish(ax, "Copying needles from the start of a text", kind, (-0.02, 1.02))
+
+
+@checked
+def plot_depths(curve: ContextCurve, ax: Axes | None = None) -> Axes:
+    ax = axes(ax)
+    lines = {"at the start": [(row.n, row.accuracy) for row in curve.rows]}
+    for depth in DEPTHS:
+        lines[f"{depth:.0%} in"] = [(p.n, p.accuracy) for p in curve.depths if p.depth == depth]
+    for name, points in lines.items():
+        if points:
+            ax.plot(*zip(*points, strict=True), "o-", markersize=3, label=name)
+    return _finish(ax, f"By the needle's depth ({literal(curve.rope)})", "Accuracy", (-0.02, 1.02))
+
+
+@checked
+def plot_copying_heads(curve: ContextCurve, ax: Axes | None = None) -> Axes:
+    ax = axes(ax)
+    for head in curve.heads[:MOST_HEADS]:
+        lengths, gaps = [row.n for row in head.rows], [row.gap for row in head.rows]
+        ax.plot(lengths, gaps, "o-", markersize=3, label=f"{head.layer}.{head.head} {head.pattern}")
+    ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    title = f"The copying heads ({literal(curve.rope)}{'' if curve.rows else ', forecast'})"
+    _finish(ax, title, "Gap: right logit less best rival's")
+    ax.legend(fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def _band(ax: Axes, rows: Sequence[Point], colour: str, label: str, measured: bool = True) -> None:
+    lengths, style = [row.n for row in rows], "o-" if measured else ".--"
+    ax.plot(lengths, [row.accuracy for row in rows], style, markersize=4, color=colour, label=label)
+    if measured:
+        low, high = [row.low for row in rows], [row.high for row in rows]
+        ax.fill_between(lengths, low, high, color=colour, alpha=0.12, linewidth=0)
+
+
+def _breaks(length: int | None) -> str:
+    return "" if length is None else f": breaks at {length:,}"
+
+
+def _finish(ax: Axes, title: str, label: str, limits: tuple[float, float] | None = None) -> Axes:
+    ax.set_title(title, fontsize="medium")
+    ax.set_ylabel(label)
+    ax.set_ylim(limits)
+    length_axis(ax)
+    ax.legend(fontsize="small", loc="best")
+    return ax

@@ -1,0 +1,160 @@
+"""A whole study of a language model's context, with every refusal before the long work."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from ropeproof.theory import InputError, Lengths, checked
+from ropeproof.verify.context.copying_heads import rank_heads
+from ropeproof.verify.context.costs import Clock, check_memory
+from ropeproof.verify.context.curves import ContextCurve, Examiner
+from ropeproof.verify.context.extension import UNCHANGED, Extension, Finalist, extend, split_test
+from ropeproof.verify.context.filler import Passages, filler_for
+from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
+from ropeproof.verify.context.passes import SHORT_RUN
+from ropeproof.verify.context.settings import Setting, configured, label, stated_length
+from ropeproof.verify.context.trials import (
+    HORIZON,
+    SHORT,
+    NeedleTest,
+    checked_lengths,
+    text_count,
+    usual_lengths,
+)
+from ropeproof.verify.heads import Tokenizer, unwrapped
+from ropeproof.verify.lengths import PREFIXES, SAMPLES
+from ropeproof.verify.models import ConfigReader, load_config, load_model
+from ropeproof.verify.progress import Progress, duration, silent
+
+USUAL_LONGEST = 8192
+MAX_SETTINGS = 20
+
+
+@dataclass(frozen=True)
+class ContextStudy:
+    short_accuracy: float
+    """The unchanged model's, at 256 tokens."""
+    break_level: float | None
+    """The accuracy below which a curve has broken. None if the model does not copy at all."""
+    texts: int
+    curves: tuple[ContextCurve, ...]
+    """The unchanged model, then each setting."""
+    target_length: int | None = None
+    finalists: tuple[Finalist, ...] = ()
+    recommended: Finalist | None = None
+
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each setting and length."""
+        rows: dict[tuple[str, int], dict[str, Any]] = {}
+        for curve in self.curves:
+            for row in curve.rows:
+                rows[curve.rope, row.n] = {
+                    "accuracy": row.accuracy,
+                    "low": row.low,
+                    "high": row.high,
+                }
+            for point in curve.forecast:
+                rows.setdefault((curve.rope, point.n), {})["forecast_accuracy"] = point.accuracy
+            for deep in curve.depths:
+                rows[curve.rope, deep.n][f"accuracy_at_depth_{deep.depth}"] = deep.accuracy
+        return [{"rope": rope, "n": n, **row} for (rope, n), row in rows.items()]
+
+
+@checked
+def study_context(
+    model: str | Path | PreTrainedModel,
+    lengths: Lengths | None = None,
+    *,
+    rope: Iterable[Setting] = (),
+    text: Passages | None = None,
+    tokenizer: Tokenizer | None = None,
+    forecast_only: bool = False,
+    target_length: int | None = None,
+    break_share: float = 0.5,
+    samples: int = SAMPLES,
+    prefixes: int = PREFIXES,
+    seed: int = 0,
+    dtype: torch.dtype = torch.float32,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> ContextStudy:
+    """Measure, forecast and explain copying against length, as it is and under each of `rope`.
+
+    By default, real runs go to twice the stated context or 8,192 tokens, whichever is less, and
+    the forecast to 131,072. With `target_length`, the best setting for that length is sought too.
+    `dtype` and `device` apply to a model that is given by name.
+    """
+    if not 0 < break_share < 1:
+        raise InputError(f"The break's share must lie between 0 and 1, not {break_share}.")
+    named = isinstance(model, str | Path)
+    config = load_config(model) if isinstance(model, str | Path) else unwrapped(model).config
+    settings = [rope] if isinstance(rope, str | Mapping) else [*rope]
+    longest = min(2 * max(map(stated_length, _configs(config, settings))), USUAL_LONGEST)
+    measured = checked_lengths(
+        usual_lengths(max(longest, SHORT_RUN)) if lengths is None else lengths
+    )
+    forecast = usual_lengths(HORIZON) if lengths is None else measured
+    forecast, measured = sorted({*forecast, *measured}), [] if forecast_only else measured
+    filler = filler_for(config, text, tokenizer)
+    test = NeedleTest(filler, text_count(samples, prefixes), seed, progress)
+    test.check_text(max(SHORT, min(forecast[-1], SHORT_RUN), *measured))
+    if target_length is not None:
+        if not SHORT_RUN <= target_length <= MAX_LENGTH:
+            raise InputError(f"The target length runs from {SHORT_RUN} to {MAX_LENGTH:,}.")
+        configured(config, {"rope_type": "default"})
+        split_test(test, target_length, not forecast_only)
+
+    own = LongModel(load_model(str(model), device, dtype) if named else model)
+    if forecast_only or target_length:
+        own.check_forecast()
+    if not forecast_only:
+        check_memory(own.model, [*measured, target_length or 0])
+    models = [(UNCHANGED, own), *((label(each), own.under(each)) for each in settings)]
+    _announce([each for _, each in models], test, measured, forecast)
+
+    examiner = Examiner(test, rank_heads(own, test), break_share)
+    curves = []
+    for name, each in models:
+        if settings:
+            progress(f"RoPE setting: {name}")
+        curves.append(examiner.curve(name, each, measured, forecast))
+    found = Extension()
+    if target_length and examiner.level:
+        found = extend(own, test, target_length, not forecast_only)
+    short = examiner.ranking.accuracy, examiner.level, test.texts
+    return ContextStudy(*short, tuple(curves), target_length, found.finalists, found.recommended)
+
+
+def _configs(config: PreTrainedConfig, settings: Sequence[Setting]) -> list[PreTrainedConfig]:
+    """The model's and each setting's, once each has been seen to run."""
+    if len(settings) > MAX_SETTINGS:
+        raise InputError(f"Compare {MAX_SETTINGS} settings at most, not {len(settings)}.")
+    ConfigReader(config).layers(None)  # refuses a model without RoPE
+    configs = [configured(config, setting) for setting in settings]
+    for setting, changed in zip(settings, configs, strict=True):
+        try:
+            ConfigReader(changed).turnings(MAX_LENGTH)
+        except InputError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(
+                f"This model does not run under {label(setting):.80}.\n{cause}"
+            ) from error
+    return [config, *configs]
+
+
+def _announce(
+    models: Sequence[LongModel], test: NeedleTest, measured: Sequence[int], forecast: Sequence[int]
+) -> None:
+    if test.progress is silent:
+        return
+    clock = Clock(models[0])
+    seconds = sum(clock.forecasting(m, forecast) + clock.measuring(m, measured) for m in models)
+    work = f"measuring to {measured[-1]:,} tokens, and " if measured else ""
+    test.progress(
+        f"On {test.texts} texts, {work}forecasting to {forecast[-1]:,}. "
+        f"Expect about {duration(test.texts * seconds)}."
+    )

@@ -1,0 +1,152 @@
+"""The needle test on many texts: measured in real runs, or forecast from short ones."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ropeproof.theory import InputError, Lengths, listed_lengths
+from ropeproof.verify.context.filler import Filler
+from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
+from ropeproof.verify.context.needles import SCORED, SHORTEST, Ending, Haystack, depths_at
+from ropeproof.verify.context.passes import SHORT_RUN, Watch
+from ropeproof.verify.lengths import PREFIXES, SAMPLES, Point, check_samples
+from ropeproof.verify.progress import Progress, meter, silent
+
+SHORT = 256
+"""The length against which a break is judged."""
+HORIZON = 2**17
+MAX_POINTS = 100
+MAX_TEXTS = 10_000
+
+Ask = Callable[[Haystack, int], Sequence[Ending]]
+"""The endings for a text, given its number."""
+Right = NDArray[np.bool_]
+"""(texts, scored tokens)."""
+
+
+@dataclass(frozen=True)
+class DepthPoint:
+    """Accuracy on needles that lie about this share of the way into the text."""
+
+    n: int
+    depth: float
+    accuracy: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Results:
+    """One ending on every text."""
+
+    right: Right
+    log_probability: NDArray[np.float32]
+
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        """Of right answers, one a text."""
+        return np.asarray(self.right.mean(1))
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.right.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class NeedleTest:
+    """Which texts are drawn. Every model and setting that takes the test meets the same ones."""
+
+    filler: Filler
+    texts: int = SAMPLES // SCORED
+    seed: int = 0
+    progress: Progress = silent
+    skipped: int = 0
+    """How many of the seed's first texts are left out."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.texts <= MAX_TEXTS:
+            raise InputError(f"Ask for 1 to {MAX_TEXTS:,} texts, not {self.texts:,}.")
+
+    def check_text(self, length: int) -> None:
+        if len(self.filler.ids) < length:
+            raise InputError(
+                f"There is too little text: {len(self.filler.ids):,} tokens, where a run needs "
+                f"{length:,}.\nGive more with --inputs, or ask for shorter --lengths."
+            )
+
+    def run(
+        self,
+        model: LongModel,
+        ask: Ask,
+        longest: int,
+        forecast: bool = False,
+        watch: Watch | None = None,
+    ) -> list[Results]:
+        """The results of each ending that `ask` gives. None is longer than `longest`."""
+        length = min(longest, SHORT_RUN) if forecast else longest
+        self.check_text(length)
+        advance = meter(self.progress, "Forecasting" if forecast else "Measuring", self.texts)
+        rows = []
+        for index in range(self.skipped, self.skipped + self.texts):
+            text = Haystack.draw(self.filler, length, self.seed, index, deep=not forecast)
+            rows.append(model.answers(text.ids, ask(text, index), forecast, watch))
+            advance(1)
+        return [
+            Results(np.stack([a.right for a in each]), np.stack([a.log_probability for a in each]))
+            for each in zip(*rows, strict=True)
+        ]
+
+    def measure(self, model: LongModel, lengths: Lengths) -> tuple[Point, ...]:
+        """Accuracy on the far needles at each length, with its 95% interval."""
+        chosen = checked_lengths(lengths)
+        results = self.run(model, far_endings(chosen), chosen[-1])
+        return tuple(Point.of(n, each.right) for n, each in zip(chosen, results, strict=True))
+
+    def forecast(
+        self, model: LongModel, lengths: Lengths, watch: Watch | None = None
+    ) -> dict[int, float]:
+        """The accuracy that `measure` would find, from passes of 512 tokens."""
+        chosen = checked_lengths(lengths)
+        results = self.run(model, far_endings(chosen), chosen[-1], True, watch)
+        return {n: each.accuracy for n, each in zip(chosen, results, strict=True)}
+
+
+def text_count(samples: int = SAMPLES, prefixes: int = PREFIXES) -> int:
+    """Enough texts for `samples` scored tokens a length, and `prefixes` at least."""
+    check_samples(samples)
+    return max(min(prefixes, samples), math.ceil(samples / SCORED))
+
+
+def far_endings(lengths: Sequence[int]) -> Ask:
+    return lambda text, _: [text.far_ending(n) for n in lengths]
+
+
+def depth_points(n: int, results: Results) -> list[DepthPoint]:
+    """From the results of `Haystack.deep_ending`."""
+    depths = depths_at(n)
+    by_depth = results.right.reshape(len(results.right), 2, len(depths), -1).transpose(2, 0, 1, 3)
+    points = (Point.of(n, right.reshape(len(right), -1)) for right in by_depth)
+    return [
+        DepthPoint(n, d, p.accuracy, p.low, p.high) for d, p in zip(depths, points, strict=True)
+    ]
+
+
+def usual_lengths(longest: int) -> list[int]:
+    """Three lengths in each doubling from 1,024, and `longest` itself."""
+    doublings = (steps * 2**power for power in range(8, 19) for steps in (4, 5, 6))
+    return [n for n in (SHORT, 512, 768, *doublings) if n < longest] + [longest]
+
+
+def checked_lengths(lengths: Lengths) -> list[int]:
+    chosen = listed_lengths(lengths)
+    if not 0 < len(chosen) <= MAX_POINTS:
+        raise InputError(f"Give 1 to {MAX_POINTS} lengths, not {len(chosen):,}.")
+    for n in (chosen[0], chosen[-1]):
+        if not SHORTEST <= n <= MAX_LENGTH:
+            raise InputError(
+                f"A language model's lengths run from {SHORTEST} to {MAX_LENGTH:,}, not {n:,}."
+            )
+    return chosen
