@@ -131,7 +131,7 @@ def _show_search(study: ContextStudy) -> None:
     still = ", which is still below the break level" * (best.accuracy < (study.break_level or 0))
     _tell(
         f"Recommended: {best.rope}. It takes accuracy from {own.accuracy:.2f} to "
-        f"{best.accuracy:.2f}{still}. Give from_pretrained these rope_parameters:"
+        f"{best.accuracy:.2f}{still}. Load the model with these rope_parameters:"
     )
     say(json.dumps(best.rope_parameters))
 

@@ -67,7 +67,7 @@ class Examiner:
         curve = ContextCurve(rope, rope_parameters(config), stated_length(config))
         if reason := model.why_in_order:
             curve = replace(curve, no_forecast_reason=reason)
-        else:
+        elif forecast:
             curve = self._forecast(curve, model, forecast)
         return self._measure(curve, model, measured) if measured else curve
 

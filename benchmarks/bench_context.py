@@ -1,0 +1,57 @@
+"""A language model's curve beside plain forward passes, and its forecast beside the real run."""
+
+from functools import partial
+
+import torch
+
+from benchmarks.harness import Case
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for
+from ropeproof.verify.context.copying_heads import rank_heads
+from ropeproof.verify.context.curves import Examiner
+from ropeproof.verify.context.needles import SCORED
+from ropeproof.verify.context.trials import usual_lengths
+from ropeproof.verify.models import load_model
+
+PYTHIA, SMOL = "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"
+
+
+def ready(name, texts):
+    model = LongModel(load_model(name))
+    model.check_forecast()
+    return model, NeedleTest(filler_for(model.model.config), texts)
+
+
+def whole_curve(name, longest, texts):
+    """The real run of the command: depths, heads and shields included."""
+    model, test = ready(name, texts)
+    examiner = Examiner(test, rank_heads(model, test), 0.5)
+    return partial(examiner.curve, "unchanged", model, usual_lengths(longest), forecast=())
+
+
+def plain_passes(name, length, texts):
+    """With logits for the scored tokens alone."""
+    model, test = ready(name, texts)
+    ids = torch.as_tensor(test.filler.ids[: texts * length]).view(texts, 1, length)
+    run = torch.no_grad()(partial(model.model, use_cache=False, logits_to_keep=SCORED))
+    return lambda: [run(row) for row in ids]
+
+
+def at(method, name, lengths, texts):
+    model, test = ready(name, texts)
+    return partial(method, test, model, lengths)
+
+
+def cases(name, longest, texts):
+    short, measured = name.split("/")[1], partial(at, NeedleTest.measure, name, [8192], texts)
+    yield Case(
+        f"{short}: a whole curve to {longest:,} tokens",
+        partial(whole_curve, name, longest, texts),
+        "forward passes at that length",
+        partial(plain_passes, name, longest, texts),
+    )
+    for lengths, words in (([8192], "at"), (usual_lengths(8192), "of all 13 lengths to")):
+        forecast = partial(at, NeedleTest.forecast, name, lengths, texts)
+        yield Case(f"{short}: the forecast {words} 8,192", forecast, "measuring 8,192", measured)
+
+
+CASES = [*cases(PYTHIA, 4096, 3), *cases(SMOL, 8192, 1)]
