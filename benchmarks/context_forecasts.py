@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from ropeproof.verify.context import LongModel, NeedleTest, filler_for, stated_length
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for
 from ropeproof.verify.lengths import first_fall
 from ropeproof.verify.models import load_model
 
@@ -53,7 +53,7 @@ def judge(name: str) -> None:
             "measured": first_fall(measured, level),
             "forecast": foreseen,
             "forecast_on_other_texts": first_fall(other.forecast(model, lengths), level),
-            "stated": stated_length(model.model.config),
+            "stated": model.stated_length,
             "base_rule": base_rule(model),
             "curves": {n: [round(measured[n], 3), round(forecast[n], 3)] for n in lengths},
         }

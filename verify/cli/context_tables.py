@@ -4,10 +4,21 @@ import json
 import textwrap
 
 from ropeproof.verify.cli.output import print_table, say
-from ropeproof.verify.context import ContextCurve, ContextStudy, CopyingHead, Finalist, Shielding
+from ropeproof.verify.context import (
+    LEAST_HELP,
+    ContextCurve,
+    ContextStudy,
+    CopyingHead,
+    Finalist,
+    Shielding,
+)
 from ropeproof.verify.lengths import Point
 
 WIDTH = 80
+COARSE = 1.5
+"""Between lengths that are further apart, an interpolated break would mislead."""
+LEAST_SHOWN = 0.05
+DOUBT = " The lead is within sampling error: more --samples may tell."
 
 
 def show(study: ContextStudy) -> None:
@@ -28,7 +39,7 @@ def show(study: ContextStudy) -> None:
         say(f"\nRoPE: {curve.rope}")
         _show_curve(curve)
         if curve.heads:
-            _show_heads(curve)
+            _show_heads(curve, with_planes=curve is study.curves[0])
     if study.finalists:
         _show_search(study)
 
@@ -41,15 +52,18 @@ def _breaks(curve: ContextCurve, named: bool) -> str:
     def where(fall: int | None, lengths: list[int]) -> str:
         if fall is None:
             return f"holds at every length tried, up to {lengths[-1]:,} tokens"
-        return (
-            f"{'is broken already at' if fall == lengths[0] else 'breaks at about'} {fall:,} tokens"
-        )
+        if fall == lengths[0]:
+            return f"is broken already at {fall:,} tokens"
+        before, after = max(n for n in lengths if n < fall), min(n for n in lengths if n >= fall)
+        if after > COARSE * before:
+            return f"breaks between {before:,} and {after:,} tokens"
+        return f"breaks at about {fall:,} tokens"
 
     said = [f"[{curve.rope}]"] * named
     if curve.rows:
         said += [f"Measured: copying {where(curve.measured_break, [r.n for r in curve.rows])}."]
     if curve.forecast:
-        said += [f"Forecast: it {where(curve.forecast_break, [p.n for p in curve.forecast])}."]
+        said += [f"Forecast: copying {where(curve.forecast_break, [p.n for p in curve.forecast])}."]
     else:
         said += [f"There is no forecast for this model: {curve.no_forecast_reason}."]
     return " ".join([*said, f"The stated context is {curve.stated_length:,}."])
@@ -75,21 +89,31 @@ def _show_curve(curve: ContextCurve) -> None:
     )
 
 
-def _show_heads(curve: ContextCurve) -> None:
+def _show_heads(curve: ContextCurve, with_planes: bool) -> None:
     shielding, lengths = curve.shielding, [row.n for row in curve.heads[0].rows]
     broken = curve.measured_break if curve.rows else curve.forecast_break
     far = shielding.n if shielding else next(n for n in lengths if n >= (broken or lengths[-1]))
     shown = sorted({lengths[0], far})
     say()
     print_table(
-        ["head", "pattern", *(f"gap {n}" for n in shown), "break", "leans on planes"],
+        [
+            "head",
+            "pattern",
+            *(f"gap {n}" for n in shown),
+            "break",
+            *["leans on planes"] * with_planes,
+        ],
         (
             [f"{head.layer}.{head.head}", head.pattern]
             + [f"{row.gap:.1f}" for row in head.rows if row.n in shown]
-            + [head.break_, _planes(head)]
+            + [head.break_, *[_planes(head)] * with_planes]
             for head in curve.heads
         ),
     )
+    blind = [head for head in curve.heads if head.window and head.window < far]
+    if blind:
+        names = ", ".join(f"{head.layer}.{head.head}" for head in blind)
+        _tell(f"A window of {blind[0].window:,} tokens hides the far needles from {names}.")
     if shielding:
         _tell(_blame(shielding))
     elif not curve.rows:
@@ -97,20 +121,21 @@ def _show_heads(curve: ContextCurve) -> None:
 
 
 def _planes(head: CopyingHead) -> str:
-    names = ("unrotated" if each.plane is None else each.plane for each in head.planes[:2])
     return ", ".join(
-        f"{name} ({each.share:.0%})" for name, each in zip(names, head.planes, strict=False)
+        f"{'unrotated' if each.plane is None else each.plane} ({each.share:.0%})"
+        for each in head.planes[:2]
+        if each.share >= LEAST_SHOWN
     )
 
 
 def _blame(found: Shielding) -> str:
     verdict = "These heads give way" if found.confirmed else "No head is to blame"
     is_ahead = not found.confirmed and found.named > max(found.others, found.unshielded)
-    doubt = " That lead is within sampling error: more --samples may tell." * is_ahead
     return (
         f"{verdict}. At {found.n:,} tokens, accuracy is {found.unshielded:.2f}. Shielding "
         f"{'them' if found.confirmed else 'these'} from the far filler gives {found.named:.2f}, "
-        f"shielding as many others {found.others:.2f}, and all heads {found.every_head:.2f}.{doubt}"
+        f"shielding as many others {found.others:.2f}, and all heads {found.every_head:.2f}."
+        f"{DOUBT * is_ahead}"
     )
 
 
@@ -126,7 +151,8 @@ def _show_search(study: ContextStudy) -> None:
         map(_finalist, study.finalists),
     )
     if best is None:
-        _tell("No setting clearly helps at this length, so none is recommended.")
+        is_ahead = any(each.accuracy >= own.accuracy + LEAST_HELP for each in study.finalists)
+        _tell(f"No setting clearly helps at this length, so none is recommended.{DOUBT * is_ahead}")
         return
     still = ", which is still below the break level" * (best.accuracy < (study.break_level or 0))
     _tell(

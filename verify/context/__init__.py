@@ -2,7 +2,7 @@
 
 from ropeproof.verify.context.copying_heads import CopyingHead, HeadPoint, PlaneShare, Shielding
 from ropeproof.verify.context.curves import ContextCurve, ForecastPoint
-from ropeproof.verify.context.extension import Extension, Finalist, extend
+from ropeproof.verify.context.extension import LEAST_HELP, Extension, Finalist, extend
 from ropeproof.verify.context.filler import Filler, filler_for
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.plots import (
@@ -16,6 +16,7 @@ from ropeproof.verify.context.study import ContextStudy, study_context
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest
 
 __all__ = [
+    "LEAST_HELP",
     "ContextCurve",
     "ContextStudy",
     "CopyingHead",

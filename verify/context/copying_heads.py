@@ -57,6 +57,8 @@ class CopyingHead:
     attention: float
     """On the right key, in the unchanged model at 256 tokens."""
     planes: tuple[PlaneShare, ...]
+    window: int | None
+    """How far back its layer sees, if not all the way."""
     break_: int | None = None
     """Where its attention on the right key first falls below the break's share of that."""
     rows: tuple[HeadPoint, ...] = ()
@@ -121,8 +123,10 @@ def rank_heads(model: LongModel, test: NeedleTest) -> Ranking:
     for (layer, pattern), shares in attention.items():
         for head, share in enumerate(shares.tolist()):
             if (layer, head) not in found or share > found[layer, head].attention:
-                planes = _planes(leads[layer, pattern][head], model.layers(SHORT)[layer][1])
-                found[layer, head] = CopyingHead(layer, head, pattern, share, planes)
+                sight, turning = model.layers(SHORT)[layer]
+                planes = _planes(leads[layer, pattern][head], turning)
+                window = sight.window or sight.chunk
+                found[layer, head] = CopyingHead(layer, head, pattern, share, planes, window)
     named = sorted(
         (head for head in found.values() if head.attention >= LEAST_ATTENTION),
         key=lambda head: (BEFORE_THE_ANSWER[head.pattern], -head.attention),

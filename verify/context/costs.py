@@ -31,7 +31,8 @@ def check_memory(model: PreTrainedModel, lengths: Sequence[int]) -> None:
     if needed > (free := _free_bytes(model.device)):
         raise InputError(
             f"A run of {longest:,} tokens would need about {needed / 1e9:.1f} GB of memory, and "
-            f"{free / 1e9:.1f} GB is free.\nAsk for shorter --lengths, or add --forecast-only."
+            f"{free / 1e9:.1f} GB is free.\n"
+            "Ask for less in --lengths or --target-length, or add --forecast-only."
         )
 
 

@@ -13,8 +13,9 @@ from ropeproof.verify.context.copying_heads import (
     shielding,
 )
 from ropeproof.verify.context.long_model import LongModel
-from ropeproof.verify.context.needles import Ending, Haystack, depths_at
-from ropeproof.verify.context.settings import Parameters, rope_parameters, stated_length
+from ropeproof.verify.context.needles import SHORTEST, Ending, Haystack, depths_at
+from ropeproof.verify.context.passes import NEAR
+from ropeproof.verify.context.settings import Parameters, rope_parameters
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points
 from ropeproof.verify.lengths import Point, first_fall
 
@@ -63,8 +64,7 @@ class Examiner:
     def curve(
         self, rope: str, model: LongModel, measured: Sequence[int], forecast: Sequence[int]
     ) -> ContextCurve:
-        config = model.model.config
-        curve = ContextCurve(rope, rope_parameters(config), stated_length(config))
+        curve = ContextCurve(rope, rope_parameters(model.model.config), model.stated_length)
         if reason := model.why_in_order:
             curve = replace(curve, no_forecast_reason=reason)
         elif forecast:
@@ -93,7 +93,7 @@ class Examiner:
 
         def ask(text: Haystack, index: int) -> list[Ending]:
             endings = [*map(text.far_ending, lengths), *map(text.deep_ending, deep)]
-            if not (self.level and self.ranking.named):
+            if not (self.level and self.ranking.named and broken > SHORTEST + NEAR):
                 return endings
             rng = np.random.default_rng([self.test.seed, index, 1])
             return endings + self.ranking.shields(text.far_ending(broken), rng)

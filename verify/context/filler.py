@@ -1,10 +1,13 @@
 """The material of a needle test: natural text, and the tokens that needles are made of."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from itertools import groupby
+from numbers import Integral
+from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 import numpy as np
 from transformers import PreTrainedConfig
@@ -12,19 +15,21 @@ from transformers import PreTrainedConfig
 from ropeproof.theory import Ids, InputError
 from ropeproof.verify.heads import (
     Tokenizer,
+    as_inputs,
     common_ids,
     encode,
     encode_bare,
     own_tokenizer,
+    read_passages,
     vocabulary_size,
 )
 
-MAX_TOKENS = 2_000_000
-"""Passages that begin past this are not tokenised."""
+MAX_CHARACTERS = 6_000_000
+"""The rest of a text is not used. These hold more tokens than the longest run."""
 LEAST_WORDS = 8
 
-Passages = str | Iterable[str | Sequence[int]]
-"""One text, or several texts or lists of token ids, which are joined."""
+Passages = str | Path | Iterable[int] | Iterable[str | Sequence[int]]
+"""A text, a file, or token ids; or several texts or lists of ids, which are joined."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +52,35 @@ def filler_for(
     config: PreTrainedConfig, text: Passages | None = None, tokenizer: Tokenizer | None = None
 ) -> Filler:
     """`text` in a model's tokens. The default is the prose of Python's built-in help."""
-    own = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
     ids: list[int] = []
     first: list[int] = []
-    for passage in _help_prose() if text is None else [text] if isinstance(text, str) else text:
-        if len(ids) >= MAX_TOKENS:
-            break
-        if not isinstance(passage, str):
-            ids += map(int, passage)
+    for is_text, passages in groupby(_listed(text), lambda passage: isinstance(passage, str)):
+        if not is_text:
+            ids += (token for item in as_inputs(passages) for token in item.ids)
             continue
-        if not ids:
-            whole, bare = encode(passage, own()), encode_bare(passage, own())
+        tokenizer = own_tokenizer(config) if tokenizer is None else tokenizer
+        joined = "".join(f"{passage}\n" for passage in passages)[:MAX_CHARACTERS]
+        if not ids and (opening := joined.split(maxsplit=1)):
+            whole, bare = (spell(opening[0][:100], tokenizer) for spell in (encode, encode_bare))
             first = whole[: len(whole) - len(bare)]
-        ids += encode_bare(passage + "\n", own())
+        ids += encode_bare(joined, tokenizer)
     size, words = vocabulary_size(config), common_ids(config)
     if (stray := next((token for token in ids if not 0 <= token < size), None)) is not None:
         raise InputError(f"The id {stray} is out of range. This model's run from 0 to {size - 1}.")
     if len(words) < LEAST_WORDS:
         raise InputError(f"Needles need {LEAST_WORDS} ordinary tokens. This model has fewer.")
     return Filler(np.array(ids, dtype=np.int64), words, tuple(first))
+
+
+def _listed(text: Any) -> list[Any]:
+    if text is None or isinstance(text, Path):
+        return [*(_help_prose() if text is None else read_passages(text))]
+    if isinstance(text, str):
+        return [text]
+    if isinstance(text, Mapping) or not np.iterable(text):
+        raise InputError("Give the text as a string, a Path, token ids, or a list of texts.")
+    items = list(text.tolist() if hasattr(text, "tolist") else text)
+    return [items] if items and isinstance(items[0], Integral) else items
 
 
 def _help_prose() -> list[str]:

@@ -6,25 +6,22 @@ from copy import deepcopy
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from ropeproof.theory import Ids, InputError
 from ropeproof.verify.context.needles import Ending
 from ropeproof.verify.context.passes import Answers, Layers, Watch, long_pass, short_passes
-from ropeproof.verify.context.settings import Setting, configured
-from ropeproof.verify.heads import unwrapped, vocabulary_size
+from ropeproof.verify.context.self_check import TRIAL, checked_order
+from ropeproof.verify.context.settings import Setting, configured, stated_length
+from ropeproof.verify.heads import unwrapped
 from ropeproof.verify.models import (
     ConfigReader,
-    evaluating,
     reconfigured,
     table_length,
-    unreadable,
 )
 
 MAX_LENGTH = 2**20
-TRIAL, TRIAL_ENDING = 24, 8
 
 
 class LongModel:
@@ -36,6 +33,7 @@ class LongModel:
             raise InputError("This model predicts no tokens. Load it with its language-model head.")
         self._reader = ConfigReader(self.model.config)
         self._reader.layers(None)  # refuses a model without RoPE
+        self.stated_length = stated_length(self.model.config)
         self._layers: dict[int, Layers] = {}
         self._is_static = self.layers(1) == self.layers(MAX_LENGTH)
 
@@ -43,6 +41,7 @@ class LongModel:
         """The same weights, as they would load with another RoPE setting."""
         twin = LongModel(reconfigured(self.model, configured(self.model.config, setting)))
         twin.why_in_order = self.why_in_order
+        twin.stated_length = stated_length(self.model.config, setting)
         return twin
 
     def layers(self, length: int) -> Layers:
@@ -95,38 +94,9 @@ class LongModel:
 
     @cached_property
     def why_in_order(self) -> str | None:
-        """Why every input must be run whole and alone, if it must. This is also the self-check."""
-        if any(sight.selective for sight, _ in self.layers(1).values()):
-            raise unreadable("it chooses which keys to see, as sparse attention does")
+        """Why every input must be run whole and alone, if it must. Asking runs the self-check."""
         self._reach(TRIAL)
-        size, start = vocabulary_size(self.model.config), TRIAL - TRIAL_ENDING
-        ids, scored = (
-            np.random.default_rng(0).integers(size, size=TRIAL),
-            np.arange(TRIAL_ENDING - 1),
-        )
-        own, *others = (Ending(start, (ids[start:] + k) % size, scored, scored) for k in range(3))
-
-        def behind(*before: Ending) -> NDArray[np.float32]:
-            answers = long_pass(self.model, self._layers_at(TRIAL), ids, [*before, own])
-            return answers[-1].log_probability
-
-        rounding = torch.finfo(self.model.dtype).eps ** 0.5  # half of the digits must agree
-        error = abs(behind() - self._own_log_probabilities(ids)[start:]).mean()
-        if not error <= 30 * rounding:  # two kernels differ more than two runs of one
-            raise unreadable(f"its own log-probabilities are {error:.2g} off the rebuilt ones")
-        if abs(behind(others[0]) - behind(others[1])).max() > rounding:
-            return "it also mixes tokens outside attention, as recurrent layers do"
-        if getattr(self._reader.config, "attn_temperature_tuning", False):
-            return "it scales its queries by the count of tokens run, and not by their positions"
-        return None
-
-    @torch.no_grad()
-    def _own_log_probabilities(self, ids: Ids) -> NDArray[np.float32]:
-        tokens = torch.as_tensor(ids, device=self.model.device)
-        with evaluating(self.model, "eager"):
-            logits = self.model(input_ids=tokens[None], use_cache=False).logits[0, :-1]
-        losses = torch.nn.functional.cross_entropy(logits.float(), tokens[1:], reduction="none")
-        return -losses.cpu().numpy()
+        return checked_order(self.model, self._layers_at(TRIAL))
 
     def _layers_at(self, length: int) -> Layers:
         return self.layers(1 if self._is_static else length)

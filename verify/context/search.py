@@ -28,6 +28,8 @@ STEPS = (0.5, 0.25, 0.12)
 GAIN_STEP = 1 / 3
 """The gain multiplies queries and keys both, so it moves in smaller steps."""
 MOST_MOVES = 3
+USUAL_RUNS = 400
+"""About how many texts a search forecasts in all."""
 LEAST_GAIN = 0.003
 
 
@@ -77,7 +79,7 @@ class Search:
             return {
                 "rope_type": "longrope",
                 "factor": max(1.0, self.target / trained),
-                ORIGINAL: min(trained, self.target // 2),
+                ORIGINAL: trained if self.target > trained else self.target // 2,
                 "short_factor": own.round(3).tolist(),
                 "long_factor": factors.round(3).tolist(),
                 "attention_factor": round(float(np.exp(GAIN_STEP * moves[-1])), 3),

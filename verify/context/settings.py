@@ -1,7 +1,6 @@
 """RoPE settings as users write them, and as the `rope_parameters` that transformers loads."""
 
 import json
-import math
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
@@ -9,12 +8,14 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 from ropeproof.theory import InputError, first_line
+from ropeproof.verify.serialise import to_json
 
 Parameters = dict[str, Any]
 Setting = str | Mapping[str, Any]
 """Such as `yarn=2`; or `rope_parameters`, as a mapping or as JSON."""
 
 ORIGINAL = "original_max_position_embeddings"
+LARGEST = 1e30
 _SHORTHANDS: dict[str, Parameters] = {
     "linear": {},
     "dynamic": {},
@@ -35,7 +36,7 @@ _FORMS = "Write base=60000, linear=2, dynamic=2, yarn=2, llama3=8, or rope_param
 
 
 def label(setting: Setting) -> str:
-    return setting.strip() if isinstance(setting, str) else json.dumps(dict(setting))
+    return setting.strip() if isinstance(setting, str) else to_json(setting, indent=None)
 
 
 def rope_parameters(config: PreTrainedConfig) -> Parameters | None:
@@ -49,11 +50,15 @@ def trained_length(config: PreTrainedConfig) -> int:
     return int(original or text.max_position_embeddings)
 
 
-def stated_length(config: PreTrainedConfig) -> int:
-    """The trained context times the scaling factor, or else what the configuration allows."""
-    factor = max((part.get("factor") or 1 for part in _far_parts(config)), default=1)
+def stated_length(config: PreTrainedConfig, setting: Setting | None = None) -> int:
+    """What the configuration allows. A setting's factor multiplies the trained context."""
     allowed: int = config.get_text_config().max_position_embeddings
-    return max(allowed, round(trained_length(config) * factor))
+    scaled = config if setting is None else configured(config, setting)
+    factor = max(part.get("factor") or 1 for part in _far_parts(scaled))
+    if factor != max(part.get("factor") or 1 for part in _far_parts(config)):
+        return round(trained_length(config) * factor)
+    is_scaled_from_it = any(part.get(ORIGINAL) == allowed for part in _far_parts(config))
+    return round(allowed * factor) if is_scaled_from_it else allowed
 
 
 def far_base(config: PreTrainedConfig) -> float:
@@ -125,6 +130,8 @@ def _merged(own: Parameters, changes: Any, trained: int, name: str) -> Parameter
     for key, value in changes.items():
         if key not in known:
             raise InputError(f"{name} has {key!r:.40}, which the rope_type {kind!r} would ignore.")
+        if key == "partial_rotary_factor" and value != own.get(key, 1):
+            raise InputError(f"{name} changes {key}, which the model's weights depend on.")
         if key != "rope_type" and value != own.get(key):
             _check_value(key, value, name)
     merged |= {ORIGINAL: trained} if ORIGINAL in _SCALING_KEYS[kind] else {}
@@ -139,6 +146,6 @@ def _check_value(key: str, value: Any, name: str) -> None:
     numbers: list[Any] = (
         value if is_list and isinstance(value, list) else [None if is_list else value]
     )
-    if not all(type(x) in (int, float) and x > 0 and least <= x < math.inf for x in numbers):
+    if not all(type(x) in (int, float) and x > 0 and least <= x <= LARGEST for x in numbers):
         wanted = "a number of 1 or more" if least else "a positive number"
-        raise InputError(f"{name}: {key} must be {'a list, each ' * is_list}{wanted}.")
+        raise InputError(f"{name}: {key} must be {'a list, each ' * is_list}{wanted}, up to 1e30.")

@@ -16,6 +16,7 @@ from ropeproof.verify.context.extension import UNCHANGED, Extension, Finalist, e
 from ropeproof.verify.context.filler import Passages, filler_for
 from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
 from ropeproof.verify.context.passes import SHORT_RUN
+from ropeproof.verify.context.search import USUAL_RUNS
 from ropeproof.verify.context.settings import Setting, configured, label, stated_length
 from ropeproof.verify.context.trials import (
     HORIZON,
@@ -26,12 +27,13 @@ from ropeproof.verify.context.trials import (
     usual_lengths,
 )
 from ropeproof.verify.heads import Tokenizer, unwrapped
-from ropeproof.verify.lengths import PREFIXES, SAMPLES
+from ropeproof.verify.lengths import PREFIXES, SAMPLES, Point
 from ropeproof.verify.models import ConfigReader, load_config, load_model
 from ropeproof.verify.progress import Progress, duration, silent
 
 USUAL_LONGEST = 8192
 MAX_SETTINGS = 20
+FINALISTS = 3
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,25 @@ class ContextStudy:
     recommended: Finalist | None = None
 
     def table(self) -> list[dict[str, Any]]:
-        """A row for each setting and length."""
+        """A row for each setting and length, the finalists of a search included."""
         rows: dict[tuple[str, int], dict[str, Any]] = {}
         for curve in self.curves:
             for row in curve.rows:
-                rows[curve.rope, row.n] = {
-                    "accuracy": row.accuracy,
-                    "low": row.low,
-                    "high": row.high,
-                }
+                rows[curve.rope, row.n] = _measured(row)
             for point in curve.forecast:
                 rows.setdefault((curve.rope, point.n), {})["forecast_accuracy"] = point.accuracy
             for deep in curve.depths:
                 rows[curve.rope, deep.n][f"accuracy_at_depth_{deep.depth}"] = deep.accuracy
+        for finalist in self.finalists:
+            for row in finalist.rows:
+                name = f"{finalist.rope}, on unseen text"
+                forecast = {"forecast_accuracy": row.accuracy}
+                rows[name, row.n] = _measured(row) if finalist.measured else forecast
         return [{"rope": rope, "n": n, **row} for (rope, n), row in rows.items()]
+
+
+def _measured(row: Point) -> dict[str, Any]:
+    return {"accuracy": row.accuracy, "low": row.low, "high": row.high}
 
 
 @checked
@@ -92,13 +99,15 @@ def study_context(
         raise InputError(f"The break's share must lie between 0 and 1, not {break_share}.")
     named = isinstance(model, str | Path)
     config = load_config(model) if isinstance(model, str | Path) else unwrapped(model).config
-    settings = [rope] if isinstance(rope, str | Mapping) else [*rope]
-    longest = min(2 * max(map(stated_length, _configs(config, settings))), USUAL_LONGEST)
-    measured = checked_lengths(
-        usual_lengths(max(longest, SHORT_RUN)) if lengths is None else lengths
-    )
-    forecast = usual_lengths(HORIZON) if lengths is None else measured
-    forecast, measured = sorted({*forecast, *measured}), [] if forecast_only else measured
+    settings = [rope] if isinstance(rope, str | Mapping) else [*(rope or ())]
+    _check_settings(config, settings)
+    if lengths is None:
+        stated = max(stated_length(config, setting) for setting in (None, *settings))
+        measured = usual_lengths(max(min(2 * stated, USUAL_LONGEST), SHORT_RUN))
+        forecast = sorted({*usual_lengths(HORIZON), *measured})
+    else:
+        measured = forecast = checked_lengths(lengths)
+    measured = [] if forecast_only else measured
     filler = filler_for(config, text, tokenizer)
     test = NeedleTest(filler, text_count(samples, prefixes), seed, progress)
     test.check_text(max(SHORT, min(forecast[-1], SHORT_RUN), *measured))
@@ -114,7 +123,8 @@ def study_context(
     if not forecast_only:
         check_memory(own.model, [*measured, target_length or 0])
     models = [(UNCHANGED, own), *((label(each), own.under(each)) for each in settings)]
-    _announce([each for _, each in models], test, measured, forecast)
+    if progress is not silent:
+        _announce([each for _, each in models], test, measured, forecast, target_length)
 
     examiner = Examiner(test, rank_heads(own, test), break_share)
     curves = []
@@ -129,32 +139,35 @@ def study_context(
     return ContextStudy(*short, tuple(curves), target_length, found.finalists, found.recommended)
 
 
-def _configs(config: PreTrainedConfig, settings: Sequence[Setting]) -> list[PreTrainedConfig]:
-    """The model's and each setting's, once each has been seen to run."""
+def _check_settings(config: PreTrainedConfig, settings: Sequence[Setting]) -> None:
     if len(settings) > MAX_SETTINGS:
         raise InputError(f"Compare {MAX_SETTINGS} settings at most, not {len(settings)}.")
     ConfigReader(config).layers(None)  # refuses a model without RoPE
-    configs = [configured(config, setting) for setting in settings]
-    for setting, changed in zip(settings, configs, strict=True):
+    for setting in settings:
+        changed = configured(config, setting)
         try:
             ConfigReader(changed).turnings(MAX_LENGTH)
         except InputError as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(
-                f"This model does not run under {label(setting):.80}.\n{cause}"
-            ) from error
-    return [config, *configs]
+            refusal = f"This model does not run under {label(setting):.80}."
+            raise InputError(f"{refusal}\n{str(error).splitlines()[0]}") from error
 
 
 def _announce(
-    models: Sequence[LongModel], test: NeedleTest, measured: Sequence[int], forecast: Sequence[int]
+    models: Sequence[LongModel],
+    test: NeedleTest,
+    measured: Sequence[int],
+    forecast: Sequence[int],
+    target: int | None,
 ) -> None:
-    if test.progress is silent:
-        return
-    clock = Clock(models[0])
-    seconds = sum(clock.forecasting(m, forecast) + clock.measuring(m, measured) for m in models)
-    work = f"measuring to {measured[-1]:,} tokens, and " if measured else ""
-    test.progress(
-        f"On {test.texts} texts, {work}forecasting to {forecast[-1]:,}. "
-        f"Expect about {duration(test.texts * seconds)}."
-    )
+    own, clock = models[0], Clock(models[0])
+    each = sum(clock.forecasting(m, forecast) + clock.measuring(m, measured) for m in models)
+    seconds = test.texts * each
+    work = [f"Forecasting to {forecast[-1]:,} tokens"]
+    if measured:
+        work += [f"measuring to {measured[-1]:,}"]
+    if target:
+        confirming = clock.measuring if measured else clock.forecasting
+        seconds += USUAL_RUNS * clock.forecasting(own, [target])
+        seconds += FINALISTS * test.texts * confirming(own, usual_lengths(target))
+        work += [f"searching at {target:,}"]
+    test.progress(f"{', '.join(work)}. Expect about {duration(seconds)}.")

@@ -69,12 +69,14 @@ class NeedleTest:
     def __post_init__(self) -> None:
         if not 0 < self.texts <= MAX_TEXTS:
             raise InputError(f"Ask for 1 to {MAX_TEXTS:,} texts, not {self.texts:,}.")
+        if self.seed < 0:
+            raise InputError(f"A seed is 0 or more, not {self.seed}.")
 
-    def check_text(self, length: int) -> None:
+    def check_text(self, length: int, option: str = "--lengths") -> None:
         if len(self.filler.ids) < length:
             raise InputError(
-                f"There is too little text: {len(self.filler.ids):,} tokens, where a run needs "
-                f"{length:,}.\nGive more with --inputs, or ask for shorter --lengths."
+                f"There is too little text: {len(self.filler.ids):,} tokens, where this needs "
+                f"{length:,}.\nGive more with --inputs, or lower {option}."
             )
 
     def run(

@@ -36,6 +36,11 @@ def at(place: str, cause: object) -> InputError:
     return InputError(f"{place}: {cause}")
 
 
+def is_plain_text(path: Path, text: str) -> bool:
+    """Whether neither its suffix nor its start says that it holds records."""
+    return path.suffix.lower() not in (*_SEPARATORS, *_JSON_LINES) and not _OBJECT_START.match(text)
+
+
 def records(path: Path, text: str, names: Sequence[str]) -> list[Record]:
     """A table must have a column with one of `names`. An error starts with its place."""
     suffix = path.suffix.lower()

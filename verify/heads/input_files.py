@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from transformers import PreTrainedConfig
 
 from ropeproof.theory import InputError, InputWarning
-from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, records
+from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, is_plain_text, records
 from ropeproof.verify.heads.inputs import (
     Input,
     Tokenizer,
@@ -63,8 +63,11 @@ def read_inputs(
 
 
 def read_passages(path: str | Path, column: str | None = None) -> list[str | list[int]]:
-    """The text, or else the token ids, of each record in such a file. They may have any length."""
-    return _each(path := expanded(path), _read(path), column, _passage, silent)
+    """The text, or else the token ids, of each record that has any. Plain text is one passage."""
+    text = _read(path := expanded(path))
+    if is_plain_text(path, text):
+        return ["\n".join(line.rstrip() for line in text.split("\n")).strip("\n")]
+    return [passage for passage in _each(path, text, column, _passage, silent) if passage]
 
 
 def _each(
@@ -93,6 +96,9 @@ def _each(
 
 
 def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
+    named = [value for key, value in record.fields.items() if key.strip().lower() in names]
+    if named and not any(named):
+        return ""
     sources, marks = _fields(record, names)
     if "input_ids" in sources:
         padded = Input(tuple(_listed_ids(sources["input_ids"])))

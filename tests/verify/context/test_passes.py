@@ -115,7 +115,7 @@ def test_a_table_of_angles_is_extended_on_a_copy(tiny_model):
 
 
 def test_a_recurrent_model_gets_the_reason_for_no_forecast(tiny_model):
-    model = tiny_model(RECURRENT[0], **RECURRENT[1])
+    model = tiny_model(RECURRENT[0], **RECURRENT[1], initializer_range=0.01).bfloat16()
     (curve,) = study_context(model, [128], text=[range(50)] * 9, samples=1).curves
     assert curve.rows and not curve.forecast and "recurrent" in curve.no_forecast_reason
     with pytest.raises(InputError, match="recurrent"):

@@ -36,7 +36,28 @@ def test_a_base_keeps_the_scaling_and_another_scaling_replaces_it(tiny_config):
         "rope_theta": 5e5,
         "original_max_position_embeddings": 8,
     }
-    assert (stated_length(config), stated_length(yarn)) == (64, 128)
+
+
+@pytest.mark.parametrize(
+    "own, setting, stated",
+    [
+        (SCALED | {"factor": 32.0}, None, 64),
+        (SCALED | {"factor": 32.0}, "base=1e6", 64),
+        (SCALED | {"factor": 32.0}, "linear=2", 16),
+        ({"rope_type": "linear", "factor": 8.0}, None, 64),
+        ({"rope_type": "yarn", "factor": 4.0}, None, 256),
+        ({"rope_type": "default"}, "dynamic=2", 128),
+    ],
+)
+def test_the_stated_context(tiny_config, own, setting, stated):
+    assert stated_length(tiny_config("llama", rope_parameters=dict(own)), setting) == stated
+
+
+def test_angles_that_were_changed_after_loading_are_refused(tiny_model):
+    model = tiny_model()
+    model.config.rope_parameters["rope_theta"] = 20_000
+    with pytest.raises(InputError, match="changed after loading"):
+        LongModel(model).check_forecast()
 
 
 def test_sliding_layers_keep_their_own_rope(tiny_config):
@@ -62,6 +83,8 @@ def test_sliding_layers_keep_their_own_rope(tiny_config):
         ("llama", '{"rope_type": "yarn"}', "factor"),
         ("llama", '{"rope_type": ["yarn"]}', "unknown rope_type"),
         ("llama", '{"rope_type": "longrope", "long_factor": 2}', "a list"),
+        ("llama", "yarn=1e308", "up to 1e30"),
+        ("llama", '{"partial_rotary_factor": 0.5}', "weights depend"),
         ("phi3", "linear=2", "does not suit"),
         ("gptj", "base=60000", "angles are fixed"),
     ],

@@ -5,7 +5,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, MistralForCausalLM
 
 from ropeproof.theory import InputError
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, study, study_context
@@ -86,14 +86,15 @@ def brief_search(monkeypatch):
 
 @torch.no_grad()
 def test_the_recommendation_works_in_stock_transformers(cli, copier_files, brief_search):
-    done = cli("lengths", *copier_files, *FEW, "--lengths", 256, "--target-length", 1536)
+    done = cli("lengths", *copier_files, *FEW, "--lengths", 256, "--target-length", 1000)
     assert "Recommended: per-plane" in done.out and "base=3000" in done.out
     *said, last = done.out.splitlines()
     assert max(map(len, said)) <= 80
     parameters = type(done)(0, last, "").json
+    assert parameters["original_max_position_embeddings"] == 512
     model = AutoModelForCausalLM.from_pretrained(copier_files[0], rope_parameters=parameters)
-    text = Haystack.draw(filler_for(model.config, FILLER), 1536, 9, 0)
-    ending = text.far_ending(1536)
+    text = Haystack.draw(filler_for(model.config, FILLER), 1000, 9, 0)
+    ending = text.far_ending(1000)
     ids = torch.tensor(np.append(text.ids[: ending.start], ending.ids))
     guesses = model(ids[None]).logits[0, ending.start + ending.scored].argmax(-1)
     assert (guesses.numpy() == ending.ids[ending.scored + 1]).mean() > 0.8
@@ -154,15 +155,31 @@ def test_a_folder_that_records_a_task_is_measured_on_it(cli, stored):
     assert result["settings"]["task"] == "number" and result["rows"][0]["n"] == 17
 
 
-def test_every_kind_of_file_gives_the_same_passages(tmp_path):
-    files = {
-        "a.txt": "\ufeffOne, two.\r\n\r\nThree \r\n",
-        "a.csv": 'id;Text\n1;"One, two."\n2;Three\n',
-        "a.jsonl": '{"text": "One, two."}\n{"messages": [{"role": "user", "content": "Three"}]}',
-    }
-    for name, text in files.items():
-        (tmp_path / name).write_bytes(text.encode())
-        assert read_passages(tmp_path / name) == ["One, two.", "Three"]
+@pytest.mark.parametrize(
+    "name, text, passages",
+    [
+        ("a.txt", "\ufeffText, two \r\n\r\n  [1]\r\n{}\r\n", ["Text, two\n\n  [1]\n{}"]),
+        ("a.csv", 'id;Text\n1;"One, two."\n2;\n3;Three\n', ["One, two.", "Three"]),
+        ("a.txt", '{"text": "A"}\n{"messages": [{"role": "user", "content": "B"}]}', ["A", "B"]),
+        ("a.jsonl", '{"input_ids": [0, 5], "attention_mask": [0, 1]}', [[5]]),
+    ],
+)
+def test_files_of_filler(tmp_path, name, text, passages):
+    (tmp_path / name).write_bytes(text.encode())
+    assert read_passages(tmp_path / name) == passages
+
+
+@pytest.mark.parametrize("text", [[3, 4], torch.tensor([[3, 4]]), np.array([3, 4]), [[3], (4,)]])
+def test_ids_in_any_form(copier, text):
+    assert filler_for(copier.config, text).ids.tolist() == [3, 4]
+
+
+def test_a_window_is_named_and_a_coarse_break_is_a_range(cli, copier_files, tmp_path):
+    folder, *filler = copier_files
+    MistralForCausalLM.from_pretrained(folder, sliding_window=400).save_pretrained(tmp_path / "m")
+    done = cli("lengths", tmp_path / "m", *filler, "--samples", 1, "--lengths", "256,512")
+    assert "breaks between 256 and 512" in done.out
+    assert "A window of 400 tokens hides the far needles from 1.0" in done.out
 
 
 def test_pythias_induction_heads_copy_and_its_forecast_holds():

@@ -1,0 +1,78 @@
+"""Showing on a short trial that packed passes and turned keys are faithful to a model."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from ropeproof.theory import Ids, InputError
+from ropeproof.verify.context.attention import View, turned
+from ropeproof.verify.context.needles import Ending
+from ropeproof.verify.context.passes import Layers, long_pass
+from ropeproof.verify.heads import vocabulary_size
+from ropeproof.verify.models import Turning, evaluating, unreadable
+
+TRIAL, START = 24, 16
+SCORED = np.arange(TRIAL - START - 1)
+KERNEL_SLACK = 30
+"""Two attention kernels differ by more than two runs of one."""
+
+
+def checked_order(model: PreTrainedModel, layers: Layers) -> str | None:
+    """Why endings cannot share a pass, if they cannot. Refuses a model that is not rebuilt."""
+    if any(sight.selective for sight, _ in layers.values()):
+        raise unreadable("it chooses which keys to see, as sparse attention does")
+    size, config = vocabulary_size(model.config), model.config.get_text_config()
+    ids = np.random.default_rng(0).integers(size, size=TRIAL)
+    own, one, another = (Ending(START, (ids[START:] + k) % size, SCORED, SCORED) for k in range(3))
+
+    def behind(*before: Ending) -> NDArray[np.float32]:
+        return long_pass(model, layers, ids, [*before, own])[-1].log_probability
+
+    # Half of the digits must agree. Angles and softmax are float32 even in a wider model.
+    rounding = max(torch.finfo(model.dtype).eps, torch.finfo(torch.float32).eps) ** 0.5
+    error = abs(behind() - _own_log_probabilities(model, ids)[START:]).mean()
+    if not error <= KERNEL_SLACK * rounding:
+        raise unreadable(f"its own log-probabilities are {error:.2g} off the rebuilt ones")
+    if _has_mixers(model) or abs(behind(one) - behind(another)).max() > rounding:
+        return "it also mixes tokens outside attention, as recurrent layers do"
+    if not _turning_error(model, layers, int(ids[0])) <= rounding:
+        raise InputError(
+            "This model's angles are not those of its configuration: one was changed after "
+            "loading.\nLoad it anew, and give the change as a RoPE setting."
+        )
+    if getattr(config, "attn_temperature_tuning", False):
+        return "it scales its queries by the count of tokens run, and not by their positions"
+    return None
+
+
+@torch.no_grad()
+def _own_log_probabilities(model: PreTrainedModel, ids: Ids) -> NDArray[np.float32]:
+    tokens = torch.as_tensor(ids, device=model.device)
+    with evaluating(model, "eager"):
+        logits = model(input_ids=tokens[None], use_cache=False).logits[0, :-1]
+    return -nn.functional.cross_entropy(logits.float(), tokens[1:], reduction="none").cpu().numpy()
+
+
+def _has_mixers(model: PreTrainedModel) -> bool:
+    """The known kinds. In half precision, rounding could hide them from a trial."""
+    types = getattr(model.config.get_text_config(), "layer_types", None) or ()
+    modules = model.get_decoder().modules()
+    return "linear_attention" in types or any(isinstance(each, nn.Conv1d) for each in modules)
+
+
+def _turning_error(model: PreTrainedModel, layers: Layers, token: int) -> float:
+    """On one token repeated, the first key that is turned must become the last."""
+    errors: list[Tensor] = []
+
+    def watch(_: int, turning: Turning, __: Ending, view: View) -> None:
+        if turning.angles:
+            keys = view.keys.float()
+            factors = torch.exp(1j * (TRIAL - 1) * keys.new_tensor([turning.angles]))
+            difference = turned(keys[:, :1], turning, factors) - keys[:, -1:]
+            errors.append(difference.abs().max() / keys.abs().max().clamp(min=1e-30))
+
+    ids = np.full(TRIAL, token)
+    long_pass(model, layers, ids, [Ending(START, ids[START:], SCORED, SCORED)], watch)
+    return float(errors[0])
