@@ -15,15 +15,14 @@ from ropeproof.verify.models import load_model
 
 TEXTS = 12
 GRID = [round(256 * 2 ** (step / 4)) for step in range(25)]
-LONGROPE = {"rope_type": "longrope", "factor": 2.0, "short_factor": [1.0] * 4}
+LONGROPE = {"rope_type": "longrope", "factor": 2.0, "short_factor": [1.0] * 8}
+LONGROPE |= {"long_factor": [1.0, 1.0, 1.2, 1.4, 1.6, 2.0, 2.0, 2.0]}
 SETTINGS = {
-    "EleutherAI/pythia-31m": [
-        None,
-        "base=500",
-        "dynamic=2",
-        LONGROPE | {"long_factor": [1.0, 1.2, 1.6, 2.0]},
+    "EleutherAI/pythia-31m": [None, "base=500"],
+    "EleutherAI/pythia-160m": [
+        *(None, "base=1000", "base=3000"),
+        *("yarn=2", "llama3=2", "dynamic=2", LONGROPE),
     ],
-    "EleutherAI/pythia-160m": [None, "base=1000", "base=3000", "yarn=2", "llama3=2"],
     "HuggingFaceTB/SmolLM-135M": [None, "base=2000", "base=30000", "yarn=2"],
     "HuggingFaceTB/SmolLM2-135M": ["base=10000", "base=30000", None],
 }

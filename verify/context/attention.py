@@ -28,7 +28,7 @@ class View:
 
     def of(self, head: int) -> "View":
         """One head's."""
-        own, shared = [head], [head // self.call.group]
+        own, shared = (slice(index, index + 1) for index in (head, head // self.call.group))
         bias = self.bias.expand(len(self.queries), -1, -1)[own]
         return View(self.call, self.queries[own], self.keys[shared], self.values[shared], bias)
 
@@ -67,10 +67,10 @@ def causal(call: Call, sight: Sight, queries: Tensor, keys: Tensor, values: Tens
     """The output of a text's first tokens."""
     length, same_width = queries.shape[1], keys.shape[-1] == values.shape[-1]
     if length <= sight.reach and call.softcap is None and same_width:  # the fused kernels' case
-        keys, values = (part.repeat_interleave(call.group, 0)[None] for part in (keys, values))
-        return scaled_dot_product_attention(
-            queries[None], keys, values, is_causal=True, scale=call.scale
-        )[0]
+        if call.group > 1:
+            keys, values = (part.repeat_interleave(call.group, 0) for part in (keys, values))
+        parts = queries[None], keys[None], values[None]
+        return scaled_dot_product_attention(*parts, is_causal=True, scale=call.scale)[0]
     positions, outputs = torch.arange(length, device=keys.device), []
     for start in range(0, length, QUERIES_PER_BLOCK):
         rows = slice(start, start + QUERIES_PER_BLOCK)

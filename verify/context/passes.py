@@ -41,6 +41,11 @@ class Answers:
     right: NDArray[np.bool_]
     log_probability: NDArray[np.float32]
 
+    @classmethod
+    def of(cls, logits: Tensor, wanted: Tensor) -> "Answers":
+        losses = torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
+        return cls((logits.max(-1).indices == wanted).cpu().numpy(), -losses.cpu().numpy())
+
 
 def long_pass(
     model: PreTrainedModel,
@@ -109,6 +114,8 @@ class _Pass:
     ) -> None:
         self.model, self.endings, self.watch, self.kept = model, endings, watch, kept
         self.layers, self.run = iter(layers.items()), len(opening)
+        # Endings share a pass only if attention alone mixes tokens. Its last output is then unread.
+        self.unread = [*layers][-1] if len(endings) > 1 else None
         self.parts = [opening[:0] if kept else opening, *(ending.ids for ending in endings)]
         self.sizes = [len(part) for part in self.parts]
 
@@ -132,12 +139,8 @@ class _Pass:
             del self.past  # it refers to this pass, and would outlive it
         if not logits.sum(dtype=torch.float32).isfinite():
             raise RunError("The model's output holds NaN or infinity. Try --dtype float32.")
-        wanted, cuts = tokens[0, rows + 1], np.cumsum([len(e.scored) for e in self.endings[:-1]])
-        right = logits.argmax(-1) == wanted
-        chances = -torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
-        return [
-            *map(Answers, *(np.split(x.cpu().numpy(), cuts.astype(int)) for x in (right, chances)))
-        ]
+        sizes = [len(ending.scored) for ending in self.endings]
+        return [*map(Answers.of, logits.split(sizes), tokens[0, rows + 1].split(sizes))]
 
     def _attend(self, call: Call, _: Attend) -> Tensor:
         layer, (sight, turning) = next(self.layers, (None, (Sight(), Turning())))
@@ -145,21 +148,29 @@ class _Pass:
             raise unreadable("a layer attends more than once")
         split = (whole[0].split(self.sizes, 1) for whole in (call.queries, call.keys, call.values))
         opening, *parts = zip(*split, strict=True)
-        outputs = [causal(call, sight, *opening)] if self.sizes[0] else []
+        outputs = {-1: opening[2].new_zeros(*opening[0].shape[:2], opening[2].shape[-1])}
+        if self.sizes[0] and layer != self.unread:
+            outputs[-1] = causal(call, sight, *opening)
         known = opening[1:] if self.kept is None else self.kept.setdefault(layer, opening[1:])
-        for ending, (queries, own_keys, own_values) in zip(self.endings, parts, strict=True):
-            sources, factors, bias, rivals = self.past(ending.start, ending.length, sight, turning)
-            keys, values = (whole[:, : ending.start] for whole in known)
-            keys = torch.cat([keys, turned(keys[:, sources], turning, factors), own_keys], 1)
-            values = torch.cat([values, values[:, sources], own_values], 1)
+        pasts = [self.past(e.start, e.length, sight, turning) for e in self.endings]
+        room = max(bias.shape[-1] for _, _, bias, _ in pasts) - self.run
+        spare = [torch.nn.functional.pad(whole, (0, 0, 0, room)) for whole in known]
+        # The latest ending comes first, so each overwrites only what no other still needs.
+        for index, ending in sorted(enumerate(self.endings), key=lambda each: -each[1].start):
+            queries, own_keys, own_values = parts[index]
+            sources, factors, bias, rivals = pasts[index]
+            keys, values = (whole[:, : bias.shape[-1]] for whole in spare)
+            new = slice(min(self.run, ending.start), None)
+            keys[:, new] = torch.cat([turned(keys[:, sources], turning, factors), own_keys], 1)
+            values[:, new] = torch.cat([values[:, sources], own_values], 1)
             if shielded := [head for its_layer, head in ending.shielded if its_layer == layer]:
                 bias = bias.repeat(len(queries), 1, 1)
                 bias[shielded] = bias[shielded].masked_fill(rivals, -torch.inf)
             view = View(call, queries, keys, values, bias)
             if self.watch:
                 self.watch(layer, turning, ending, view)
-            outputs.append(view.output())
-        return torch.cat([output.transpose(0, 1) for output in outputs])[None]
+            outputs[index] = view.output()
+        return torch.cat([outputs[index].transpose(0, 1) for index in sorted(outputs)])[None]
 
     def _past(self, start: int, end: int, sight: Sight, turning: Turning) -> tuple[Tensor, ...]:
         """An ending's stand-ins and their turns, its bias, and which keys are far filler."""

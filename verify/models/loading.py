@@ -72,7 +72,10 @@ def load_config(name: str | Path) -> PreTrainedConfig:
 
 def load_tokenizer(name: str | Path) -> PreTrainedTokenizerBase:
     with _opening(name, "tokenizer") as source:
-        return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        if set(tokenizer.get_vocab()) <= set(tokenizer.all_special_tokens):
+            raise FileNotFoundError("its files are missing")  # transformers makes an empty one
+        return tokenizer
 
 
 def load_model(

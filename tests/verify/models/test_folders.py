@@ -6,13 +6,13 @@ import pytest
 import torch
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, GPTNeoXConfig
 
 from ropeproof.theory import InputError, LetterTask, NumberTask, RunError
 from ropeproof.verify.lengths import accuracy_curve, forecast
 from ropeproof.verify.models import TaskModel, load_model, load_task_model
 from ropeproof.verify.models.folders import save_model
-from ropeproof.verify.models.loading import load_config
+from ropeproof.verify.models.loading import load_config, load_tokenizer
 
 TASK = LetterTask(hops=2)
 
@@ -151,3 +151,9 @@ def test_a_config_file_and_the_home_folder_are_found(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder.parent))
     assert load_config(folder / "config.json").n_layer == load_config("~/model").n_layer == 2
     assert load_task_model("~/model", "letter").record["seed"] == 3
+
+
+def test_a_tokenizer_whose_files_are_missing_is_not_taken_for_an_empty_one(tmp_path):
+    GPTNeoXConfig().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"tokenizer.*files are missing"):
+        load_tokenizer(tmp_path)
