@@ -6,7 +6,8 @@ import torch
 
 from benchmarks.harness import Case
 from ropeproof.verify.training import read_run, recipe_for, train
-from ropeproof.verify.training.learner import TRAINING, Learner, answer_logits
+from ropeproof.verify.training.lean import answer_logits
+from ropeproof.verify.training.learner import TRAINING, Learner
 from ropeproof.verify.training.muon import Muon
 
 REPEATS = 20

@@ -16,14 +16,27 @@ def tasks(draw):
     return LetterTask(letters=windows["hops"] + spare, integers=spare, **windows)
 
 
-@given(tasks(), st.integers(0, 20), st.integers(0, 1000))
-def test_the_generator_agrees_with_the_plain_solver(task, extra, seed):
-    instances = task.sample(10, np.random.default_rng(seed), task.length + extra)
+@given(tasks(), st.integers(0, 20), st.integers(0, 1000), st.sampled_from(["near", "anywhere"]))
+def test_the_generator_agrees_with_the_plain_solver(task, extra, seed, answer):
+    instances = task.sample(10, np.random.default_rng(seed), task.length + extra, answer=answer)
     assert instances.ids.shape == (10, task.length + extra)
     for row, ids in enumerate(instances.ids.tolist()):
         task.check(ids)
         assert task.path(ids) == instances.paths[row, : instances.hops[row] + 1].tolist()
         assert task.solve(ids) == instances.answers[row]
+
+
+def test_anywhere_is_every_target_alike():
+    places = LetterTask().sample(8000, np.random.default_rng(0), 49, answer="anywhere").paths[:, -1]
+    assert np.abs(np.bincount(places, minlength=40) - 200).max() < 70  # five standard deviations
+
+
+def test_anywhere_has_every_offset_at_every_pointer():
+    drawn = NumberTask().sample(20_000, np.random.default_rng(0), 40, answer="anywhere")
+    rows, steps = np.nonzero(np.diff(drawn.paths))
+    stops = drawn.paths[rows, steps]
+    found = set(zip(stops.tolist(), drawn.ids[rows, stops].tolist(), strict=True))
+    assert found == {(place, offset) for place in range(31, 40) for offset in range(1, 17)}
 
 
 def test_token_ids_are_the_authors():

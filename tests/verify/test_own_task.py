@@ -258,6 +258,7 @@ def test_a_model_folder_never_causes_code_to_run(cli, version):
         ("build recall.py --max-length 20 --out new", "built-in"),
         ("repair recall-model --task recall.py --max-length 20 --out new", "built-in"),
         ("heads recall-model --task recall.py --samples 8 --view flow --plot f.png", "built-in"),
+        ("lengths recall-model --task recall.py --answer anywhere", "places its own answers"),
         ("train recall.py --hops 2 --out new", "--hops"),
         ("heads reference --task recall.py", "No model is bundled"),
         ("heads recall-model --task marker.py", "a model of the recall task"),

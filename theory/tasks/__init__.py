@@ -12,6 +12,7 @@ from ropeproof.theory.tasks.base import (
     Ids,
     Instances,
     Mask,
+    Placement,
 )
 from ropeproof.theory.tasks.custom import CustomTask
 from ropeproof.theory.tasks.letter import LetterTask
@@ -38,6 +39,7 @@ __all__ = [
     "Lookups",
     "Mask",
     "NumberTask",
+    "Placement",
     "Task",
     "TaskLike",
     "multi_hop",

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from ropeproof.theory.errors import InputError
 Ids = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+Placement = Literal["near", "anywhere"]
+"""Where answers stand: in the last stretch of the training length, or wherever the task allows."""
 
 PAD = "<PAD>"
 NOWHERE = -1
@@ -49,6 +51,11 @@ class Instances:
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Ids) -> "Instances":
         return Instances(self.ids[rows], self.paths[rows], self.hops[rows])
 
+    def ending_at(self, places: Ids) -> "Instances":
+        """The same tokens, with each path's last hop going to its entry of `places`."""
+        is_last = self.paths == self.paths[:, -1:]
+        return replace(self, paths=np.where(is_last, places[:, None], self.paths))
+
     def behind(self, prefixes: Ids) -> "Instances":
         """The same instances with `prefixes`, of shape (count, extra), in front."""
         return Instances(np.hstack([prefixes, self.ids]), self.paths + prefixes.shape[1], self.hops)
@@ -60,6 +67,14 @@ class Batch:
 
     prefixes: Ids
     endings: Instances
+    """Their paths count from an ending's first token, so an answer in the prefix is below 0."""
+
+    @classmethod
+    def split(cls, whole: Instances, length: int) -> "Batch":
+        """Each instance as a prefix of its own, and an ending of `length` tokens."""
+        extra = whole.ids.shape[1] - length
+        endings = replace(whole, ids=whole.ids[:, extra:], paths=whole.paths - extra)
+        return cls(whole.ids[:, :extra], endings)
 
     def instances(self) -> Instances:
         return self.endings.behind(self.prefixes.repeat(len(self.endings) // len(self.prefixes), 0))
@@ -73,6 +88,8 @@ class Groups:
     """(groups, sources + endings, training length)."""
     answers: Ids
     """(groups, endings)."""
+    moved: Ids | None = None
+    """(groups, sources + endings) how far before its run each first token really stands."""
 
 
 class BaseTask(ABC):
@@ -130,6 +147,10 @@ class BaseTask(ABC):
     def _draw(self, hops: Ids, length: int, rng: np.random.Generator) -> Instances:
         """An instance for each entry of `hops`."""
 
+    def scattered(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """The batch with each answer at any place that the task allows."""
+        raise InputError(f"The {self.name} task places its own answers. Leave out --answer.")
+
     def encode(self, tokens: Sequence[str]) -> list[int]:
         if unknown := [token for token in tokens if token not in self._ids]:
             raise InputError(f"{unknown[0]!r} is not a token of the {self.name} task.")
@@ -144,6 +165,7 @@ class BaseTask(ABC):
         rng: np.random.Generator,
         length: int | None = None,
         hops: int | None = None,
+        answer: Placement = "near",
     ) -> Instances:
         """Draw instances with `hops` hops, or else with 1 to `self.hops` in equal shares."""
         length = self.length if length is None else length
@@ -155,7 +177,12 @@ class BaseTask(ABC):
         if hops is not None and not 1 <= hops <= self.hops:
             raise InputError(f"This task has 1 to {self.hops} hops, not {hops}.")
         counts = 1 + np.arange(count) % self.hops if hops is None else np.full(count, hops)
-        return self._draw(counts, length, rng)
+        drawn = self._draw(counts, length, rng)
+        if answer == "near":
+            return drawn
+        if answer != "anywhere":
+            raise InputError(f"The answer is near or anywhere, not {answer!r}.")
+        return self.scattered(Batch.split(drawn, self.length), rng).instances()
 
     @cached_property
     def _ids(self) -> dict[str, int]:

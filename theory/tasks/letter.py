@@ -10,9 +10,9 @@ from typing import ClassVar
 import numpy as np
 
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.tasks.base import PAD, Ids, Instances, Mask
+from ropeproof.theory.tasks.base import PAD, Batch, Ids, Instances, Mask
 from ropeproof.theory.tasks.lookups import Choices, Lookups
-from ropeproof.theory.tasks.multi_hop import Task
+from ropeproof.theory.tasks.multi_hop import Task, swapped
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,28 @@ class LetterTask(Task):
         order = (own + rng.random(own.shape)).argsort(axis=1)
         names = np.empty_like(order)
         np.put_along_axis(names, order, self._on_path(leaders).argsort(axis=1).repeat(each, 0), 1)
+        return self._renamed(endings, names)
+
+    def _aimed(self, endings: Instances, extra: int, rng: np.random.Generator) -> Instances:
+        return endings.ending_at(rng.integers(-extra, self.targets, size=len(endings)))
+
+    def scattered(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        """A prefix may then hold the answer, so all its endings get that of the first."""
+        (count, extra), endings = batch.prefixes.shape, batch.endings
+        each, rows = len(endings) // count, np.arange(len(endings))
+        letters, names = self.left[endings.answers], np.indices((len(rows), self.letters))[1]
+        endings = self._renamed(endings, swapped(names, letters, letters[::each].repeat(each)))
+        places = self._aimed(endings[::each], extra, rng).paths[:, -1]
+        prefixes, is_far = batch.prefixes.copy(), places < 0
+        prefixes[is_far, places[is_far]] = endings.answers[::each][is_far]
+
+        old, new = endings.paths[:, -1], places.repeat(each)
+        ids = swapped(endings.ids, old, np.where(new < 0, old, new))
+        ids[rows[new < 0], old[new < 0]] = self.fillers(endings, 1, rng)[new < 0, 0]
+        return Batch(prefixes, replace(endings.ending_at(new), ids=ids))
+
+    def _renamed(self, endings: Instances, names: Ids) -> Instances:
+        """`names` is (count, letters): the new name of each letter."""
         left, wanted = self.left[endings.ids], self.wanted[endings.ids]
         new_left, new_wanted = (np.take_along_axis(names, old, 1) for old in (left, wanted))
         pointers = self.pointer_ids.start + new_left * self.letters + new_wanted

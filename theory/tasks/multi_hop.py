@@ -134,6 +134,16 @@ class Task(BaseTask):
         """
         return self.sample(len(leaders) * each, rng, hops=int(leaders.hops[0]))
 
+    def _aimed(self, endings: Instances, extra: int, rng: np.random.Generator) -> Instances:
+        """The endings with paths to any allowed target, of their own or of `extra` in front.
+
+        No target moves: one that the pointers find by its token must still be brought there.
+        """
+        raise InputError(f"The {self.name} task does not say where else its answer may stand.")
+
+    def scattered(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        return replace(batch, endings=self._aimed(batch.endings, batch.prefixes.shape[1], rng))
+
     def batches(
         self, lengths: list[int], hops: int, count: int, rng: np.random.Generator
     ) -> Iterator[Batch]:
@@ -148,16 +158,27 @@ class Task(BaseTask):
             prefixes = np.hstack([prefixes[: len(leaders)], more])
             yield Batch(prefixes, self.endings_like(leaders, math.ceil(count / len(leaders)), rng))
 
-    def groups(self, samples: int, rng: np.random.Generator) -> Groups:
+    def groups(self, samples: int, rng: np.random.Generator, anywhere_in: int = 0) -> Groups:
+        """With `anywhere_in`, answers stand anywhere in an instance of that many tokens.
+
+        One that stands before its ending is the ending's first token, and `moved` says how far.
+        """
         per_hop = math.ceil(samples / self.hops / ENDINGS_PER_GROUP)
-        ids, answers = [], []
+        ids, answers, moved = [], [], []
         for hops in range(1, self.hops + 1):
             leaders = self.sample(per_hop, rng, hops=hops)
             endings = self.endings_like(leaders, ENDINGS_PER_GROUP, rng)
+            answers.append(endings.answers.reshape(per_hop, -1))
+            if anywhere_in:
+                aimed = self._aimed(endings, anywhere_in - self.length, rng.spawn(1)[0])
+                places = aimed.paths[:, -1]
+                brought = swapped(aimed.ids, endings.paths[:, -1], places.clip(0))
+                endings = replace(aimed, ids=brought)
+                moved.append((-places).clip(0).reshape(per_hop, -1))
             parts = self.fillers(leaders, PREFIX_RUNS * self.length, rng), endings.ids
             ids.append(np.hstack([part.reshape(per_hop, -1, self.length) for part in parts]))
-            answers.append(endings.answers.reshape(per_hop, -1))
-        return Groups(np.vstack(ids), np.vstack(answers))
+        steps = np.pad(np.vstack(moved), [(0, 0), (PREFIX_RUNS, 0)]) if moved else None
+        return Groups(np.vstack(ids), np.vstack(answers), steps)
 
     def worst_inputs(self, length: int) -> Instances:
         """A few instances that the theory names as the worst, with one hop and with the most.
@@ -220,6 +241,13 @@ class Task(BaseTask):
                 f"The path takes {len(path) - 1} hops; at most {self.hops} are allowed."
             )
         self._check_off_path(ids, path)
+
+
+def swapped(ids: Ids, places: Ids, others: Ids) -> Ids:
+    """Each row of `ids`, with its tokens at two places exchanged."""
+    rows, result = np.arange(len(ids)), ids.copy()
+    result[rows, places], result[rows, others] = ids[rows, others], ids[rows, places]
+    return result
 
 
 def multi_hop(task: BaseTask, purpose: str) -> Task:

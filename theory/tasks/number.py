@@ -1,7 +1,7 @@
 """The number task (appendix B), whose pointers say how far back to go."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -55,10 +55,23 @@ class NumberTask(Task):
     def _fill(self, paths: Ids, hops: Ids, rng: np.random.Generator) -> Ids:
         count = len(paths)
         targets = self.target_ids.start + rng.integers(self.letters, size=(count, self.targets))
-        reach = np.arange(self.targets, self.length)
-        ids = np.hstack([targets, 1 + rng.integers(reach, size=(count, len(reach)))])
-        rows, steps = np.nonzero(np.arange(self.hops) < hops[:, None])
-        ids[rows, paths[rows, steps]] = paths[rows, steps] - paths[rows, steps + 1]
+        return self._with_pointers(targets, paths, 0, rng)
+
+    def _aimed(self, endings: Instances, extra: int, rng: np.random.Generator) -> Instances:
+        """The pointers off the path may then reach into the prefix too."""
+        last_stops = endings.paths[np.arange(len(endings)), endings.hops - 1]
+        farthest = np.maximum(last_stops - self.integers, -extra)
+        aimed = endings.ending_at(rng.integers(farthest, self.targets))
+        targets = endings.ids[:, : self.targets]
+        return replace(aimed, ids=self._with_pointers(targets, aimed.paths, extra, rng))
+
+    def _with_pointers(self, targets: Ids, paths: Ids, extra: int, rng: np.random.Generator) -> Ids:
+        """The targets, then pointers that follow `paths`, and any that fit off them."""
+        reach = np.minimum(np.arange(self.targets, self.length) + extra, self.integers)
+        ids = np.hstack([targets, 1 + rng.integers(reach, size=(len(targets), len(reach)))])
+        offsets = -np.diff(paths)
+        rows, steps = np.nonzero(offsets)
+        ids[rows, paths[rows, steps]] = offsets[rows, steps]
         return ids
 
     def _check_off_path(self, ids: Sequence[int], path: Sequence[int]) -> None:

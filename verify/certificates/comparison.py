@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from ropeproof.theory import checked
+from ropeproof.theory import Placement, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.certificates.certifying import certify
 from ropeproof.verify.certificates.results import Certificate
@@ -35,6 +35,7 @@ def side_by_side(
     points: int = 5,
     samples: int = SAMPLES,
     seed: int = 0,
+    answer: Placement = "near",
 ) -> SideBySide:
     """Certified length, shortest failure and sampled accuracy. It certifies unless that is done.
 
@@ -46,7 +47,7 @@ def side_by_side(
     longest = max(shortest, min(certificate.max_length, LONGEST_SAMPLED))
     lengths = np.geomspace(shortest, longest, points).round().astype(int).tolist()
     marked = failure or max(lengths, default=longest)
-    curve = accuracy_curve(model, [*lengths, marked], samples, seed).rows
+    curve = accuracy_curve(model, [*lengths, marked], samples, seed, answer=answer).rows
     sampled = next(point for point in curve if point.n == marked)
     return SideBySide(certificate.certified_length, failure, sampled, curve, certificate)
 

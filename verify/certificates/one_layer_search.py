@@ -66,6 +66,9 @@ class OneLayerSearch:
     def guide(self, proof: OneLayerProof, max_length: int) -> str | None:
         """Take `proof` towards `max_length`. Returns what stopped it, if anything did."""
         self.proof = proof
+        proof.settle_at_any_distance(max_length)
+        if proof.length >= max_length:
+            return None
         longest = min(max_length, MOST_WEIGHTS // (proof.weights.heads * len(proof.token_ids)))
         horizon = min(proof.task.length, longest)
         try:
@@ -85,7 +88,7 @@ class OneLayerSearch:
         if (goal := self.proof.goals(horizon)) is None:
             return None
         self.goal, self.ceiling = goal, horizon
-        return [query for query in self.proof.task.pointer_ids if self._hunt(query)]
+        return [query for query in self.proof.open_queries(horizon) if self._hunt(query)]
 
     def _reach(self, horizon: int) -> str | None:
         if (doubtful := self._look(horizon)) is None:

@@ -48,10 +48,14 @@ class Sampling:
             last_holding(self._passes, shortest, limit, within=RESOLUTION)
         return self.witness
 
-    def _passes(self, length: int) -> bool:
+    def trials(self, length: int) -> Iterator[tuple[Instances, Floats]]:
+        """Batches of instances with their margins, until the effort for one length is spent."""
         self.progress(f"Searching at {length:,} tokens")
         self._limit = self.tokens + self.samples * self.model.task.length
-        for instances, leads in self._trials(length):
+        return self._trials(length)
+
+    def _passes(self, length: int) -> bool:
+        for instances, leads in self.trials(length):
             for row in np.flatnonzero(leads <= 0):
                 self.tokens += length
                 if witness := confirm(self.model, instances.ids[row], instances.answers[row]):
@@ -60,7 +64,6 @@ class Sampling:
         return True
 
     def _trials(self, length: int) -> Iterator[tuple[Instances, Floats]]:
-        """Batches of instances with their margins, until the effort for this length is spent."""
         while self.tokens < self._limit:
             yield self._run(self.model.task.sample(self._room(length), self.rng, length))
 

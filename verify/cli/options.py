@@ -11,6 +11,7 @@ from ropeproof.theory import (
     MAX_SEED,
     TASKS,
     InputError,
+    Placement,
     listed_lengths,
     parse_ranges,
     parse_whole,
@@ -76,6 +77,13 @@ Prefixes = Annotated[
     typer.Option(
         "--prefixes", min=1, help="The fewest prefixes a length. More narrow the intervals."
     ),
+]
+Hops = Annotated[
+    int | None, typer.Option("--hops", min=1, help="Most hops; by default the model's own, or 4.")
+]
+Answer = Annotated[
+    Placement,
+    typer.Option("--answer", help="Among the last 8 targets, or at any that the task allows."),
 ]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
 OptionalSeed = Annotated[

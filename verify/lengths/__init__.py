@@ -5,14 +5,15 @@ from ropeproof.verify.lengths.curve import (
     SAMPLES,
     Curve,
     Point,
+    TaskPoint,
     accuracy_curve,
     check_curve,
     check_samples,
     first_fall,
 )
 from ropeproof.verify.lengths.forecasts import HORIZON, Exposure, Forecast, forecast
-from ropeproof.verify.lengths.phantoms import Phantoms, draw_phantoms, phantom_logits
 from ropeproof.verify.lengths.plots import length_axis, plot_curve, plot_forecast
+from ropeproof.verify.lengths.prefixes import check_length
 
 __all__ = [
     "HORIZON",
@@ -21,16 +22,15 @@ __all__ = [
     "Curve",
     "Exposure",
     "Forecast",
-    "Phantoms",
     "Point",
+    "TaskPoint",
     "accuracy_curve",
     "check_curve",
+    "check_length",
     "check_samples",
-    "draw_phantoms",
     "first_fall",
     "forecast",
     "length_axis",
-    "phantom_logits",
     "plot_curve",
     "plot_forecast",
 ]

@@ -1,16 +1,15 @@
 """Accuracy against length (section 3.6, Figure 5B), with each prefix run once."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import pairwise, repeat, tee
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from transformers import DynamicCache
 
-from ropeproof.theory import Batch, InputError, Lengths, checked, listed_lengths
+from ropeproof.theory import Batch, InputError, Lengths, Mask, Placement, checked, listed_lengths
 from ropeproof.verify.confidence import cluster_interval
 from ropeproof.verify.lengths.prefixes import (
     check_length,
@@ -43,15 +42,22 @@ class Point:
     prefixes: int
 
     @classmethod
-    def of(cls, n: int, right: NDArray[np.bool_]) -> "Point":
+    def of(cls, n: int, right: Mask) -> "Point":
         """From whether each answer is right, one row a prefix."""
         return cls(n, float(right.mean()), *cluster_interval(right.mean(1)), right.size, len(right))
 
 
 @dataclass(frozen=True)
+class TaskPoint(Point):
+    by_hops: dict[int, float]
+    cut: float
+    """The baseline: accuracy on the same instances, cut to the training length."""
+
+
+@dataclass(frozen=True)
 class Curve:
     task: str
-    rows: tuple[Point, ...]
+    rows: tuple[TaskPoint, ...]
 
     def falls_below(self, level: float = LEVEL) -> int | None:
         """The length at which accuracy first falls below `level`, if it does."""
@@ -78,6 +84,7 @@ def accuracy_curve(
     seed: int = 0,
     prefixes: int = PREFIXES,
     progress: Callable[[int, int], None] | None = None,
+    answer: Placement = "near",
 ) -> Curve:
     """Accuracy on fresh instances at each length, with all hops in equal shares.
 
@@ -85,7 +92,7 @@ def accuracy_curve(
     lengths get more prefixes. `progress` is told how many of how many rounds are done.
     """
     chosen = listed_lengths(lengths)
-    check_curve(model, chosen, samples, prefixes)
+    check_curve(model, chosen, samples, prefixes, answer)
     model, task = model.with_positions(chosen[-1]), model.task
     least_rounds = max(min(prefixes, samples), samples / ROUND_SAMPLES)
     rounds = task.hops * math.ceil(least_rounds / task.hops)
@@ -93,30 +100,53 @@ def accuracy_curve(
     results = []
     for index in range(rounds):
         rng = np.random.default_rng([seed, 1 + index])
-        hops, count = 1 + index % task.hops, math.ceil(samples / rounds)
-        results.append(run(model, task.batches(chosen, hops, count, rng)))
+        batches = task.batches(chosen, 1 + index % task.hops, math.ceil(samples / rounds), rng)
+        if answer == "anywhere":
+            batches = map(task.scattered, batches, repeat(rng))
+        whole, cut = tee(batches)
+        results.append([*zip(run(model, whole), cut_results(model, cut), strict=True)])
         if progress:
             progress(index + 1, rounds)
     by_length = zip(chosen, zip(*results, strict=True), strict=True)
-    return Curve(task.name, tuple(Point.of(n, np.vstack(right)) for n, right in by_length))
+    return Curve(task.name, tuple(_point(n, each, task.hops) for n, each in by_length))
+
+
+def _point(n: int, rounds: Sequence[tuple[Mask, Mask]], hops: int) -> TaskPoint:
+    """From each round's results, whole and cut. The rounds take the numbers of hops in turn."""
+    right, cut = zip(*rounds, strict=True)
+    by_hops = {1 + first: float(np.mean(right[first::hops])) for first in range(hops)}
+    return TaskPoint(
+        **asdict(Point.of(n, np.vstack(right))), by_hops=by_hops, cut=float(np.mean(cut))
+    )
 
 
 @torch.no_grad()
-def cached_results(model: TaskModel, batches: Iterable[Batch]) -> list[NDArray[np.bool_]]:
+def cached_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
     """For each batch, (prefixes, endings of each): whether the model answers rightly."""
-    cache, results = DynamicCache(), []
+    cache, held = DynamicCache(), np.empty((0, 0), np.int64)
     for batch in batches:
         rows = len(batch.prefixes)
-        extend(model, cache, model.encode(batch.prefixes))
+        if not np.array_equal(batch.prefixes[:, : held.shape[1]], held[:rows]):
+            cache = DynamicCache()
+        extend(model, cache, model.encode(held := batch.prefixes))
         endings = model.encode(batch.endings.ids).unflatten(0, (rows, -1))
-        answers = model.encode(batch.endings.answers).view(rows, -1)
-        results.append((top_tokens(ending_logits(model, cache, endings)) == answers).cpu().numpy())
-    return results
+        yield _right(model, ending_logits(model, cache, endings), batch)
 
 
-def plain_results(model: TaskModel, batches: Iterable[Batch]) -> list[NDArray[np.bool_]]:
+def plain_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
     """The same from plain forward passes, for models whose prefixes cannot be reused."""
-    return [model.correct(batch.instances()).reshape(len(batch.prefixes), -1) for batch in batches]
+    return (_right(model, model.last_logits(batch.instances().ids), batch) for batch in batches)
+
+
+def cut_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
+    """The same, if the model is given only the last stretch of the training length."""
+    last = slice(-model.task.length, None)
+    return (_right(model, model.last_logits(each.endings.ids[:, last]), each) for each in batches)
+
+
+def _right(model: TaskModel, logits: torch.Tensor, batch: Batch) -> Mask:
+    right = top_tokens(logits).flatten() == model.encode(batch.instances().answers)
+    return right.view(len(batch.prefixes), -1).cpu().numpy()
 
 
 def _can_cache(model: TaskModel, longest: int) -> bool:
@@ -128,11 +158,14 @@ def check_samples(samples: int) -> None:
         raise InputError(f"Ask for 1 to {MAX_SAMPLES:,} samples, not {samples:,}.")
 
 
-def check_curve(model: TaskModel, lengths: list[int], samples: int, prefixes: int) -> None:
+def check_curve(
+    model: TaskModel, lengths: list[int], samples: int, prefixes: int, answer: Placement = "near"
+) -> None:
     """Refuse a curve over these ascending lengths if it is past a limit."""
     if not 0 < len(lengths) <= MAX_POINTS:
         raise InputError(f"Give 1 to {MAX_POINTS} lengths, not {len(lengths):,}.")
     check_samples(samples)
+    model.task.sample(1, np.random.default_rng(0), answer=answer)  # a task may have no say in it
     if prefixes < 1:
         raise InputError(f"Ask for at least one prefix, not {prefixes}.")
     for length in (lengths[0], lengths[-1]):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ropeproof.theory import InputError, checked, last_holding
+from ropeproof.theory import InputError, Placement, checked, last_holding, multi_hop
 from ropeproof.verify.confidence import differ
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.lengths.curve import LEVEL, SAMPLES, check_samples, first_fall
@@ -49,7 +49,11 @@ class Forecast:
 
 @checked
 def forecast(
-    model: TaskModel, samples: int = SAMPLES, seed: int = 0, horizon: int = HORIZON
+    model: TaskModel,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    horizon: int = HORIZON,
+    answer: Placement = "near",
 ) -> Forecast:
     """Double the length of a phantom prefix until accuracy falls below 90%, then bisect."""
     task = model.task
@@ -67,7 +71,11 @@ def forecast(
     def run(n: int, count: int, exposed: Heads | None = None) -> tuple[float, float]:
         """Accuracy, and the answer's mean probability. Every length gets the same endings."""
         rng = np.random.default_rng(seed)
-        groups, phantoms = task.groups(count, rng), draw_phantoms(task, n, MOST_PHANTOMS, rng)
+        if answer == "near":
+            groups = task.groups(count, rng)
+        else:
+            groups = multi_hop(task, "An answer anywhere").groups(count, rng, anywhere_in=n)
+        phantoms = draw_phantoms(task, n, MOST_PHANTOMS, rng)
         logits = phantom_logits(model, layouts, groups, phantoms, exposed)
         answers = model.encode(groups.answers)
         chances = logits.softmax(-1).gather(-1, answers[..., None])

@@ -7,10 +7,11 @@ all the others.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ropeproof.constructions import rotate, scaled_logits
@@ -59,57 +60,86 @@ def phantom_logits(
     groups: Groups,
     phantoms: Phantoms,
     exposed: Heads | None = None,
-    by_distance: Tensor | None = None,
 ) -> Tensor:
     """(groups, endings, vocabulary) last logits behind the phantoms.
 
     With `exposed`, the endings see them through those (layer, head) pairs alone.
-    `by_distance[layer, head, d]` is added to that head's attention logits at distance d.
     """
-    _, rows, n = groups.ids.shape
-    known = {layout.module: layout for layout in layouts}
-    own, device = torch.arange(n), model.model.device
-    distances = (own[:, None] - torch.cat([own, -torch.as_tensor(phantoms.behind)])).to(device)
-    counts = torch.cat([torch.ones(n), torch.as_tensor(phantoms.counts)]).to(device)
-    shared_bias = torch.where(distances < 0, -torch.inf, counts.log())
+    count, rows, n = groups.ids.shape
+    known, device = {layout.module: layout for layout in layouts}, model.model.device
+    if groups.moved is not None:  # the place that a moved token leaves needs a phantom too
+        vacated = (0, PREFIX_RUNS * n - 1, 1)
+        phantoms = Phantoms(*map(np.append, astuple(phantoms), vacated))
 
-    def handle(call: Call, _: Attend) -> Tensor:
-        layout = known[call.module]
-        bias = shared_bias.repeat(layout.head_count, rows, 1, 1)
-        if by_distance is not None:
-            bias += by_distance[layout.index][:, None, distances.clamp(min=0)]
-        bias[:, 0, :, n:] = -torch.inf
-        if exposed is not None:
-            shielded = [h for h in range(layout.head_count) if (layout.index, h) not in exposed]
-            bias[shielded, PREFIX_RUNS:, :, n:] = -torch.inf
-        return _attend(call, layout, phantoms, bias.to(call.keys.dtype))
+    def run(part: slice) -> Tensor:
+        moved = None if groups.moved is None else groups.moved[part]
+        shared = torch.as_tensor(_log_counts(phantoms, rows, n, moved), device=device)
 
-    per_group = layouts[0].head_count * rows * n * distances.shape[1]
+        def handle(call: Call, _: Attend) -> Tensor:
+            layout = known[call.module]
+            bias = shared.to(call.keys.dtype)
+            if exposed is not None:
+                shielded = [h for h in range(layout.head_count) if (layout.index, h) not in exposed]
+                bias = bias.repeat(1, layout.head_count, 1, 1, 1)
+                bias[:, shielded, PREFIX_RUNS:, :, n:] = -torch.inf
+            return _attend(call, layout, phantoms, bias, moved)
+
+        ids = model.encode(groups.ids[part]).flatten(0, 1)
+        with intercepted(model.model, handle):
+            logits: Tensor = model.model(ids, logits_to_keep=1, use_cache=False).logits
+        return logits
+
+    per_group = layouts[0].head_count * rows * n * (n + len(phantoms.behind))
     step = max(1, min(TOKENS_PER_BATCH // (rows * n), LOGITS_PER_PASS // per_group))
-    with intercepted(model.model, handle):
-        outputs = [
-            model.model(part.flatten(0, 1), logits_to_keep=1, use_cache=False).logits
-            for part in model.encode(groups.ids).split(step)
-        ]
-    return torch.cat(outputs).view(len(groups.ids), rows, -1)[:, PREFIX_RUNS:]
+    outputs = [run(slice(start, start + step)) for start in range(0, count, step)]
+    return torch.cat(outputs).view(count, rows, -1)[:, PREFIX_RUNS:]
 
 
-def _attend(call: Call, layout: Layout, phantoms: Phantoms, bias: Tensor) -> Tensor:
-    """Attention over a run's own keys, then the phantoms'. `bias` is (heads, rows, n, both)."""
-    heads, rows, n, _ = bias.shape
+def _log_counts(phantoms: Phantoms, rows: int, n: int, moved: Ids | None) -> NDArray[np.float32]:
+    """(groups or 1, 1, rows, n, n + phantoms) the log of the places that each key stands for."""
+    counts = np.tile(phantoms.counts, (1 if moved is None else len(moved), rows, 1))
+    if moved is not None:  # a moved token changes places with the nearest phantom's token
+        nearest = np.abs(phantoms.behind - moved[..., None]).argmin(-1)
+        counts -= np.arange(counts.shape[-1]) == nearest[..., None]
+    counts[:, 0] = 0
+    with np.errstate(divide="ignore"):
+        own, far = np.log(np.tri(n, dtype=np.float32)), np.log(counts, dtype=np.float32)
+    bias = np.empty((*counts.shape[:2], n, n + counts.shape[-1]), np.float32)
+    bias[..., :n], bias[..., n:] = own, far[:, :, None]
+    if moved is not None:
+        bias[:, :, 0, n:][phantoms.behind < moved[..., None]] = -np.inf
+    return bias[:, None]
+
+
+def _attend(
+    call: Call, layout: Layout, phantoms: Phantoms, bias: Tensor, moved: Ids | None
+) -> Tensor:
+    """Attention over a run's own keys, then the phantoms'."""
+    rows, n = bias.shape[2:4]
 
     def by_group(vectors: Tensor) -> Tensor:  # (groups, heads, rows, n, width)
-        shared = vectors if vectors.shape[1] == heads else vectors.repeat_interleave(call.group, 1)
-        return torch.unflatten(shared, 0, (-1, rows)).transpose(1, 2)
+        if vectors.shape[1] != layout.head_count:
+            vectors = vectors.repeat_interleave(call.group, 1)
+        return torch.unflatten(vectors, 0, (-1, rows)).transpose(1, 2)
+
+    def turned(still: Tensor, positions: Ids) -> Tensor:
+        """What `unrotate` gives, as the model would hold it at these positions."""
+        if layout.order is not None:
+            still = rotate(still, positions, layout.rope)
+            if layout.order != sorted(layout.order):
+                still = still[..., np.argsort(layout.order)]
+        return still.to(bias.dtype)
+
+    def with_first_moved(vectors: Tensor, steps: Ids) -> Tensor:
+        first = unrotate(vectors[..., :1, :], layout.order, layout.rope)
+        return torch.cat([turned(first, -steps[:, None, :, None]), vectors[..., 1:, :]], -2)
 
     queries, keys, values = map(by_group, (call.queries, call.keys, call.values))
+    if moved is not None:
+        queries, keys = with_first_moved(queries, moved), with_first_moved(keys, moved)
     sources = torch.as_tensor(phantoms.sources, device=bias.device)
-    still = unrotate(keys[:, :, :PREFIX_RUNS], layout.order, layout.rope).to(keys.dtype)
-    far_keys = still.flatten(2, 3).index_select(2, sources)
-    if layout.order is not None:
-        far_keys = rotate(far_keys, -phantoms.behind, layout.rope)
-        if layout.order != sorted(layout.order):
-            far_keys = far_keys[..., np.argsort(layout.order)]
+    still = unrotate(keys[:, :, :PREFIX_RUNS], layout.order, layout.rope)
+    far_keys = turned(still.flatten(2, 3).index_select(2, sources), -phantoms.behind)
     far_values = values[:, :, :PREFIX_RUNS].flatten(2, 3).index_select(2, sources)
 
     far = (queries.flatten(2, 3) @ far_keys.mT).unflatten(2, (rows, n))

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from ropeproof.theory import checked
-from ropeproof.verify.lengths.curve import LEVEL, Curve
+from ropeproof.verify.lengths.curve import LEVEL, Curve, TaskPoint
 from ropeproof.verify.lengths.forecasts import Forecast
 from ropeproof.verify.plotting import GREY, SYMBOLIC, axes, literal, task_colour
 
@@ -16,8 +16,12 @@ def plot_curve(
     ax: Axes | None = None,
     label: str | None = None,
     colour: str | None = None,
+    cut: bool = True,
 ) -> Axes:
-    """The curve with its 95% band, and the length at which it was forecast to fall below 90%."""
+    """The curve with its 95% band, and the length at which it was forecast to fall below 90%.
+
+    With `cut`, the same model on inputs that are cut to the training length is drawn too.
+    """
     ax = axes(ax)
     name, colour = literal(label or curve.task), colour or task_colour(curve.task)
     lengths = [row.n for row in curve.rows]
@@ -26,6 +30,9 @@ def plot_curve(
     ax.plot(lengths, accuracy, marker=marker, markersize=4, color=colour, label=name)
     low, high = [row.low for row in curve.rows], [row.high for row in curve.rows]
     ax.fill_between(lengths, low, high, color=colour, alpha=0.15)
+    if cut and (points := {r.n: r.cut for r in curve.rows if isinstance(r, TaskPoint)}):
+        note = f"{name}, input cut short"
+        ax.plot([*points], [*points.values()], "x:", color=colour, linewidth=1, label=note)
     return _finish(ax, name, colour, forecast_break, "Accuracy, with 95% interval")
 
 

@@ -17,6 +17,19 @@ ABSENT = 0
 """The padding id, which is in no instance."""
 
 
+def leak_at_any_distance(logits: Interval, query: int, choices: Choices, longest: int) -> Floats:
+    """`Family.leak`, from (heads, tokens) logits that hold at every distance.
+
+    Every place off the answer's gets the heaviest token that may stand there.
+    """
+    weights = (logits - logits.high.max(1, keepdims=True)).exp()
+    pointers = choices.fits_from.shape[1]
+    places = [([query], 1), (choices.pointers, pointers), (choices.fillers, longest - pointers - 2)]
+    heaviest = [count * weights.high[:, tokens].max(1, initial=0) for tokens, count in places]
+    rest = up(np.sum(heaviest, 0), 3)[:, None]
+    return np.asarray(np.minimum(up(rest / (rest + weights.low), 2), 1).T)
+
+
 @dataclass(frozen=True, eq=False)
 class Family:
     """The instances of `shortest` to `longest` tokens that end in `query`."""

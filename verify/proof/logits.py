@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,6 +42,14 @@ class Rotation:
             rotated = np.hstack([kx * qx + ky * qy, ky * qx - kx * qy]) @ self.waves
             centre = rotated + (k[:, split:] @ q[split:])[:, None]
             yield Interval(centre - error[:, None], centre + error[:, None])
+
+    def envelopes(self, queries: Interval, keys: Interval) -> Interval:
+        """(queries, keys) the same at all distances: a plane adds at most its lengths' product."""
+        split, planes = len(self.waves), len(self.slip)
+        q, k = (self._lengths(boxes)[0][:, :planes] for boxes in (queries, keys))
+        swing = (Interval.of(q) @ k.T).high
+        still = queries.middle[:, split:] @ keys.middle[:, split:].T
+        return Interval.of(still).widened(up(swing + self._errors(queries, keys)))
 
     def _errors(self, queries: Interval, keys: Interval) -> Floats:
         """(queries, keys) |q′·k′ − q·k| ≤ |q′ − q||k′| + |q||k′ − k|, then the sum's rounding."""
@@ -93,3 +102,10 @@ class FirstLayerLogits:
         heads, _, width = self.keys.shape
         products = (rotation.products(self.queries[h, [query]], self.keys[h]) for h in range(heads))
         return concatenate([next(each)[None] for each in products], 0) / Interval.of(width).sqrt()
+
+    @cached_property
+    def envelopes(self) -> Interval:
+        """(heads, query tokens, key tokens) float32 logits, at all distances at once."""
+        heads, _, width = self.keys.shape
+        each = [self.rotation.envelopes(self.queries[h], self.keys[h])[None] for h in range(heads)]
+        return concatenate(each, 0) / Interval.of(width).sqrt()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ropeproof.theory import Floats, Ids, Mask, Task
-from ropeproof.verify.proof.family import Family
+from ropeproof.verify.proof.family import Family, leak_at_any_distance
 from ropeproof.verify.proof.intervals import Interval, down, up
 from ropeproof.verify.proof.logits import FirstLayerLogits
 from ropeproof.verify.proof.readout import Readout
@@ -29,7 +29,7 @@ Adviser = Callable[[Floats, Ids | None], Floats | None]
 
 
 class OneLayerProof:
-    """How far each query is proved. Only a `Goal` with no open case adds to that."""
+    """How far each query is proved. That grows only when none of its cases is left open."""
 
     def __init__(self, weights: Weights, task: Task, token_ids: Ids) -> None:
         self.weights, self.task, self.token_ids = weights, task, token_ids
@@ -42,12 +42,9 @@ class OneLayerProof:
 
     def goals(self, horizon: int) -> "Callable[[int, int], Goal | None] | None":
         """The goal for a query and a length up to `horizon`. None if float32 could overflow."""
-        horizon = int(horizon)
-        table = FirstLayerLogits.of(self.weights, self.token_ids, horizon)
-        readout = Readout.of(self.weights, self.token_ids, horizon)
-        logits = (table.logits(query, 1).high for query in self.task.pointer_ids)
-        if not all(np.isfinite(part).all() for part in (readout.slack, *logits)):
+        if (bounds := self._bounds(horizon := int(horizon))) is None:
             return None
+        table, readout = bounds
 
         def goal(query: int, length: int) -> Goal | None:
             """None if there is no such instance, and so nothing to prove."""
@@ -63,13 +60,37 @@ class OneLayerProof:
 
         return goal
 
+    def settle_at_any_distance(self, length: int) -> None:
+        """Prove the queries whose heads need no distances. The work does not grow with `length`."""
+        if (length := int(length)) < self.task.length or (bounds := self._bounds(length)) is None:
+            return
+        table, readout = bounds
+        for query in self.task.pointer_ids:
+            if (choices := self.task.one_hop_choices(query)) is not None:
+                leak = leak_at_any_distance(table.envelopes[:, query], query, choices, length)
+                others = np.r_[query, choices.pointers, choices.fillers]
+                if screen(readout, query, choices.answers, others, leak):
+                    continue
+            self._lengths[query] = max(self._lengths[query], length)
+
+    def open_queries(self, length: int) -> list[int]:
+        return [query for query, proved in self._lengths.items() if proved < length]
+
+    def _bounds(self, length: int) -> tuple[FirstLayerLogits, Readout] | None:
+        table = FirstLayerLogits.of(self.weights, self.token_ids, length)
+        readout = Readout.of(self.weights, self.token_ids, length)
+        logits = (table.logits(query, 1).high for query in self.task.pointer_ids)
+        is_finite = all(np.isfinite(part).all() for part in (readout.slack, *logits))
+        return (table, readout) if is_finite else None
+
 
 class Goal:
     """That every instance of a family is answered rightly. Cases are known by their index."""
 
     def __init__(self, family: Family, readout: Readout, reached: Callable[[], None]) -> None:
         self.family, self.readout, self._reached = family, readout, reached
-        self.cases = screen(family, readout)
+        others = np.flatnonzero(family.allowed(family.longest).any(1))
+        self.cases = screen(readout, family.query, family.choices.answers, others, family.leak)
         self._bounds: dict[int, tuple[Floats, Floats]] = {}
         """For a case that `settle_alone` left open: its gains, and each head's least R."""
         self._open = np.ones(len(self.cases), dtype=bool)
@@ -119,19 +140,19 @@ class Cases:
         return Cases(self.answers[index], self.rivals[index])
 
 
-def screen(family: Family, readout: Readout) -> Cases:
+def screen(readout: Readout, query: int, answers: Ids, others: Ids, leak: Floats) -> Cases:
     """The cases that a rough bound leaves open, the most doubtful first.
 
-    The bound sends all the attention that can miss the answer to the token with the least gain.
+    The bound sends all the attention that can miss the answer, `leak`, to the token with the
+    least gain among `others`, the tokens that can stand off the answer's place.
     """
-    answers, rivals = family.choices.answers, np.arange(len(readout.biases))
-    others = family.allowed(family.longest).any(1)
+    rivals = np.arange(len(readout.biases))
     bounds = np.empty((len(answers), len(rivals)))
     for row, answer in enumerate(answers):
-        gains = readout.rough_gains(family.query, answers[[row]], rivals)
+        gains = readout.rough_gains(query, answers[[row]], rivals)
         own = Interval.of(gains[..., answer])
         drop = np.maximum((own - gains[..., others].min(-1)).high, 0)
-        bounds[row] = (own - up(family.leak[answer] * drop)).sum().low
+        bounds[row] = (own - up(leak[answer] * drop)).sum().low
         bounds[row, readout.token_ids[answer]] = np.inf
     rows, columns = np.nonzero(~(bounds > 0))
     return Cases(answers[rows], columns)[bounds[rows, columns].argsort()]

@@ -1,14 +1,27 @@
-"""The edits themselves, in place on a stock GPT-J's W_Q and W_K."""
+"""The edits of a stock GPT-J's W_Q and W_K."""
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import cast
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from ropeproof.constructions import Window, index_head
 from ropeproof.theory import Rope
+
+
+@dataclass(frozen=True)
+class Change:
+    """The rotation's removal, an Index grafted into one head, or the fit of all weights."""
+
+    edit: Literal["rotation", "index", "fit"]
+    layer: int | None
+    head: int | None
+    details: dict[str, Any]
 
 
 def head_rows(block: nn.Module, head: int) -> tuple[Tensor, Tensor]:
@@ -19,10 +32,19 @@ def head_rows(block: nn.Module, head: int) -> tuple[Tensor, Tensor]:
     return w_q.chunk(count)[head], w_k.chunk(count)[head]
 
 
-def raise_gain(block: nn.Module, head: int, gain: float) -> None:
-    """Multiply the head's logits by `gain`."""
-    for rows in head_rows(block, head):
-        rows *= math.sqrt(gain)
+def without_rotation(model: PreTrainedModel) -> PreTrainedModel:
+    """A copy whose logits ignore distance. GPT-J must turn one plane, so that one is emptied."""
+    config = deepcopy(model.config)
+    config.rotary_dim = 2
+    if config.n_embd == 2 * config.n_head:  # heads of one plane would keep nothing, so they merge
+        config.n_head = 1
+    with torch.random.fork_rng():
+        still = type(model)(config).to(model.device).eval()
+    still.load_state_dict(model.state_dict())
+    for block in still.transformer.h:
+        for head in range(config.n_head):
+            clear_planes(block, head, [0])
+    return still
 
 
 def clear_planes(block: nn.Module, head: int, planes: Iterable[int]) -> None:

@@ -1,103 +1,130 @@
-"""Judging and fitting an edited model at every length, behind phantom prefixes."""
+"""Fitting all weights on sketches, so that the path outweighs every rival of a long instance."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy, one_hot, softplus
+from transformers import GPTJForCausalLM
 
-from ropeproof.verify.heads import Layout
-from ropeproof.verify.lengths import draw_phantoms, phantom_logits
-from ropeproof.verify.models import TaskModel
+from ropeproof.theory import RunError, Task
+from ropeproof.verify.repair.sketches import Sketches
+from ropeproof.verify.training import Muon, answer_logits, split_weights
 
-GLANCE_SAMPLES, CHECK_SAMPLES = 256, 2048
-CHECK_PHANTOMS = 1024
-GOAL = 0.998
-"""Far enough above 99% to allow for sampling, and for phantoms not being a real prefix."""
-GLANCE_GOAL = 0.98
-"""A model at the goal falls below this in fewer than one glance in 10,000."""
-BATCH = 64
-RATE = 0.03
-"""Adam's peak step, as a share of the root mean square of each matrix."""
-WARM_UP = 10
+PART = 16
+"""A batch has three parts of this size."""
+CANDIDATES = 256
+"""Late in a fit, one part is the hardest of this many sketches, and one is earlier hard ones."""
+HARD = 0.05
+"""A sketch with this loss is remembered."""
 MARGIN = 3.0
-"""The lead in logits that an answer should have, so that near misses teach as well."""
-FIT_PHANTOMS = 48
+"""The lead in logits that the answer, and the path's keys, should have."""
+LEAK_WEIGHT = 0.3
+MUON_RATE, MOMENTUM = 0.005, 0.9
+ADAM_RATE, LEAST_SIZE = 0.03, 0.1
+"""Adam's peak step is that share of a weight's root mean square, taken as `LEAST_SIZE` at least."""
+WARM_UP = 10
+GROWTH = 0.4
+"""The share of a first fit over which the crowd grows."""
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation:
-    """A model on short inputs as it would fare on inputs of up to `longest` tokens."""
+class Fit:
+    """A GPT-J, and the instances that it must learn to answer."""
 
-    model: TaskModel
-    layouts: Sequence[Layout]
-    longest: int
+    model: GPTJForCausalLM
+    task: Task
+    span: int
+    """Distances are drawn from instances of up to this many tokens."""
+    crowd: float
+    """Each wrong target stands for up to this many copies of itself."""
     by_distance: Tensor | None = None
-    """(layers, heads, longest) logits of windows that are not yet written into the weights."""
+    """(layers, heads, distances) logits of windows that are not yet written into the weights."""
+    hard: list[Sketches] = field(default_factory=list)
+    """Groups of sketches that have been hard, which the fit keeps coming back to."""
 
-    def run(
-        self, length: int, samples: int, most: int, rng: np.random.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """The last logits of fresh endings behind at most `most` phantoms, and their answers."""
-        task = self.model.task
-        groups, phantoms = task.groups(samples, rng), draw_phantoms(task, length, most, rng)
-        logits = phantom_logits(self.model, self.layouts, groups, phantoms, None, self.by_distance)
-        return logits.flatten(0, 1), self.model.encode(groups.answers).flatten()
+    @torch.enable_grad()
+    def run(self, steps: int, rng: np.random.Generator, again: bool = False) -> None:
+        """A first fit lets the crowd grow. One that is run `again` goes on from there, gently."""
+        weights = list(self.model.requires_grad_().parameters())
+        optimisers, peak = self._optimisers(), 0.3 if again else 1
+        for step in range(steps):
+            if not again and (grown := step / (GROWTH * steps)) < 1:
+                parts = [self._draw(PART, rng, grown) for _ in range(3)]
+            else:
+                parts = [self._draw(PART, rng), self._hardest(rng), *self._recalled(rng)]
+            self.losses(Sketches.joined(parts)).mean().backward()
+            if not torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite():
+                raise RunError("The fit diverged. Check the model's weights, or try another seed.")
+            share = peak * min((step + 1) / WARM_UP, 1, 2 - 2 * step / steps)
+            for optimiser in optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = share * group.setdefault("peak", group["lr"])
+                optimiser.step()
+                optimiser.zero_grad()
+
+    def losses(self, sketches: Sketches) -> Tensor:
+        """For each sketch: the answer's loss, and that of attention which leaks off the path."""
+        logits, leaks = self.answer(sketches)
+        answers = torch.as_tensor(sketches.answers, device=logits.device)
+        logits = logits - MARGIN * one_hot(answers, logits.shape[-1])
+        return cross_entropy(logits, answers, reduction="none") + LEAK_WEIGHT * leaks
+
+    def answer(self, sketches: Sketches) -> tuple[Tensor, Tensor]:
+        """The last logits, and the mean over heads of the leak from the path's positions."""
+        arrays = sketches.ids, sketches.positions, np.log(sketches.counts), sketches.on_path
+        device = self.model.device
+        ids, positions, log_counts, on_path = (torch.as_tensor(a, device=device) for a in arrays)
+        distances = (positions[:, :, None] - positions[:, None]).clamp(min=0)
+        wanted, leaks = on_path, []
+        if self.model.config.n_layer == 1:  # its proof needs all attention on the answer
+            wanted = on_path & (on_path.cumsum(1) == 1)
+
+        def weigh(layer: int, logits: Tensor) -> Tensor:
+            queries = slice(-logits.shape[2], None)
+            logits = logits + log_counts[:, None, None].to(logits.dtype)
+            if self.by_distance is not None:
+                far = distances[:, queries].clamp(max=self.by_distance.shape[-1] - 1)
+                logits = logits + self.by_distance[layer][:, far].transpose(0, 1)
+            rows, asking = on_path[:, queries].nonzero(as_tuple=True)
+            seen, is_wanted = logits[rows, :, asking], wanted[rows, None]
+            on, off = (seen.where(mask, -1e9).logsumexp(-1) for mask in (is_wanted, ~is_wanted))
+            leak = softplus(off - on + MARGIN).mean(1)
+            leaks.append(leak.new_zeros(len(ids)).index_add(0, rows, leak))
+            return logits.softmax(-1)
+
+        logits = answer_logits(self.model, ids, positions, weigh)
+        return logits, torch.stack(leaks).mean(0)
+
+    def _draw(
+        self, count: int, rng: np.random.Generator, grown: float = 1, hops: int | None = None
+    ) -> Sketches:
+        """Half of them have one rival at every wrong target, whose votes then add up."""
+        task = self.task
+        length = round(task.length * (self.span / task.length) ** rng.random())
+        drawn = task.sample(count, rng, length, hops, answer="anywhere")
+        ids = np.where(rng.random((count, 1)) < 0.5, task.unanimous(drawn, rng), drawn.ids)
+        return Sketches.of(task, replace(drawn, ids=ids), rng).crowded(task, self.crowd**grown, rng)
 
     @torch.no_grad()
-    def accuracy(self, length: int, samples: int, seed: Sequence[int]) -> float:
-        logits, answers = self.run(length, samples, CHECK_PHANTOMS, np.random.default_rng(seed))
-        return float((logits.argmax(-1) == answers).double().mean())
+    def _hardest(self, rng: np.random.Generator) -> Sketches:
+        """Most rare failures have the most hops, so half of the draws have only those."""
+        hops = self.task.hops if rng.random() < 0.5 else None
+        candidates = self._draw(CANDIDATES, rng, hops=hops)
+        losses, rows = (each.cpu().numpy() for each in self.losses(candidates).topk(PART))
+        if losses[0] > HARD:
+            self.hard.append(candidates[rows[losses > HARD]])
+        return candidates[rows]
 
+    def _recalled(self, rng: np.random.Generator) -> Iterator[Sketches]:
+        for index in rng.permutation(len(self.hard))[:PART]:
+            yield self.hard[index][rng.integers(len(self.hard[index].ids), size=1)]
 
-@dataclass(frozen=True)
-class Standard:
-    """When the work may stop. Every simulation is judged on the same endings."""
-
-    seed: int
-    original: float
-    """The accuracy of the unedited model at the training length."""
-
-    def glance(self, simulation: Simulation) -> float:
-        """A rough accuracy at the longest length."""
-        return simulation.accuracy(simulation.longest, GLANCE_SAMPLES, [self.seed, 0, 1])
-
-    def is_met(self, simulation: Simulation) -> bool:
-        """The goal at the longest length, and nothing lost at the training length."""
-        goals = {simulation.longest: GOAL, simulation.model.task.length: self.original}
-        return self.glance(simulation) >= GLANCE_GOAL and all(
-            simulation.accuracy(length, CHECK_SAMPLES, [self.seed, 0, 1]) >= goal
-            for length, goal in goals.items()
-        )
-
-
-@torch.enable_grad()
-def fit(simulation: Simulation, steps: int, rng: np.random.Generator) -> None:
-    """Adam on every layer's W_Q and W_K, and nothing else, for the right answers at all lengths."""
-    model, shortest, longest = (
-        simulation.model.model,
-        simulation.model.task.length,
-        simulation.longest,
-    )
-    for name, weight in model.named_parameters():
-        weight.requires_grad_(name.endswith(("q_proj.weight", "k_proj.weight")))
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimiser = torch.optim.Adam(
-        [{"params": [w], "lr": RATE * float(w.data.square().mean().sqrt())} for w in weights],
-        betas=(0.9, 0.99),
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / WARM_UP, 1 - step / steps)
-    )
-    for step in range(steps):
-        between = round(shortest * (longest / shortest) ** rng.random())
-        length = (shortest, longest, between)[step % 3]
-        logits, answers = simulation.run(length, BATCH, FIT_PHANTOMS, rng)
-        cross_entropy(logits - MARGIN * one_hot(answers, logits.shape[-1]), answers).backward()
-        torch.nn.utils.clip_grad_norm_(weights, 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-    model.requires_grad_(True)
+    def _optimisers(self) -> Sequence[torch.optim.Optimizer]:
+        matrices, rest = split_weights(self.model)
+        sizes = (max(float(w.data.square().mean().sqrt()), LEAST_SIZE) for w in rest)
+        groups = [{"params": [w], "lr": ADAM_RATE * s} for w, s in zip(rest, sizes, strict=True)]
+        adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        return Muon(matrices, MUON_RATE, MOMENTUM, 0), adam

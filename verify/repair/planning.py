@@ -1,146 +1,119 @@
-"""Which edits each task gets. Nothing here runs an input longer than the training length."""
+"""Which edits each task gets, and the rounds of fitting and searching that follow."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
 
 from ropeproof.constructions import Window, design_window
-from ropeproof.theory import Floats, Task, multi_hop
-from ropeproof.verify.heads import HeadReader, Layer, survey
-from ropeproof.verify.models import TaskModel
-from ropeproof.verify.progress import Progress
-from ropeproof.verify.repair.edits import clear_planes, graft, raise_gain
-from ropeproof.verify.repair.fitting import CHECK_SAMPLES, Simulation, Standard, fit
+from ropeproof.theory import Floats, InputError, Instances, Task, checked, multi_hop
+from ropeproof.verify.certificates import Guided
+from ropeproof.verify.heads import HeadReader, Layer
+from ropeproof.verify.lengths import check_length
+from ropeproof.verify.models import TaskModel, is_gptj
+from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.repair.edits import Change, clear_planes, graft, without_rotation
+from ropeproof.verify.repair.fitting import MARGIN, Fit
+from ropeproof.verify.repair.sketches import Sketches
 
+STEPS, STEPS_PER_HOP = 100, 125
+"""Of every fit, and what the first one adds to them."""
+ROUNDS = 3
+"""Of searching, and fitting again."""
+SEARCHED = 1000
+"""The longest length that is searched."""
 SURVEY_SAMPLES = 64
-FIT_ROUNDS = (150, 300, 600)
-NEAR = 0.95
-"""From this accuracy on, a gain without a window is worth one round of fitting."""
-HOPELESS = 0.8
-"""Below this after a round of fitting, the model has not learned its task, and the work stops."""
-POSITIONAL_WIDTH, SYMBOLIC_WIDTH = 0.4, 2.0
+WIDTH = 0.4
 """A window's σ, in training lengths. Index must shut out its own echoes, which begin at once."""
-SYMBOLIC_SPAN = 3
-"""How many σ of a window Retrieval's gain must cover. Beyond, weights are down by 90 times."""
-LEAK = 1e-3
-"""The attention that all the tokens past a window's reach may get together."""
+DEPTH = 300.0
+"""How far a window lowers far logits: several times the span of trained ones."""
+WINDOW_CROWD = 4
+"""Inside a window, counts are only a margin of safety."""
+LEAST_NORM_GAIN = 1e-3
+"""The graft divides by the norms' gains, which start at 1 and stay near it in training."""
+
+Windows = dict[int, dict[int, Window]]
+"""By layer, then by head."""
 
 
-@dataclass(frozen=True)
-class Change:
-    """A gain or a grafted Index in one head, or the fit of every head's W_Q and W_K."""
-
-    edit: Literal["gain", "index", "fit"]
-    layer: int | None
-    head: int | None
-    details: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Plan:
-    gain_length: int | None
-    """The length whose β the symbolic heads are to get, if any."""
-    width: float | None
-    """The σ of the window that every head is to get, if any."""
-
-    def describe(self) -> str:
-        gain = [f"the gain that {self.gain_length:,} tokens need"] if self.gain_length else []
-        graft = ["an Index grafted into every head as a window"] if self.width else []
-        return f"Trying {' and '.join(gain + graft)}."
+def check_repairable(model: TaskModel, name: str = "This model") -> None:
+    origin, family = (model.record or {}).get("origin"), model.model.config.model_type
+    if origin == "repaired":
+        raise InputError(f"{name} is repaired already. Repair the model that it came from.")
+    if origin == "built":
+        raise InputError(f"{name} is hand-built. Run ropeproof build with a greater --max-length.")
+    if not is_gptj(model.model.config):
+        raise InputError(f"{name} is a {family} model. Give a GPT-J, as ropeproof train makes.")
+    if not np.array_equal(model.token_ids, np.arange(len(model.token_ids))):
+        raise InputError(f"{name} has token ids of its own. Give a model with the task's ids.")
+    if any(block.ln_1.weight.abs().min() < LEAST_NORM_GAIN for block in model.model.transformer.h):
+        raise InputError(f"{name} has a LayerNorm gain near 0. Give a model from ropeproof train.")
 
 
-def plans(task: Task, max_length: int) -> list[Plan]:
-    """What to try, in order. Far keys turn until no gain can hold Retrieval; a window then must."""
-    if task.lookups.by_position:
-        return [Plan(None, POSITIONAL_WIDTH * task.length)]
-    width = SYMBOLIC_WIDTH * task.length
-    span = round(SYMBOLIC_SPAN * width)
-    return [Plan(max_length, None), Plan(span, width)][: 1 + (span < max_length)]
-
-
+@checked
 def repaired_copy(
-    model: TaskModel, max_length: int, seed: int, progress: Progress
+    model: TaskModel, max_length: int, seed: int = 0, progress: Progress = silent
 ) -> tuple[TaskModel, list[Change]]:
     """A copy of a trained GPT-J that should hold up to `max_length`, and what was done to it."""
-    model = model.with_positions(max_length)
-    original = _simulation(model, max_length)
-    standard = Standard(seed, original.accuracy(model.task.length, CHECK_SAMPLES, [seed, 0, 1]))
-    if standard.is_met(original):
-        return _copy(model), []
+    task, rng = multi_hop(model.task, "A repair"), np.random.default_rng([seed, 0, 2])
+    check_repairable(model)
+    check_length(model, max_length)
+    model, windows = model.with_positions(max_length), Windows()
+    if task.lookups.by_position:
+        progress("Making room for a window in every head.")
+        windows = _design_windows(model, max_length, rng)
+        fit = _behind_windows(model, task, windows, max_length)
+        changes = [Change("index", *place, asdict(window)) for place, window in _each(windows)]
+    else:
+        progress("Taking the rotation out of every head.")
+        fit = Fit(without_rotation(model.model), task, task.length, max_length)
+        changes = [Change("rotation", None, None, {"heads": fit.model.config.n_head})]
 
-    *hopes, last_resort = plans(multi_hop(model.task, "A repair"), max_length)
-    for plan in (*hopes, last_resort):
-        edited = _copy(model)
-        changes = _raise_gains(edited, plan.gain_length, seed) if plan.gain_length else []
-        windows = _design_windows(edited, plan.width, max_length, seed) if plan.width else {}
-        progress(plan.describe())
-        simulation = _make_room(edited, windows, max_length)
-        steps, met = _fit_until(standard, simulation, plan is last_resort, progress)
-        if met:
+    steps, found = STEPS + STEPS_PER_HOP * task.hops, 0
+    progress(f"Fitting at the training length, for {steps} steps.")
+    fit.run(steps, rng)
+    for _ in range(ROUNDS):
+        edited = _grafted(replace(model, model=fit.model), windows)
+        calls = [*_close_calls(edited, max_length, rng)]
+        if not (count := sum(map(len, calls))):
             break
-
-    for layer, by_head in windows.items():
-        graft(edited.model.transformer.h[layer], by_head, simulation.layouts[layer].rope)
-        changes += [Change("index", layer, h, asdict(window)) for h, window in by_head.items()]
-    if steps:
-        changes.append(Change("fit", None, None, {"steps": steps}))
-    return edited, changes
-
-
-def _fit_until(
-    standard: Standard, simulation: Simulation, last_resort: bool, progress: Progress
-) -> tuple[int, bool]:
-    """Rounds of fitting while there is hope: their steps, and whether the standard was met."""
-    steps, met = 0, standard.is_met(simulation)
-    for more in FIT_ROUNDS if last_resort else FIT_ROUNDS[:1]:
-        least = NEAR if not last_resort else HOPELESS if steps else 0
-        if met or standard.glance(simulation) < least:
-            break
-        progress(f"Fitting W_Q and W_K at the training length, for {more} steps.")
-        fit(simulation, more, np.random.default_rng([standard.seed, 0, 2, more]))
-        steps, met = steps + more, standard.is_met(simulation)
-    return steps, met
+        progress(f"A search found {count:,} failures or near misses. Fitting again, on those too.")
+        fit.hard.extend(Sketches.of(task, instances, rng) for instances in calls)
+        fit.run(STEPS, rng, again=True)
+        steps, found = steps + STEPS, found + count
+    edited = _grafted(replace(model, model=fit.model), windows)
+    return edited, [*changes, Change("fit", None, None, {"steps": steps, "close_calls": found})]
 
 
-def required_gain(trained_length: int, length: int) -> float:
-    """Retrieval needs β = ln(n − 1)/gap (Lemma F.1), so β must grow by the ratio of the logs."""
-    return math.log(length - 1) / math.log(trained_length - 1)
+def _close_calls(model: TaskModel, longest: int, rng: np.random.Generator) -> Iterator[Instances]:
+    """The failures and near misses of a search, at four lengths."""
+    search = Guided(model, rng)
+    lengths = np.geomspace(model.task.length, max(min(longest, SEARCHED), model.task.length), 4)
+    for length in sorted({round(length) for length in lengths}):
+        for instances, leads in search.trials(length):
+            if (leads < MARGIN).any():
+                yield instances[leads < MARGIN]
 
 
-def _raise_gains(model: TaskModel, length: int, seed: int) -> list[Change]:
-    """Raise every head that is more symbolic than positional."""
-    gain = required_gain(model.task.length, length)
-    profiles = survey(model.model, _short_inputs(model, seed))
-    symbolic = [p for p in profiles if p.symbolic >= p.positional and gain > 1]
-    for profile in symbolic:
-        raise_gain(model.model.transformer.h[profile.layer], profile.head, gain)
-    return [Change("gain", p.layer, p.head, {"gain": gain}) for p in symbolic]
-
-
-def _design_windows(
-    model: TaskModel, width: float, length: int, seed: int
-) -> dict[int, dict[int, Window]]:
-    """One layer at a time, a window for each head that is deep enough for that head's logits."""
-    offset = (model.task.length - 1) // 2  # the middle of the distances seen in training
+def _design_windows(model: TaskModel, length: int, rng: np.random.Generator) -> Windows:
+    """One layer at a time, a window for each head on the planes that it uses least."""
+    shortest = model.task.length
+    offset = (shortest - 1) // 2  # the middle of the distances seen in training
 
     def design(layer: Layer) -> dict[int, Window]:
         windows = {}
         for index in range(layer.head_count):
             head = layer.head(index)
             use = head.scale * _by_plane(head.queries) * _by_plane(head.keys)
-            # At any distance, two logits differ by at most twice the product of the norms.
-            bound = head.scale * head.queries.norm(dim=-1).max() * head.keys.norm(dim=-1).max()
-            depth = 2 * float(bound) + math.log(length / LEAK)
-            if window := design_window(head.rope.radians, use, offset, width, depth, length):
+            window = design_window(head.rope.radians, use, offset, WIDTH * shortest, DEPTH, length)
+            if window:
                 windows[index] = window
         return windows
 
-    designed = HeadReader.of(model.model).stream(_short_inputs(model, seed), design)
+    inputs: Sequence[Sequence[int]] = model.task.sample(SURVEY_SAMPLES, rng).ids.tolist()
+    designed = HeadReader.of(model.model).stream(inputs, design)
     return {layer: windows for layer, windows in designed.items() if windows}
 
 
@@ -151,31 +124,25 @@ def _by_plane(vectors: torch.Tensor) -> Floats:
     return norms
 
 
-def _make_room(model: TaskModel, windows: dict[int, dict[int, Window]], length: int) -> Simulation:
-    """Clear the windows' planes, and simulate with their logits up to where they shut all out."""
-    simulation = _simulation(model, length)
-    counts = len(simulation.layouts), simulation.layouts[0].head_count
-    reaches = [window.reach for by_head in windows.values() for window in by_head.values()]
-    if len(reaches) == math.prod(counts):
-        length = min(length, max(reaches) + model.task.length)
-    by_distance = torch.zeros(*counts, length, device=model.model.device)
+def _behind_windows(model: TaskModel, task: Task, windows: Windows, length: int) -> Fit:
+    """A copy with the windows' planes cleared, and their logits added by hand."""
+    cleared, layouts = deepcopy(model.model), HeadReader.of(model.model).layouts
+    by_distance = torch.zeros(len(layouts), layouts[0].head_count, length, device=cleared.device)
+    for (layer, head), window in _each(windows):
+        clear_planes(cleared.transformer.h[layer], head, window.planes)
+        logits = window.by_distance(layouts[layer].rope.radians, length)
+        by_distance[layer, head] = torch.as_tensor(logits)
+    reach = max((window.reach for _, window in _each(windows)), default=length)
+    return Fit(cleared, task, min(length, reach + task.length), WINDOW_CROWD, by_distance)
+
+
+def _grafted(model: TaskModel, windows: Windows) -> TaskModel:
+    grafted = deepcopy(model.model)
     for layer, by_head in windows.items():
-        for head, window in by_head.items():
-            clear_planes(model.model.transformer.h[layer], head, window.planes)
-            logits = window.by_distance(simulation.layouts[layer].rope.radians, length)
-            by_distance[layer, head] = torch.as_tensor(logits)
-    return replace(simulation, longest=length, by_distance=by_distance)
+        graft(grafted.transformer.h[layer], by_head, HeadReader.of(model.model).layouts[layer].rope)
+    return replace(model, model=grafted)
 
 
-def _simulation(model: TaskModel, length: int) -> Simulation:
-    return Simulation(model, HeadReader.of(model.model).layouts, length)
-
-
-def _short_inputs(model: TaskModel, seed: int) -> Sequence[Sequence[int]]:
-    instances = model.task.sample(SURVEY_SAMPLES, np.random.default_rng([seed, 0, 3]))
-    ids: list[list[int]] = model.token_ids[instances.ids].tolist()
-    return ids
-
-
-def _copy(model: TaskModel) -> TaskModel:
-    return replace(model, model=deepcopy(model.model))
+def _each(windows: Windows) -> Iterator[tuple[tuple[int, int], Window]]:
+    for layer, by_head in windows.items():
+        yield from (((layer, head), window) for head, window in by_head.items())

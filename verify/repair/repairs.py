@@ -1,19 +1,36 @@
-"""A whole repair: check the request, edit a copy, save it, and only then measure it."""
+"""A whole repair: check the request, edit a copy, save it, and only then measure and judge it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.stats import binom
 
-from ropeproof.theory import InputError, Ranges, Task, TaskLike, checked, multi_hop, task_named
+from ropeproof.theory import (
+    Instances,
+    Mask,
+    Placement,
+    Ranges,
+    TaskLike,
+    checked,
+    multi_hop,
+    task_named,
+)
+from ropeproof.verify import Verdict
+from ropeproof.verify.certificates import Certificate, Guided, Witness, certify
 from ropeproof.verify.confidence import binomial_interval
-from ropeproof.verify.lengths import PREFIXES, Curve, Point, accuracy_curve, check_curve, plot_curve
+from ropeproof.verify.lengths import (
+    PREFIXES,
+    Curve,
+    TaskPoint,
+    accuracy_curve,
+    check_curve,
+    plot_curve,
+)
 from ropeproof.verify.models import (
     TaskModel,
     holds_only,
-    is_gptj,
     load_task_model,
     locate,
     save_model,
@@ -21,32 +38,51 @@ from ropeproof.verify.models import (
 from ropeproof.verify.places import check_folder, check_places, expanded
 from ropeproof.verify.plotting import GREY
 from ropeproof.verify.progress import Progress, silent
-from ropeproof.verify.repair.planning import Change, repaired_copy
+from ropeproof.verify.repair.edits import Change
+from ropeproof.verify.repair.planning import SEARCHED, check_repairable, repaired_copy
 
 TARGET = 0.99
 SAMPLES = 1024
 SHORT_SAMPLES_FACTOR = 4
 """Runs at the training length are cheap, and a small loss there must show."""
 POINTS = 5
+SURE_LENGTH, SURE_PREFIXES = 3000, 128
+"""Up to this length there are so many prefixes that one failure leaves `low` above 0.95."""
+FRESH_EFFORT = 10
+"""The last search's effort at a length, in `samples`. By default that is ten times `certify`'s."""
 SIGNIFICANCE = 0.05
-LEAST_NORM_GAIN = 1e-3
-"""The graft divides by the norms' gains, which start at 1 and stay near it in training."""
+HALF_PRECISION = "Run this model in float32: half precision cannot carry the grafted logits."
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search of the saved model that the fit has not learned from."""
+
+    verdict: Verdict
+    """`refuted` if there is a witness, and otherwise `checked`: a search proves nothing."""
+    max_length: int
+    tokens: int
+    witness: Witness | None
 
 
 @dataclass(frozen=True)
 class Repair:
     task: str
     changes: tuple[Change, ...]
-    before: tuple[Point, ...]
+    before: tuple[TaskPoint, ...]
     """Accuracy on fresh samples, from the training length to the longest."""
-    after: tuple[Point, ...]
-    """The same samples, in the saved model."""
+    after: tuple[TaskPoint, ...]
+    """The same for the saved model, behind more prefixes up to 3,000 tokens."""
     shortfall: float
-    """How far accuracy at the longest length is below 99%, or 0."""
+    """How far the worst hop's accuracy at the longest length is below 99%, or 0."""
     loss: float
     """How much accuracy at the training length was lost, or 0 if chance would explain it."""
     caveat: str | None
     """What a grafted window costs, if there is one."""
+    certificate: Certificate | None = None
+    """Of the saved model, if it has one layer and one hop. Any other gets `search`."""
+    certificate_before: Certificate | None = None
+    search: Search | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -60,6 +96,8 @@ def repair(
     max_length: int,
     out: str | Path,
     *,
+    answer: Placement = "anywhere",
+    hops: int | None = None,
     samples: int = SAMPLES,
     prefixes: int = PREFIXES,
     seed: int = 0,
@@ -68,13 +106,14 @@ def repair(
 ) -> Repair:
     """Save in `out` a copy of a trained model that is meant to reach 99% at `max_length`.
 
-    The copy is kept even if it falls short. The model `name` is only read.
+    It is fitted for answers anywhere, and measured with them placed as `answer` says. The copy
+    is kept even if it falls short. The model `name` is only read.
     """
     out, named = expanded(out), multi_hop(task_named(task), "A repair")
     check_places([], [locate(name, task)], {}, out)
-    model = load_task_model(name, task, device)
-    _check_repairable(model, name)
-    check_curve(model, [max_length], samples, prefixes)
+    model = load_task_model(name, task, device, hops)
+    check_repairable(model, str(name))
+    check_curve(model, [max_length], samples, prefixes, answer)
     check_folder(out, holds_only("repaired", model.task))
 
     edited, changes = repaired_copy(model, max_length, seed, progress)
@@ -82,58 +121,63 @@ def repair(
     save_model(out, edited.model, model.task, "repaired", details)
     saved = load_task_model(out.resolve(), task, device)
 
-    count = SHORT_SAMPLES_FACTOR * samples
-    short = model.task.sample(count, np.random.default_rng([seed, 0, 4]))
+    short = model.task.sample(SHORT_SAMPLES_FACTOR * samples, np.random.default_rng([seed, 0, 4]))
     was_right, is_right = model.correct(short), saved.correct(short)
-    longer = Ranges(((model.task.length, max_length),)).sample(POINTS)[1:]
 
-    def measure(which: TaskModel, right: int, label: str) -> tuple[Point, ...]:
+    def measure(which: TaskModel, right: Mask, label: str, sure: int) -> tuple[TaskPoint, ...]:
         progress(f"Measuring the {label} model on fresh inputs of up to {max_length:,} tokens.")
-        interval = binomial_interval(right, count)
-        first = Point(model.task.length, right / count, *interval, count, count)
-        rest = accuracy_curve(which, longer, samples, seed, prefixes).rows if longer else ()
-        return (first, *rest)
+        rows = [_short_point(short, right)]
+        for n in _lengths(model.task.length, max_length):
+            enough = max(prefixes, sure if n <= SURE_LENGTH else 1)
+            rows += accuracy_curve(which, [n], samples, seed, enough, answer=answer).rows
+        return tuple(rows)
 
-    after = measure(saved, int(is_right.sum()), "repaired")
-    before = measure(model, int(was_right.sum()), "original")
+    after = measure(saved, is_right, "repaired", SURE_PREFIXES)
+    before = measure(model, was_right, "original", prefixes)
+    shortfall = max(0.0, TARGET - min(after[-1].by_hops.values()))
+    caveat = HALF_PRECISION if any(change.edit == "index" for change in changes) else None
+    loss = _loss(was_right, is_right)
+    result = Repair(named.name, tuple(changes), before, after, shortfall, loss, caveat)
+    if saved.model.config.n_layer == saved.task.hops == 1:
+        progress("Certifying the model, before and after.")
+        new, old = (certify(each, max_length, seed=seed) for each in (saved, model))
+        return replace(result, certificate=new, certificate_before=old)
+    progress("Searching the saved model afresh.")
+    return replace(result, search=_search(saved, min(max_length, SEARCHED), samples, seed))
+
+
+def _lengths(shortest: int, longest: int) -> list[int]:
+    """Past the training length. In a longer range, `SURE_LENGTH` is always one of them."""
+    lengths = Ranges(((shortest, longest),)).sample(POINTS)[1:]
+    if shortest < SURE_LENGTH < longest:
+        nearest = min(lengths[:-1] or [0], key=lambda n: abs(n - SURE_LENGTH))
+        return sorted({*lengths, SURE_LENGTH} - ({nearest} - {SURE_LENGTH}))
+    return lengths
+
+
+def _short_point(instances: Instances, right: Mask) -> TaskPoint:
+    """At the training length all samples are independent, and there is nothing to cut."""
+    count, accuracy, hops = len(right), float(right.mean()), instances.hops
+    by_hops = {int(hop): float(right[hops == hop].mean()) for hop in np.unique(hops)}
+    low, high = binomial_interval(int(right.sum()), count)
+    return TaskPoint(instances.ids.shape[1], accuracy, low, high, count, count, by_hops, accuracy)
+
+
+def _loss(was_right: Mask, is_right: Mask) -> float:
+    """The accuracy lost, if a one-sided sign test finds a loss."""
     lost, gained = int((was_right & ~is_right).sum()), int((is_right & ~was_right).sum())
-    by_chance = binom.cdf(gained, lost + gained, 0.5) >= SIGNIFICANCE  # a one-sided sign test
-    shortfall = max(0.0, TARGET - after[-1].accuracy)
-    loss = 0.0 if by_chance else (lost - gained) / count
-    return Repair(
-        named.name, tuple(changes), before, after, shortfall, loss, _caveat(named, changes)
-    )
+    by_chance = binom.cdf(gained, lost + gained, 0.5) >= SIGNIFICANCE
+    return 0.0 if by_chance else (lost - gained) / len(is_right)
 
 
-def _caveat(task: Task, changes: list[Change]) -> str | None:
-    reaches = [change.details["reach"] for change in changes if change.edit == "index"]
-    if not reaches:
-        return None
-    precision = "Run this model in float32: half precision cannot carry the grafted logits."
-    if task.lookups.by_position:
-        return precision
-    return (
-        "A gain alone was not enough, so the heads got a window. Far targets can no longer be "
-        f"retrieved: they fade with distance, and are out of sight from {max(reaches):,} tokens "
-        f"back. The task keeps its answer near the end. {precision}"
-    )
-
-
-def _check_repairable(model: TaskModel, name: str | Path) -> None:
-    origin, family = (model.record or {}).get("origin"), model.model.config.model_type
-    if origin == "repaired":
-        raise InputError(f"{name} is repaired already. Repair the model that it came from.")
-    if origin == "built":
-        raise InputError(f"{name} is hand-built. Run ropeproof build with a greater --max-length.")
-    if not is_gptj(model.model.config):
-        raise InputError(f"{name} is a {family} model. Give a GPT-J, as ropeproof train makes.")
-    if not np.array_equal(model.token_ids, np.arange(len(model.token_ids))):
-        raise InputError(f"{name} has token ids of its own. Give a model with the task's ids.")
-    if any(block.ln_1.weight.abs().min() < LEAST_NORM_GAIN for block in model.model.transformer.h):
-        raise InputError(f"{name} has a LayerNorm gain near 0. Give a model from ropeproof train.")
+def _search(model: TaskModel, longest: int, samples: int, seed: int) -> Search:
+    search = Guided(model, np.random.default_rng([seed, 0, 5]), FRESH_EFFORT * samples)
+    witness = search.shortest_failure(model.task.length, longest)
+    return Search(Verdict.REFUTED if witness else Verdict.CHECKED, longest, search.tokens, witness)
 
 
 @checked
 def plot_repair(result: Repair, ax: Axes | None = None) -> Axes:
     ax = plot_curve(Curve(result.task, result.before), ax=ax, label="before", colour=GREY)
-    return plot_curve(Curve(result.task, result.after), ax=ax, label=f"{result.task}, repaired")
+    after = Curve(result.task, result.after)
+    return plot_curve(after, ax=ax, label=f"{result.task}, repaired", cut=False)

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ropeproof.theory import task_named
+from ropeproof.theory import Placement, multi_hop, task_named
 from ropeproof.verify import heads, lengths, matching, training
 from ropeproof.verify.building import build_model
 from ropeproof.verify.certificates import SideBySide, plot_side_by_side, side_by_side
 from ropeproof.verify.matching import NO_SWAP, Swap
-from ropeproof.verify.models import load_task_model
+from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify.repair import repaired_copy
 from ropeproof.verify.report.parts import Draft, ReportSettings
 from ropeproof.verify.training import recipe_for, train
 
 MOST_DRAWN = 4
 BUILT_HOPS = 4
 BUILT_LENGTH, FULL_BUILT_LENGTH = 256, 4096
+REPAIRED_LENGTH = 16_384
+"""A window's proof goes through every distance, so only the full report repairs number."""
 SAMPLES, FULL_SAMPLES = 128, 512
 
 
@@ -110,10 +114,12 @@ def examine_certificates(draft: Draft, task: str) -> list[Certified]:
     settings, found = draft.settings, []
     samples = FULL_SAMPLES if settings.full else SAMPLES
     with TemporaryDirectory() as scratch:
-        for name, description, source in _models(settings, task, Path(scratch)):
-            model = load_task_model(source, task, settings.device)
+        for name, description, model in _models(settings, task, Path(scratch)):
             points = 5 if name == "one-layer" else 0
-            result = side_by_side(model, points=points, samples=samples, seed=settings.seed)
+            answer: Placement = "anywhere" if name == "repaired" else "near"
+            result = side_by_side(
+                model, points=points, samples=samples, seed=settings.seed, answer=answer
+            )
             found.append(Certified(task, name, description, result))
             if points:
                 picture = plot_side_by_side(result, f"One layer, one hop, {task} task")
@@ -123,12 +129,17 @@ def examine_certificates(draft: Draft, task: str) -> list[Certified]:
 
 def _models(
     settings: ReportSettings, task: str, scratch: Path
-) -> Iterator[tuple[str, str, Path | str]]:
+) -> Iterator[tuple[str, str, TaskModel]]:
+    load = partial(load_task_model, task=task, device=settings.device)
     recipe = recipe_for(task, layers=1, hops=1)
     train(recipe, scratch / "trained", settings.seed, device=settings.device)
-    yield "one-layer", "trained, one layer, one hop", scratch / "trained"
+    yield "one-layer", "trained, one layer, one hop", (trained := load(scratch / "trained"))
+    if settings.full or not multi_hop(trained.task, "A repair").lookups.by_position:
+        repaired, _ = repaired_copy(trained, REPAIRED_LENGTH, settings.seed)
+        yield "repaired", f"the same, repaired for {REPAIRED_LENGTH:,} tokens", repaired
     length = FULL_BUILT_LENGTH if settings.full else BUILT_LENGTH
     build_model(task_named(task, BUILT_HOPS), length, scratch / "built")
-    yield "built", f"hand-built for {BUILT_HOPS} hops and {length:,} tokens", scratch / "built"
+    description = f"hand-built for {BUILT_HOPS} hops and {length:,} tokens"
+    yield "built", description, load(scratch / "built")
     if settings.full:
-        yield "reference", "trained, the bundled model", "reference"
+        yield "reference", "trained, the bundled model", load("reference")

@@ -1,5 +1,8 @@
 """Training stock GPT-J models on a task, and how their heads form."""
 
+from ropeproof.verify.training.lean import answer_logits
+from ropeproof.verify.training.learner import split_weights
+from ropeproof.verify.training.muon import Muon
 from ropeproof.verify.training.plots import (
     plot_accuracy,
     plot_dynamics,
@@ -12,11 +15,13 @@ from ropeproof.verify.training.runs import train
 from ropeproof.verify.training.sweeps import Spread, Sweep, read_sweep, sweep
 
 __all__ = [
+    "Muon",
     "Recipe",
     "Run",
     "Snapshot",
     "Spread",
     "Sweep",
+    "answer_logits",
     "plot_accuracy",
     "plot_dynamics",
     "plot_pure_heads",
@@ -24,6 +29,7 @@ __all__ = [
     "read_run",
     "read_sweep",
     "recipe_for",
+    "split_weights",
     "sweep",
     "train",
 ]

@@ -1,14 +1,15 @@
 """A stock GPT-J, its optimisers, and one step of training."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn import Parameter
 from transformers import GPTJConfig, GPTJForCausalLM
 
 from ropeproof.theory import PAD, Instances, RunError
+from ropeproof.verify.training.lean import answer_logits
 from ropeproof.verify.training.muon import Muon
 from ropeproof.verify.training.recipes import Recipe
 
@@ -47,14 +48,19 @@ def initial_model(recipe: Recipe, seed: int) -> GPTJForCausalLM:
     return model
 
 
+def split_weights(model: GPTJForCausalLM) -> tuple[list[Parameter], list[Parameter]]:
+    """The blocks' square matrices, which are Muon's, and all the other weights."""
+    square = (model.config.n_embd,) * 2
+    matrices = [p for p in model.transformer.h.parameters() if p.shape == square]
+    return matrices, [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
+
+
 def _optimisers(recipe: Recipe, model: GPTJForCausalLM) -> dict[torch.optim.Optimizer, float]:
     """Each optimiser with its peak rate."""
     optimisers: dict[torch.optim.Optimizer, float] = {}
     rest = list(model.parameters())
     if recipe.muon_rate is not None:
-        square = (recipe.width, recipe.width)
-        matrices = [p for p in model.transformer.h.parameters() if p.shape == square]
-        rest = [p for p in rest if all(p is not matrix for matrix in matrices)]
+        matrices, rest = split_weights(model)
         muon = Muon(matrices, recipe.muon_rate, MUON_MOMENTUM, recipe.muon_decay)
         optimisers[muon] = recipe.muon_rate
     adam = torch.optim.AdamW(
@@ -106,46 +112,3 @@ class Learner:
         batches = torch.as_tensor(instances.ids, device=self.model.device)
         top = [answer_logits(self.model, b).argmax(-1) for b in batches.split(INSTANCES_PER_BATCH)]
         return np.asarray(torch.cat(top).cpu().numpy() == instances.answers)
-
-
-def answer_logits(model: GPTJForCausalLM, ids: torch.Tensor) -> torch.Tensor:
-    """(count, vocabulary) logits without dropout, for a model that rotates whole heads."""
-    stack = model.transformer
-    n = ids.shape[1]
-    sin, cos = stack.rotary_emb(stack.wte.weight, torch.arange(n, device=ids.device))
-    turns = torch.complex(cos, sin)  # (n, planes)
-    mask = torch.full((n, n), -torch.inf, dtype=sin.dtype, device=ids.device).triu(1)
-    hidden = stack.wte(ids)
-    for block in stack.h:
-        hidden = _block(block, hidden, turns, mask, queries=1 if block is stack.h[-1] else n)
-    logits: torch.Tensor = model.lm_head(stack.ln_f(hidden[:, -1]))
-    return logits
-
-
-def _block(
-    block: Any, hidden: torch.Tensor, turns: torch.Tensor, mask: torch.Tensor, queries: int
-) -> torch.Tensor:
-    """The block's output at the last `queries` positions."""
-    attention, mlp = block.attn, block.mlp
-    heads = attention.num_attention_heads
-    normed = block.ln_1(hidden)
-    asking = normed[:, -queries:]
-    q = _rotated(_by_head(attention.q_proj(asking), heads), turns[-queries:])
-    k = _rotated(_by_head(attention.k_proj(normed), heads), turns)
-    v = _by_head(attention.v_proj(normed), heads)
-    weights = torch.baddbmm(mask[-queries:], q, k.mT, alpha=attention.scaling).softmax(-1)
-    mixed = (weights @ v).unflatten(0, (-1, heads)).transpose(1, 2).flatten(2)
-    fed = mlp.fc_out(mlp.act(mlp.fc_in(asking)))
-    output: torch.Tensor = hidden[:, -queries:] + attention.out_proj(mixed) + fed
-    return output
-
-
-def _by_head(vectors: torch.Tensor, heads: int) -> torch.Tensor:
-    """(count, n, width) to (count × heads, n, width / heads)."""
-    return torch.unflatten(vectors, -1, (heads, -1)).transpose(1, 2).flatten(0, 1)
-
-
-def _rotated(vectors: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
-    """RoPE on neighbouring dimensions is one complex product."""
-    planes = torch.view_as_complex(vectors.unflatten(-1, (-1, 2)))
-    return torch.view_as_real(planes * turns).flatten(-2)

@@ -18,13 +18,14 @@ from ropeproof.verify.certificates.one_layer_search import (
     instance,
 )
 from ropeproof.verify.models import TaskModel
-from ropeproof.verify.proof.family import Family
+from ropeproof.verify.proof.family import Family, leak_at_any_distance
 from ropeproof.verify.proof.intervals import Interval
 from ropeproof.verify.proof.logits import FirstLayerLogits
 from ropeproof.verify.proof.one_layer import covers, least_means, settled
 from ropeproof.verify.proof.proving import prove
 from ropeproof.verify.proof.readout import Readout
 from ropeproof.verify.proof.weights import read_weights
+from ropeproof.verify.repair.edits import without_rotation
 
 SHAPES = [
     (NumberTask(letters=2, integers=5, targets=1, pointers=2, hops=1), 8),
@@ -80,6 +81,28 @@ def test_the_least_sum_is_that_of_the_worst_instance(families, task, longest, he
         assert all((rows == row).all(1).any() for row in worst)
         assert (1 - attention[..., answer] <= family.leak[answer]).all()
         assert family.totals[answer].contains(totals).all()
+
+
+@pytest.mark.parametrize(("task", "longest"), SHAPES)
+def test_bounds_for_any_distance_hold_those_for_each(families, task, longest):
+    model, _, groups = families(task, longest, 3)
+    table = FirstLayerLogits.of(read_weights(model.model), model.token_ids, 500)
+    for family, answer, rows in groups:
+        each, envelope = table.logits(family.query, 500), table.envelopes[:, family.query]
+        assert envelope[..., None].contains(each.middle).all()
+        assert (envelope.radius < 1.05 * np.ptp(each.middle, axis=-1) / 2).mean() > 0.5
+        leak = leak_at_any_distance(envelope, family.query, family.choices, longest)
+        assert (1 - family.attention(rows)[0][..., answer] <= leak[answer]).all()
+
+
+def test_without_rotation_the_leak_at_any_distance_is_attained(families):
+    task, longest = SHAPES[2]
+    still = without_rotation(families(task, longest, 3)[0].model)
+    table = FirstLayerLogits.of(read_weights(still), np.arange(len(task.vocabulary)), longest)
+    for query in task.pointer_ids:
+        if family := Family.of(table, task, query, longest):
+            leak = leak_at_any_distance(table.envelopes[:, query], query, family.choices, longest)
+            assert leak == pytest.approx(family.leak, rel=1e-9)
 
 
 @pytest.mark.parametrize(("task", "longest"), SHAPES[:2])
@@ -234,6 +257,8 @@ def test_a_guide_that_gives_any_advice_and_claims_success_proves_nothing_false(
         return [*wild, rng.random(heads), rng.random((heads, size)) < 0.3][rng.integers(8)]
 
     def guide(proof, longest):
+        for length in range(-2, longest + 1):
+            proof.settle_at_any_distance(length)
         for length in range(model.task.length, longest + 1):
             for goal in filter(
                 None, (proof.goals(longest)(q, length) for q in model.task.pointer_ids)

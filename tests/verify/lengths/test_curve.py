@@ -4,8 +4,9 @@ import torch
 from scipy.stats import binomtest, chi2_contingency
 from transformers import DynamicCache
 
-from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory import InputError, LetterTask, task_named
 from ropeproof.theory.tasks import TASKS
+from ropeproof.verify.building import build_model
 from ropeproof.verify.confidence import cluster_interval
 from ropeproof.verify.lengths import Curve, Point, accuracy_curve, forecast
 from ropeproof.verify.lengths.curve import cached_results, plain_results
@@ -29,12 +30,14 @@ def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(tiny, fam
         torch.testing.assert_close(fast.flatten(0, 1), plain, atol=1e-4, rtol=0)  # float32 sums
 
 
-def test_cached_results_are_those_of_plain_passes(tiny_gptj):
+@pytest.mark.parametrize("scatter", [False, True])
+def test_cached_results_are_those_of_plain_passes(tiny_gptj, scatter):
     task = LetterTask(letters=3, integers=1, hops=2)  # so small that chance is often right
     model = TaskModel.of(tiny_gptj(task, n_positions=128), task)
     model.model.lm_head.bias.data[task.target_ids] = 10
     batches = list(task.batches([17, 30, 128], 2, 64, np.random.default_rng(0)))
-    cached, plain = cached_results(model, batches), plain_results(model, batches)
+    batches = [task.scattered(b, np.random.default_rng(0)) if scatter else b for b in batches]
+    cached, plain = [*cached_results(model, batches)], plain_results(model, batches)
     assert all(np.array_equal(a, b) for a, b in zip(cached, plain, strict=True))
     assert 0 < sum(right.sum() for right in cached) < 3 * 64
 
@@ -42,12 +45,25 @@ def test_cached_results_are_those_of_plain_passes(tiny_gptj):
 @pytest.mark.parametrize("task", [NUMBER, LETTER], ids=TASKS)
 @pytest.mark.parametrize("hops", [1, 4])
 def test_shared_prefixes_make_valid_instances(task, hops):
-    for batch in task.batches([17, 40, 200], hops, 12, np.random.default_rng(0)):
-        instances = batch.instances()
-        for ids, answer in zip(instances.ids, instances.answers, strict=True):
-            task.check(ids)
-            assert task.solve(ids) == answer
-            assert len(task.path(ids)) == hops + 1
+    for batch in task.batches([17, 40, 200], hops, 12, rng := np.random.default_rng(0)):
+        for instances in (batch.instances(), task.scattered(batch, rng).instances()):
+            for ids, answer in zip(instances.ids, instances.answers, strict=True):
+                task.check(ids)
+                assert task.solve(ids) == answer
+                assert len(task.path(ids)) == hops + 1
+
+
+def test_cutting_the_input_passes_only_the_near_test(cli, tmp_path):
+    """A hand-built model is right on whole inputs. 8 of its 80 targets survive the cut."""
+    build_model(task_named("letter", 2), 89, tmp_path / "built")
+    start = ("lengths", tmp_path / "built", "--lengths", 89, "--samples", 100, "--prefixes", 100)
+    near, far = (cli(*start, "--json", *more).json for more in ((), ("--answer", "anywhere")))
+    assert (near["settings"]["answer"], near["rows"][0]["cut"]) == ("near", 1)
+    assert far["rows"][0]["by_hops"] == {"1": 1, "2": 1}
+    assert 0.03 < far["rows"][0]["cut"] < 0.3
+    assert list(
+        cli(*start[:4], "--samples", 4, "--hops", 1, "--json").json["rows"][0]["by_hops"]
+    ) == ["1"]
 
 
 def test_letter_instances_have_the_tasks_own_distribution():

@@ -38,6 +38,24 @@ def test_phantoms_are_exact_within_the_opening_and_in_one_layer(tiny, family, la
         torch.testing.assert_close(fast[:2], plain, atol=1e-4, rtol=0)  # float32 sums and angles
 
 
+@pytest.mark.parametrize("family", ["gptj", "gpt_neox"])
+@torch.no_grad()
+def test_an_answer_among_the_phantoms_is_exact_in_one_layer(tiny, family):
+    """The answer changes places with a phantom, whose stand-in goes where the answer was."""
+    model, rng, length = tiny(family, num_hidden_layers=1), np.random.default_rng(0), 60
+    groups, phantoms = LETTER.groups(1, rng, length), draw_phantoms(LETTER, length, 2048, rng)
+    logits = phantom_logits(model, HeadReader.of(model.model).layouts, groups, phantoms)[0]
+    ids, moved = groups.ids[0], groups.moved[0, PREFIX_RUNS:]
+    prefix = ids.ravel()[phantoms.sources[np.argsort(-phantoms.behind)]]
+    whole = np.array([[*prefix, *ending] for ending in ids[PREFIX_RUNS:]])
+    for row in np.flatnonzero(moved):
+        whole[row, [-17 - moved[row], -17]] = whole[row, -17], ids[PREFIX_RUNS - 1, -1]
+    assert [LETTER.solve(row) for row in whole] == groups.answers[0].tolist()
+    assert moved.max() > 17 and moved.min() == 0
+    plain = model.with_positions(length).last_logits(whole)
+    torch.testing.assert_close(logits, plain, atol=1e-4, rtol=0)  # float32 sums and angles
+
+
 @pytest.mark.parametrize("length", [17, 30, 80, 17_000])
 def test_sampled_phantoms_stand_for_every_place_once(length):
     phantoms = draw_phantoms(LETTER, length, 48, np.random.default_rng(0))

@@ -5,13 +5,15 @@ import numpy as np
 import pytest
 import torch
 
-from ropeproof.constructions.windows import design_window
+from ropeproof.constructions.windows import ROUNDING, design_window
 from ropeproof.theory import Rope
 from ropeproof.theory.tasks import TASKS
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.models import TaskModel
-from ropeproof.verify.repair.edits import clear_planes, expose_constant, graft, raise_gain
-from ropeproof.verify.repair.planning import required_gain
+from ropeproof.verify.repair import planning
+from ropeproof.verify.repair.edits import clear_planes, expose_constant, graft, without_rotation
+from ropeproof.verify.repair.fitting import Fit
+from ropeproof.verify.repair.sketches import Sketches
 
 NUMBER = TASKS["number"]
 IDS = NUMBER.sample(2, np.random.default_rng(0), 200).ids
@@ -38,11 +40,52 @@ def test_exposing_the_constant_changes_no_output(model):
     torch.testing.assert_close(model.last_logits(IDS), before, atol=1e-4, rtol=0)  # float32
 
 
-def test_a_gain_scales_one_head_alone(model):
-    before = [first_layer_logits(model, head) for head in (0, 1)]
-    raise_gain(model.model.transformer.h[0], 1, 3.0)
-    torch.testing.assert_close(first_layer_logits(model, 0), before[0])
-    torch.testing.assert_close(first_layer_logits(model, 1), 3 * before[1], atol=1e-4, rtol=0)
+@pytest.mark.parametrize("heads", [2, 20])
+def test_without_rotation_a_logit_depends_on_the_tokens_alone(tiny_gptj, heads):
+    """Twenty heads have one plane each."""
+    turning = tiny_gptj(NUMBER, n_embd=40, n_head=heads, rotary_dim=2, n_positions=200)
+    logits = first_layer_logits(TaskModel.of(without_rotation(turning), NUMBER), 0)[0]
+    tokens = IDS[0]
+    first = [tokens.tolist().index(token) for token in tokens]
+    torch.testing.assert_close(logits, logits[first])
+    assert logits.std() > 0.1
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+@pytest.mark.parametrize("length", [17, 18, 30, 5000])
+def test_a_sketch_keeps_the_path_and_counts_every_place(task, length):
+    whole = task.sample(50, rng := np.random.default_rng(0), length, answer="anywhere")
+    sketches = Sketches.of(task, whole, rng)
+    assert (sketches.counts.sum(1) == length).all() and (np.diff(sketches.positions) > 0).all()
+    for row, path in enumerate(whole.paths):
+        assert set(sketches.positions[row, sketches.on_path[row]]) == set(path)
+    crowded = sketches.crowded(task, 100, rng)
+    assert (crowded.counts[sketches.on_path | task.is_pointer(sketches.ids)] == 1).all()
+
+
+@torch.no_grad()
+def test_counts_give_the_logits_of_the_whole_input(tiny_gptj):
+    task, rng = TASKS["letter"], np.random.default_rng(0)
+    still = without_rotation(tiny_gptj(task, n_layer=1, n_head=2, n_positions=300))
+    whole = task.sample(8, rng, 300, answer="anywhere")
+    whole = replace(whole, ids=task.unanimous(whole, rng))
+    logits, _ = Fit(still, task, 300, 1).answer(Sketches.of(task, whole, rng))
+    plain = TaskModel.of(still, task).last_logits(whole.ids)
+    torch.testing.assert_close(logits, plain, atol=1e-4, rtol=0)  # float32
+
+
+@torch.no_grad()
+def test_distances_give_the_logits_of_the_grafted_model(tiny_gptj):
+    """Only a fast plane can take the window, so β and its rounding are small."""
+    model = TaskModel.of(tiny_gptj(NUMBER, rotary_dim=4, n_positions=200), NUMBER)
+    windows = planning._design_windows(model, 200, rng := np.random.default_rng(0))
+    fit = planning._behind_windows(model, NUMBER, windows, 200)
+    whole = NUMBER.sample(8, rng)
+    logits, _ = fit.answer(Sketches.of(NUMBER, whole, rng))
+    plain = planning._grafted(replace(model, model=fit.model), windows).last_logits(whole.ids)
+    beta = max(sum(window.heights) for _, window in planning._each(windows))
+    torch.testing.assert_close(logits, plain, atol=ROUNDING * beta, rtol=0)
+    assert (logits - model.last_logits(whole.ids)).abs().max() > 100 * ROUNDING * beta
 
 
 def test_a_graft_adds_its_windows_logit_at_every_distance(model):
@@ -73,9 +116,3 @@ def test_planes_that_come_back_into_phase_do_not_pass_for_deep():
     assert design_window(radians, np.ones(2), 8, 7.0, 100.0, 500).depth == 100
     assert design_window(radians, np.ones(2), 8, 7.0, 100.0, 3000).depth < 1
     assert design_window(radians[:1], np.ones(1), 8, 7.0, 100.0, 3000) is None
-
-
-def test_the_gain_keeps_the_matchs_share_of_attention():
-    """At the least β for 17 tokens, the match gets half of the attention."""
-    beta = np.log(16) * required_gain(17, 3000)
-    assert 1 / (1 + 2999 * np.exp(-beta)) == pytest.approx(0.5)

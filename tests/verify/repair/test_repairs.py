@@ -1,4 +1,6 @@
 import shutil
+from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,10 +8,13 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ropeproof.theory.tasks import TASKS
-from ropeproof.verify.lengths import accuracy_curve, forecast
+from ropeproof.verify.certificates import certify
+from ropeproof.verify.lengths import accuracy_curve
 from ropeproof.verify.models import load_task_model
 from ropeproof.verify.models.folders import save_model
-from ropeproof.verify.repair import planning
+from ropeproof.verify.proof import OneLayerProof
+from ropeproof.verify.proof.weights import read_weights
+from ropeproof.verify.repair import planning, repaired_copy, repairs
 from ropeproof.verify.training import recipe_for, train
 
 
@@ -30,18 +35,20 @@ def test_a_repaired_model_is_right_on_long_inputs_in_stock_transformers(cli, tra
     files = ("--csv", tmp_path / "rows.csv", "--plot", tmp_path / "curves.svg")
     outcome = cli(
         *("repair", source, "--task", "number", "--max-length", 1000, "--out", out),
-        *("--samples", 256, "--json", *files),
+        *("--samples", 64, "--json", *files),
     )
     assert outcome.status == 0
     before, after = outcome.json["before"], outcome.json["after"]
     assert (after[0]["n"], after[-1]["n"]) == (17, 1000)
     assert before[-1]["high"] < after[-1]["low"]
+    proofs = outcome.json["certificate_before"], outcome.json["certificate"]
+    assert [proof["verdict"] for proof in proofs] == ["refuted", "proved"]
     assert "index" in {change["edit"] for change in outcome.json["changes"]}
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == 1 + 2 * len(after)
     assert contents(trained) == original
 
     task = load_task_model(out, "number").task
-    instances = task.sample(24, np.random.default_rng(1), 1000)
+    instances = task.sample(24, np.random.default_rng(1), 1000, answer="anywhere")
     texts = [" ".join(task.decode(ids)) for ids in instances.ids]
     inputs = AutoTokenizer.from_pretrained(out)(texts, return_tensors="pt")
     with torch.no_grad():
@@ -52,35 +59,68 @@ def test_a_repaired_model_is_right_on_long_inputs_in_stock_transformers(cli, tra
     assert again.refused("repaired already")
 
 
-def test_editing_runs_nothing_long_and_touches_only_queries_and_keys(trained):
-    model, seen = load_task_model(trained / "letter", "letter"), []
-    while forecast(model, 64, horizon=1000).length is None:  # one hop alone may hold that far
-        model.model.transformer.h[0].attn.q_proj.weight.data *= 0.8
-    model.model.get_input_embeddings().register_forward_pre_hook(  # copies inherit it
-        lambda _, inputs: seen.append(inputs[0].shape[1])
-    )
-    edited, changes = planning.repaired_copy(model, 1000, 0, print)
-    assert max(seen) == 17
-    assert [change.head for change in changes if change.edit == "gain"] == [0]
-    old, new = model.model.state_dict(), edited.model.state_dict()
-    changed = {name.split(".")[-2] for name in old if not torch.equal(old[name], new[name])}
-    assert changed == {"q_proj", "k_proj"}
-    before, after = (accuracy_curve(m, [1000]).rows[0].accuracy for m in (model, edited))
-    assert before < 0.99 <= after
+@pytest.fixture(scope="module")
+def letter(trained):
+    """A one-layer model, its repair, and the lengths that the fit ran."""
+    model, seen = load_task_model(trained / "letter", "letter"), set()
+
+    def note(module, inputs):
+        if isinstance(module, torch.nn.Embedding) and torch.is_grad_enabled():
+            seen.add(inputs[0].shape[1])
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        return model, repaired_copy(model, 16_384)[0], seen
 
 
-def test_a_shortfall_is_stated_and_the_model_kept(cli, tiny_gptj, tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "FIT_ROUNDS", (2, 10**6))  # the second would be hopeless
-    tiny_gptj(TASKS["letter"], n_layer=1).save_pretrained(tmp_path / "untrained")
+def test_a_short_fit_is_proved_at_a_thousand_times_its_length(letter):
+    _, repaired, seen = letter
+    assert seen == {17}
+    assert certify(repaired).certified_length == 16_384
+    before, after = (accuracy_curve(m, [1000], 64, answer="anywhere").rows[0] for m in letter[:2])
+    assert before.accuracy < 0.7 and before.cut < 0.5 and after.accuracy == 1
+
+
+def test_the_proof_for_any_distance_stops_short_of_a_real_failure(letter):
+    """Blunt the attention until some hundreds of rivals outweigh the answer."""
+    blunt, longest = replace(letter[1], model=deepcopy(letter[1].model)), 16_384
+
+    def reaches(length):
+        proof = OneLayerProof(read_weights(blunt.model), blunt.task, blunt.token_ids)
+        proof.settle_at_any_distance(length)
+        return proof.length == length
+
+    while reaches(150):
+        blunt.model.transformer.h[0].attn.q_proj.weight.data *= 0.8
+    failure = certify(blunt, longest, samples=1).witness.n
+    assert reaches(failure // 2) and not reaches(failure)
+
+
+def test_a_deeper_model_is_only_searched_and_a_shortfall_stated(
+    cli, tiny_gptj, tmp_path, monkeypatch
+):
+    for name, value in {"STEPS": 2, "STEPS_PER_HOP": 1, "ROUNDS": 1, "SEARCHED": 17}.items():
+        monkeypatch.setattr(planning, name, value)
+    tiny_gptj(TASKS["letter"]).save_pretrained(tmp_path / "untrained")
     outcome = cli(
         *("repair", tmp_path / "untrained", "--task", "letter", "--max-length", 150),
-        *("--out", tmp_path / "out", "--samples", 16),
+        *("--out", tmp_path / "out", "--samples", 16, "--hops", 2),
     )
     assert outcome.status == 1
-    assert "points short of 99%" in outcome.err
-    assert "Far targets can no longer be retrieved" in outcome.err
-    assert "Index on planes" in outcome.out
-    assert load_task_model(tmp_path / "out", "letter").record["origin"] == "repaired"
+    assert "points short of 99%" in outcome.err and "Fitting again" in outcome.err
+    assert "Verdict: refuted" in outcome.out and "rotation removed" in outcome.out
+    saved = load_task_model(tmp_path / "out", "letter")
+    assert (saved.record["origin"], saved.task.hops) == ("repaired", 2)
+
+
+def test_a_search_that_finds_nothing_is_only_checked(letter):
+    assert repairs._search(letter[1], 40, 4, 0).verdict == "checked"
+
+
+@pytest.mark.parametrize("longest", [17, 18, 1000, 3000, 3001, 17_000, 100_000])
+def test_the_lengths_that_are_measured(longest):
+    lengths = [17, *repairs._lengths(17, longest)]
+    assert lengths == sorted(set(lengths)) and lengths[-1] == longest
+    assert (3000 in lengths) == (longest >= 3000) and len(lengths) <= 5
 
 
 def test_nothing_is_written_into_the_input_or_over_other_files(cli, trained, tmp_path):

@@ -38,9 +38,12 @@ def test_the_findings(whole_report):
     for model, construction in zip(result["models"], ["index", "retrieval"], strict=True):
         assert model["heads"][1]["construction"] == construction
         assert model["swap_in"]["accuracy"] > 0.95 and model["swap_in"]["control"] < 0.5
+    assert "is right on every instance of the letter task with 1 hop and 17 to 16,384" in page
+    whole = {"built": 256, "repaired": 16_384}
     for row in result["certificates"]:
         proved, failure = row["result"]["certified_length"], row["result"]["shortest_failure"]
-        assert (proved, failure) == (256, None) if row["model"] == "built" else proved < failure
+        assert proved < failure if failure else proved == whole[row["model"]]
+        assert bool(failure) == (row["model"] == "one-layer")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -8,7 +8,8 @@ from transformers import GPTJConfig, GPTJForCausalLM
 
 from ropeproof.theory import RunError, task_named
 from ropeproof.verify.training import recipe_for
-from ropeproof.verify.training.learner import CHECKING, TRAINING, WATCHING, Learner, answer_logits
+from ropeproof.verify.training.lean import answer_logits
+from ropeproof.verify.training.learner import CHECKING, TRAINING, WATCHING, Learner
 from ropeproof.verify.training.muon import Muon, orthogonalised
 
 

@@ -24,9 +24,7 @@ app = typer.Typer()
 def certify(
     model: options.Model,
     task: options.TaskOption,
-    hops: Annotated[
-        int | None, typer.Option(min=1, help="Most hops; by default the model's own, or 4.")
-    ] = None,
+    hops: options.Hops = None,
     max_length: options.OptionalMaxLength = None,
     samples: Annotated[
         int,

@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ropeproof.theory import TASKS, InputError, RunError
+from ropeproof.theory import TASKS, InputError, Placement, RunError
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.lengths import Curve, Forecast
+    from ropeproof.verify.lengths import Curve, Forecast, TaskPoint
 
 DEFAULT_LONGEST, DEFAULT_LONGEST_WHOLE = 3000, 512
 """The second is for a task whose instances share no prefixes, and so are run whole."""
 MOST_LISTED = 3
 NEEDLE_OPTIONS = ("rope", "target_length", "inputs", "column", "break_share", "dtype")
+TASK_OPTIONS = ("answer", "hops")
 
 app = typer.Typer()
 
@@ -30,6 +31,8 @@ def lengths(
     forecast_only: Annotated[
         bool, typer.Option("--forecast-only", help="Make no long run.")
     ] = False,
+    answer: options.Answer = "near",
+    hops: options.Hops = None,
     rope: Annotated[
         list[str] | None,
         typer.Option(
@@ -75,17 +78,11 @@ def lengths(
     """
     chosen = options.lengths_to_run(asked)
     if task := task or _recorded_task(model):
-        for option in context.command.params:
-            if option.name in NEEDLE_OPTIONS and context.params[option.name] not in (
-                option.default,
-                (),
-            ):
-                raise InputError(
-                    f"{option.opts[0]} is for language models, not for a task's model."
-                )
-        sampling = samples, prefixes, seed, device
+        _refuse(context, NEEDLE_OPTIONS, "is for language models, not for a task's model.")
+        sampling = answer, hops, samples, prefixes, seed, device
         _on_task(model, task, chosen, forecast_only, *sampling, csv, plot, as_json)
         return
+    _refuse(context, TASK_OPTIONS, "is for a task's model. Add --task, or leave it out.")
     if column and not inputs:
         raise InputError("--column names a field of a file. Add --inputs FILE.")
 
@@ -123,6 +120,12 @@ def lengths(
         context_tables.show(study)
 
 
+def _refuse(context: typer.Context, names: tuple[str, ...], why: str) -> None:
+    for option in context.command.params:
+        if option.name in names and context.params[option.name] not in (option.default, ()):
+            raise InputError(f"{option.opts[0]} {why}")
+
+
 def _recorded_task(model: str) -> str | None:
     from ropeproof.verify.models import locate, read_record
 
@@ -138,6 +141,8 @@ def _on_task(
     task: str,
     chosen: list[int],
     forecast_only: bool,
+    answer: Placement,
+    hops: int | None,
     samples: int,
     prefixes: int,
     seed: int,
@@ -149,23 +154,23 @@ def _on_task(
     from ropeproof.verify.lengths import HORIZON, Curve, accuracy_curve, check_curve, forecast
     from ropeproof.verify.models import load_task_model
 
-    loaded = load_task_model(model, task, device)
+    loaded = load_task_model(model, task, device, hops)
     shortest, shared = loaded.task.length, loaded.task.shares_prefixes
     longest = max(DEFAULT_LONGEST if shared else DEFAULT_LONGEST_WHOLE, 2 * shortest)
     chosen = chosen or options.lengths_to_run(f"{shortest}..{longest}")
-    check_curve(loaded, chosen, samples, prefixes)
+    check_curve(loaded, chosen, samples, prefixes, answer)
 
     foreseen, reason = None, None
     progress(f"Forecasting from runs of {loaded.task.length} tokens.")
     try:
-        foreseen = forecast(loaded, samples, seed, max(HORIZON, chosen[-1]))
+        foreseen = forecast(loaded, samples, seed, max(HORIZON, chosen[-1]), answer)
     except (InputError, RunError) as error:
         if forecast_only:
             raise
         reason = str(error).splitlines()[0]
     curve = Curve(loaded.task.name, ())
     if not forecast_only:
-        curve = accuracy_curve(loaded, chosen, samples, seed, prefixes, _report_round)
+        curve = accuracy_curve(loaded, chosen, samples, seed, prefixes, _report_round, answer)
 
     if csv:
         tried = foreseen.accuracy.items() if foreseen else ()
@@ -175,6 +180,7 @@ def _on_task(
     if as_json:
         settings = {"model": model, "task": task, "lengths": chosen, "forecast_only": forecast_only}
         settings |= {"samples": samples, "prefixes": prefixes, "seed": seed, "device": device}
+        settings |= {"answer": answer, "hops": loaded.task.hops}
         result = {
             "rows": curve.rows,
             "measured_break": curve.falls_below(),
@@ -186,7 +192,7 @@ def _on_task(
         print_json(settings, result)
         return
     if curve.rows:
-        _show_curve(curve)
+        _show_curve(curve, shortest)
     say(_describe(foreseen) if foreseen else f"No forecast. {reason}")
 
 
@@ -205,17 +211,17 @@ def _plot(curve: "Curve", foreseen: "Forecast | None", path: Path) -> None:
         save_figure(plot_curve(curve, foreseen.length if foreseen else None), path)
 
 
-def _show_curve(curve: "Curve") -> None:
-    print_table(
-        ["n", "accuracy", "low", "high", "samples", "prefixes"],
-        (
-            [r.n, *(f"{x:.3f}" for x in (r.accuracy, r.low, r.high)), r.samples, r.prefixes]
-            for r in curve.rows
-        ),
-    )
+def _show_curve(curve: "Curve", shortest: int) -> None:
+    def cells(row: "TaskPoint") -> list[object]:
+        shares = row.accuracy, row.low, row.high, min(row.by_hops.values()), row.cut
+        return [row.n, *(f"{share:.3f}" for share in shares), row.samples, row.prefixes]
+
+    columns = ["n", "accuracy", "low", "high", "worst hop", "cut input", "samples", "prefixes"]
+    print_table(columns, map(cells, curve.rows))
     shared = any(row.prefixes < row.samples for row in curve.rows)
     counted = "count prefixes, not samples: --prefixes" if shared else "count samples: --samples"
     say(f"\nThe 95% intervals {counted} narrows them.")
+    say(f"The baseline, cut input, gives the model only the last {shortest} tokens.")
     fall = curve.falls_below()
     if fall is None:
         say("Measured: accuracy is 90% or more at every one of these lengths.")

@@ -1,6 +1,6 @@
 """`ropeproof repair`: a copy of a trained model that stays right on long inputs."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -10,7 +10,8 @@ from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import plain, write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.lengths import Point
+    from ropeproof.verify.certificates import Certificate
+    from ropeproof.verify.lengths import TaskPoint
     from ropeproof.verify.repair import Change, Repair
 
 app = typer.Typer()
@@ -22,6 +23,8 @@ def repair(
     task: options.TaskOption,
     length: options.MaxLength,
     out: options.Out,
+    answer: options.Answer = "anywhere",
+    hops: options.Hops = None,
     samples: options.Samples = 1024,
     prefixes: options.Prefixes = 8,
     seed: options.Seed = 0,
@@ -30,12 +33,16 @@ def repair(
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Edit a copy of a trained model's weights to reach 99% at a length it never trained on."""
+    """Edit a copy of a trained model's weights to reach 99% at a length it never trained on.
+
+    A model of one layer and one hop is then certified. Any other is searched for failures.
+    """
     from ropeproof.verify.plotting import save_figure
     from ropeproof.verify.repair import plot_repair
     from ropeproof.verify.repair import repair as repaired
 
-    sampling = {"samples": samples, "prefixes": prefixes, "seed": seed}
+    sampling: dict[str, Any] = {"samples": samples, "prefixes": prefixes, "seed": seed}
+    sampling |= {"answer": answer, "hops": hops}
     result = repaired(model, task, length, out, **sampling, device=device, progress=progress)
     if as_json:
         settings = {
@@ -45,7 +52,7 @@ def repair(
             "out": out,
             "device": device,
         }
-        print_json(settings | sampling, result)
+        print_json(settings | sampling | {"hops": len(result.after[-1].by_hops)}, result)
     else:
         _show(result)
         say(f"\nSaved in {out}.")
@@ -61,39 +68,55 @@ def repair(
 
 
 def _show(result: "Repair") -> None:
-    if result.changes:
-        print_table(["layer", "head", "change"], map(_change, result.changes))
-    else:
-        say("No weight needed to change.")
+    print_table(["layer", "head", "change"], map(_change, result.changes))
     say()
     print_table(
-        ["n", "before (95% interval)", "after (95% interval)", "samples", "prefixes"],
-        (
-            [after.n, _accuracy(before), _accuracy(after), after.samples, after.prefixes]
-            for before, after in zip(result.before, result.after, strict=True)
-        ),
+        ["n", "before", "cut input", "after (95% interval)", "worst hop", "samples", "prefixes"],
+        map(_row, result.before, result.after),
     )
+    say(f"\nCut input is the model before, given only the last {result.before[0].n} tokens.")
+    if result.certificate and result.certificate_before:
+        say(f"Claim: the model is right on {result.certificate.scope}.")
+        say(f"Before: {_judgement(result.certificate_before)}")
+        say(f"After: {_judgement(result.certificate)}")
+    if search := result.search:
+        found = f"a failure at {search.witness.n:,} tokens" if search.witness else "no failure"
+        say(
+            f"Verdict: {search.verdict}. A fresh search up to {search.max_length:,} tokens found "
+            f"{found}. " + ("Add --json for it." if search.witness else "That proves nothing.")
+        )
 
 
 def _change(change: "Change") -> list[object]:
     details = change.details
     if change.edit == "fit":
-        return ["all", "all", f"W_Q and W_K fitted for {details['steps']} steps"]
-    if change.edit == "gain":
-        return [change.layer, change.head, f"logits × {details['gain']:.3g}"]
+        return ["all", "all", f"all weights fitted for {details['steps']} steps"]
+    if change.edit == "rotation":
+        return ["all", "all", "rotation removed"]
     planes, beta = ", ".join(map(str, details["planes"])), sum(details["heights"])
     effect = f"{details['depth']:.0f} off the logits from {details['reach']} tokens back"
     return [change.layer, change.head, f"Index on planes {planes}, β = {beta:,.0f}: {effect}"]
 
 
-def _accuracy(point: "Point") -> str:
-    return f"{point.accuracy:.4f} ({point.low:.3f} to {point.high:.3f})"
+def _row(before: "TaskPoint", after: "TaskPoint") -> list[object]:
+    interval = f"{after.accuracy:.4f} ({after.low:.3f} to {after.high:.3f})"
+    shares = f"{before.accuracy:.4f}", f"{before.cut:.4f}", interval
+    return [after.n, *shares, f"{min(after.by_hops.values()):.4f}", after.samples, after.prefixes]
+
+
+def _judgement(certificate: "Certificate") -> str:
+    length, witness = certificate.certified_length, certificate.witness
+    proved = f"Proved up to {length:,} tokens" if length else "No length is proved"
+    if witness:
+        return f"{certificate.verdict}. {proved}, and it fails at {witness.n:,}."
+    reason = f": {certificate.reason}" if certificate.reason else ""
+    return f"{certificate.verdict}. {proved}{reason}."
 
 
 def _failings(result: "Repair") -> str:
     first, last = result.after[0], result.after[-1]
     short = (
-        f"Accuracy at {last.n:,} tokens is {last.accuracy:.2%}, "
+        f"The worst hop's accuracy at {last.n:,} tokens is {min(last.by_hops.values()):.2%}, "
         f"{100 * result.shortfall:.2f} points short of 99%."
     )
     lost = f"Accuracy at {first.n} tokens fell by {100 * result.loss:.2f} points."
