@@ -1,6 +1,6 @@
 """Judge the forecast on models that break far apart, beside the best constant for each task.
 
-    python -m benchmarks.forecasts FOLDER
+    python -m benchmarks.forecasts FOLDER [anywhere]
 
 It trains the models into FOLDER, unless they are there, and prints the table of docs/lengths.md.
 """
@@ -43,12 +43,12 @@ class Judged:
     forecast: int
     measured: int
     names_worst_head: bool | None
-    """None if the model has one head, or does not fall."""
+    """None if the model has one head or does not fall, or the answer is not near."""
 
 
-def measured_fall(model):
+def measured_fall(model, answer):
     """Double until accuracy is below 90%, then measure that doubling at five lengths."""
-    measure = partial(accuracy_curve, model, seed=JUDGING_SEED, prefixes=PREFIXES)
+    measure = partial(accuracy_curve, model, seed=JUDGING_SEED, prefixes=PREFIXES, answer=answer)
     n = 2 * model.task.length
     while measure([n], SAMPLES // 4).falls_below() is None:
         if n == HORIZON:
@@ -78,10 +78,10 @@ def measured_losses(model, length, heads):
     return {pair: float(shielded - probability(*pair)) for pair in heads}
 
 
-def judge(name, model):
-    foreseen, fall = forecast(model, horizon=HORIZON), measured_fall(model)
+def judge(name, model, answer):
+    foreseen, fall = forecast(model, horizon=HORIZON, answer=answer), measured_fall(model, answer)
     heads, right = [(exposure.layer, exposure.head) for exposure in foreseen.heads], None
-    if len(heads) > 1 and fall < HORIZON:
+    if len(heads) > 1 and fall < HORIZON and answer == "near":
         losses = measured_losses(model, math.ceil(1.1 * fall), heads)  # just past the fall
         right = heads[0] == max(losses, key=losses.get)
     judged = Judged(name, foreseen.length or HORIZON, fall, right)
@@ -102,9 +102,9 @@ def ratio(one, other):
     return max(one / other, other / one)
 
 
-def main(folder):
+def main(folder, answer="near"):
     for task in ("number", "letter"):
-        rows = [judge(name, model) for name, model in models(task, folder)]
+        rows = [judge(name, model, answer) for name, model in models(task, folder)]
         breaks = [row.measured for row in rows]
         constant = max(  # chosen with hindsight: the most hits, and then the least error
             range(min(breaks), max(breaks) + 1),
@@ -121,4 +121,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

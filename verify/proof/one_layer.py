@@ -61,7 +61,7 @@ class OneLayerProof:
         return goal
 
     def settle_at_any_distance(self, length: int) -> None:
-        """Prove the queries whose heads need no distances. The work does not grow with `length`."""
+        """Prove the queries whose heads need no distances, without a table of them."""
         if (length := int(length)) < self.task.length or (bounds := self._bounds(length)) is None:
             return
         table, readout = bounds

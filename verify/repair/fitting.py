@@ -23,8 +23,8 @@ MARGIN = 3.0
 """The lead in logits that the answer, and the path's keys, should have."""
 LEAK_WEIGHT = 0.3
 MUON_RATE, MOMENTUM = 0.005, 0.9
-ADAM_RATE, LEAST_SIZE = 0.03, 0.1
-"""Adam's peak step is that share of a weight's root mean square, taken as `LEAST_SIZE` at least."""
+ADAM_SHARE, VECTOR_RATE = 0.03, 0.003
+"""Adam's peak step: for a matrix, as a share of its root mean square; and for gains and biases."""
 WARM_UP = 10
 GROWTH = 0.4
 """The share of a first fit over which the crowd grows."""
@@ -124,7 +124,10 @@ class Fit:
 
     def _optimisers(self) -> Sequence[torch.optim.Optimizer]:
         matrices, rest = split_weights(self.model)
-        sizes = (max(float(w.data.square().mean().sqrt()), LEAST_SIZE) for w in rest)
-        groups = [{"params": [w], "lr": ADAM_RATE * s} for w, s in zip(rest, sizes, strict=True)]
+        groups = [{"params": [weight], "lr": _adam_rate(weight.data)} for weight in rest]
         adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
         return Muon(matrices, MUON_RATE, MOMENTUM, 0), adam
+
+
+def _adam_rate(weight: Tensor) -> float:
+    return ADAM_SHARE * float(weight.square().mean().sqrt()) if weight.ndim > 1 else VECTOR_RATE

@@ -18,7 +18,7 @@ from ropeproof.theory import (
     task_named,
 )
 from ropeproof.verify import Verdict
-from ropeproof.verify.certificates import Certificate, Guided, Witness, certify
+from ropeproof.verify.certificates import Certificate, Guided, Witness, certify_checkpoint
 from ropeproof.verify.confidence import binomial_interval
 from ropeproof.verify.lengths import (
     PREFIXES,
@@ -119,7 +119,7 @@ def repair(
     edited, changes = repaired_copy(model, max_length, seed, progress)
     details = {"max_length": max_length, "seed": seed, "changes": changes}
     save_model(out, edited.model, model.task, "repaired", details)
-    saved = load_task_model(out.resolve(), task, device)
+    saved = load_task_model(out.resolve(), task, device, hops)
 
     short = model.task.sample(SHORT_SAMPLES_FACTOR * samples, np.random.default_rng([seed, 0, 4]))
     was_right, is_right = model.correct(short), saved.correct(short)
@@ -140,7 +140,10 @@ def repair(
     result = Repair(named.name, tuple(changes), before, after, shortfall, loss, caveat)
     if saved.model.config.n_layer == saved.task.hops == 1:
         progress("Certifying the model, before and after.")
-        new, old = (certify(each, max_length, seed=seed) for each in (saved, model))
+        new, old = (
+            certify_checkpoint(each, task, hops, max_length, seed=seed, device=device)
+            for each in (out.resolve(), name)
+        )
         return replace(result, certificate=new, certificate_before=old)
     progress("Searching the saved model afresh.")
     return replace(result, search=_search(saved, min(max_length, SEARCHED), samples, seed))

@@ -7,6 +7,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from ropeproof.theory import LetterTask
 from ropeproof.theory.tasks import TASKS
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
@@ -14,7 +15,7 @@ from ropeproof.verify.models import load_task_model
 from ropeproof.verify.models.folders import save_model
 from ropeproof.verify.proof import OneLayerProof
 from ropeproof.verify.proof.weights import read_weights
-from ropeproof.verify.repair import planning, repaired_copy, repairs
+from ropeproof.verify.repair import planning, repair, repaired_copy, repairs
 from ropeproof.verify.training import recipe_for, train
 
 
@@ -110,6 +111,14 @@ def test_a_deeper_model_is_only_searched_and_a_shortfall_stated(
     assert "Verdict: refuted" in outcome.out and "rotation removed" in outcome.out
     saved = load_task_model(tmp_path / "out", "letter")
     assert (saved.record["origin"], saved.task.hops) == ("repaired", 2)
+
+
+def test_hops_that_are_asked_for_are_those_that_are_judged(trained, tmp_path, monkeypatch):
+    for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
+        monkeypatch.setattr(planning, name, value)
+    result = repair(trained / "letter", LetterTask(hops=1), 17, tmp_path / "out", hops=2, samples=8)
+    assert result.certificate is None and result.search.verdict == "refuted"
+    assert list(result.after[0].by_hops) == [1, 2]
 
 
 def test_a_search_that_finds_nothing_is_only_checked(letter):

@@ -76,9 +76,9 @@ def _show(result: "Repair") -> None:
     )
     say(f"\nCut input is the model before, given only the last {result.before[0].n} tokens.")
     if result.certificate and result.certificate_before:
-        say(f"Claim: the model is right on {result.certificate.scope}.")
-        say(f"Before: {_judgement(result.certificate_before)}")
-        say(f"After: {_judgement(result.certificate)}")
+        for label, each in (("Before", result.certificate_before), ("After", result.certificate)):
+            say(f"\n{label}, the claim is that the model is right on {each.scope}.")
+            say(f"Verdict: {_judgement(each)}")
     if search := result.search:
         found = f"a failure at {search.witness.n:,} tokens" if search.witness else "no failure"
         say(
