@@ -19,6 +19,8 @@ CANDIDATES = 256
 """Late in a fit, one part is the hardest of this many sketches, and one is earlier hard ones."""
 HARD = 0.05
 """A sketch with this loss is remembered."""
+SETTLED = 0.005
+"""The loss of a right answer whose heads leak a thousandth of their attention."""
 MARGIN = 3.0
 """The lead in logits that the answer, and the path's keys, should have."""
 LEAK_WEIGHT = 0.3
@@ -42,14 +44,16 @@ class Fit:
     """Each wrong target stands for up to this many copies of itself."""
     by_distance: Tensor | None = None
     """(layers, heads, distances) logits of windows that are not yet written into the weights."""
+    spare: float = 0
+    """What the path's keys must lead by beyond `MARGIN`."""
     hard: list[Sketches] = field(default_factory=list)
     """Groups of sketches that have been hard, which the fit keeps coming back to."""
 
     @torch.enable_grad()
-    def run(self, steps: int, rng: np.random.Generator, again: bool = False) -> None:
-        """A first fit lets the crowd grow. One that is run `again` goes on from there, gently."""
+    def run(self, steps: int, rng: np.random.Generator, again: float | None = None) -> None:
+        """A first fit lets the crowd grow. A later one has the share `again` of its rates."""
         weights = list(self.model.requires_grad_().parameters())
-        optimisers, peak = self._optimisers(), 0.3 if again else 1
+        optimisers, peak = self._optimisers(), again or 1
         for step in range(steps):
             if not again and (grown := step / (GROWTH * steps)) < 1:
                 parts = [self._draw(PART, rng, grown) for _ in range(3)]
@@ -64,6 +68,11 @@ class Fit:
                     group["lr"] = share * group.setdefault("peak", group["lr"])
                 optimiser.step()
                 optimiser.zero_grad()
+
+    @torch.no_grad()
+    def is_rough(self, rng: np.random.Generator) -> bool:
+        """Whether imperfect sketches are still common, and not rare exceptions."""
+        return bool(self.losses(self._hardest(rng)).median() > SETTLED)
 
     def losses(self, sketches: Sketches) -> Tensor:
         """For each sketch: the answer's loss, and that of attention which leaks off the path."""
@@ -91,7 +100,7 @@ class Fit:
             rows, asking = on_path[:, queries].nonzero(as_tuple=True)
             seen, is_wanted = logits[rows, :, asking], wanted[rows, None]
             on, off = (seen.where(mask, -1e9).logsumexp(-1) for mask in (is_wanted, ~is_wanted))
-            leak = softplus(off - on + MARGIN).mean(1)
+            leak = softplus(off - on + MARGIN + self.spare).mean(1)
             leaks.append(leak.new_zeros(len(ids)).index_add(0, rows, leak))
             return logits.softmax(-1)
 

@@ -1,6 +1,6 @@
 """Which edits each task gets, and the rounds of fitting and searching that follow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
 
@@ -20,8 +20,10 @@ from ropeproof.verify.repair.sketches import Sketches
 
 STEPS, STEPS_PER_HOP = 100, 125
 """Of every fit, and what the first one adds to them."""
-ROUNDS = 3
-"""Of searching, and fitting again."""
+ROUNDS = 4
+"""Of fitting again, at most."""
+GENTLE = 0.3
+"""The share of the first fit's rates at which a search's finds are learned."""
 SEARCHED = 1000
 """The longest length that is searched."""
 SURVEY_SAMPLES = 64
@@ -31,6 +33,8 @@ DEPTH = 300.0
 """How far a window lowers far logits: several times the span of trained ones."""
 WINDOW_CROWD = 4
 """Inside a window, counts are only a margin of safety."""
+PROOF_ROUNDING = 8e-5
+"""What a proof allows for float32 between two logits, as a share of the window's β."""
 LEAST_NORM_GAIN = 1e-3
 """The graft divides by the norms' gains, which start at 1 and stay near it in training."""
 
@@ -71,20 +75,35 @@ def repaired_copy(
         fit = Fit(without_rotation(model.model), task, task.length, max_length)
         changes = [Change("rotation", None, None, {"heads": fit.model.config.n_head})]
 
-    steps, found = STEPS + STEPS_PER_HOP * task.hops, 0
-    progress(f"Fitting at the training length, for {steps} steps.")
-    fit.run(steps, rng)
+    def edited() -> TaskModel:
+        return _grafted(replace(model, model=fit.model), windows)
+
+    details = _fit_in_rounds(fit, lambda: [*_close_calls(edited(), max_length, rng)], rng, progress)
+    return edited(), [*changes, Change("fit", None, None, details)]
+
+
+def _fit_in_rounds(
+    fit: Fit, search: Callable[[], list[Instances]], rng: np.random.Generator, progress: Progress
+) -> dict[str, int]:
+    """Until the fit has settled and a search finds nothing, or the rounds are used up."""
+    whole = STEPS + STEPS_PER_HOP * fit.task.hops
+    progress(f"Fitting at the training length, for {whole} steps.")
+    fit.run(whole, rng)
+    steps, found = whole, 0
     for _ in range(ROUNDS):
-        edited = _grafted(replace(model, model=fit.model), windows)
-        calls = [*_close_calls(edited, max_length, rng)]
-        if not (count := sum(map(len, calls))):
+        if fit.is_rough(rng):
+            progress("The fit has not settled. Fitting again.")
+            more, rate = whole, 1.0
+        elif calls := search():
+            count = sum(map(len, calls))
+            progress(f"A search found {count:,} failures or near misses. Fitting again, on those.")
+            fit.hard.extend(Sketches.of(fit.task, instances, rng) for instances in calls)
+            more, rate, found = STEPS, GENTLE, found + count
+        else:
             break
-        progress(f"A search found {count:,} failures or near misses. Fitting again, on those too.")
-        fit.hard.extend(Sketches.of(task, instances, rng) for instances in calls)
-        fit.run(STEPS, rng, again=True)
-        steps, found = steps + STEPS, found + count
-    edited = _grafted(replace(model, model=fit.model), windows)
-    return edited, [*changes, Change("fit", None, None, {"steps": steps, "close_calls": found})]
+        fit.run(more, rng, again=rate)
+        steps += more
+    return {"steps": steps, "close_calls": found}
 
 
 def _close_calls(model: TaskModel, longest: int, rng: np.random.Generator) -> Iterator[Instances]:
@@ -133,7 +152,9 @@ def _behind_windows(model: TaskModel, task: Task, windows: Windows, length: int)
         logits = window.by_distance(layouts[layer].rope.radians, length)
         by_distance[layer, head] = torch.as_tensor(logits)
     reach = max((window.reach for _, window in _each(windows)), default=length)
-    return Fit(cleared, task, min(length, reach + task.length), WINDOW_CROWD, by_distance)
+    beta = max((sum(window.heights) for _, window in _each(windows)), default=0)
+    spare = PROOF_ROUNDING * beta if len(layouts) == 1 else 0
+    return Fit(cleared, task, min(length, reach + task.length), WINDOW_CROWD, by_distance, spare)
 
 
 def _grafted(model: TaskModel, windows: Windows) -> TaskModel:

@@ -16,6 +16,7 @@ from ropeproof.verify.models.folders import save_model
 from ropeproof.verify.proof import OneLayerProof
 from ropeproof.verify.proof.weights import read_weights
 from ropeproof.verify.repair import planning, repair, repaired_copy, repairs
+from ropeproof.verify.repair.fitting import Fit
 from ropeproof.verify.training import recipe_for, train
 
 
@@ -111,6 +112,21 @@ def test_a_deeper_model_is_only_searched_and_a_shortfall_stated(
     assert "Verdict: refuted" in outcome.out and "rotation removed" in outcome.out
     saved = load_task_model(tmp_path / "out", "letter")
     assert (saved.record["origin"], saved.task.hops) == ("repaired", 2)
+
+
+def test_what_a_search_finds_is_fitted(tiny_gptj, monkeypatch):
+    """An untrained model is taken for settled, so the search finds failures at once."""
+    for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 1}.items():
+        monkeypatch.setattr(planning, name, value)
+    task, rng, fitted = TASKS["letter"], np.random.default_rng(0), []
+    losses, found = Fit.losses, task.sample(1, rng, 900, answer="anywhere")
+    monkeypatch.setattr(Fit, "is_rough", lambda *_: False)
+    monkeypatch.setattr(Fit, "losses", lambda fit, s: fitted.append(s) or losses(fit, s))
+    details = planning._fit_in_rounds(
+        Fit(tiny_gptj(task, n_positions=900), task, 17, 1), lambda: [found], rng, print
+    )
+    assert details == {"steps": 2, "close_calls": 1}
+    assert fitted[-1].counts.sum(1).max() == 900 and fitted[-1].ids.shape[1] == 17
 
 
 def test_hops_that_are_asked_for_are_those_that_are_judged(trained, tmp_path, monkeypatch):
