@@ -24,7 +24,7 @@ SETTINGS = {
         *("yarn=2", "llama3=2", "dynamic=2", LONGROPE),
     ],
     "HuggingFaceTB/SmolLM-135M": [None, "base=2000", "base=30000", "yarn=2"],
-    "HuggingFaceTB/SmolLM2-135M": ["base=10000", "base=30000", None],
+    "HuggingFaceTB/SmolLM2-135M": ["base=10000"],
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from collections.abc import Sequence
 
 from ropeproof.verify.cli.output import print_table, say
 from ropeproof.verify.context import (
@@ -10,6 +11,7 @@ from ropeproof.verify.context import (
     ContextStudy,
     CopyingHead,
     Finalist,
+    ForecastPoint,
     Shielding,
 )
 from ropeproof.verify.lengths import Point
@@ -29,7 +31,7 @@ def show(study: ContextStudy) -> None:
         )
     else:
         for curve in study.curves:
-            _tell(_breaks(curve, named=len(study.curves) > 1))
+            _tell(_breaks(curve, study.break_level, named=len(study.curves) > 1))
         _tell(
             f"A break is where accuracy first falls below {study.break_level:.2f}. The unchanged "
             f"model has {study.short_accuracy:.2f} at 256 tokens. All figures are sampled, on "
@@ -48,7 +50,12 @@ def _tell(text: str) -> None:
     say(textwrap.fill(text, WIDTH, break_on_hyphens=False))
 
 
-def _breaks(curve: ContextCurve, named: bool) -> str:
+def _breaks(curve: ContextCurve, level: float, named: bool) -> str:
+    def told(fall: int | None, points: Sequence[Point | ForecastPoint]) -> str:
+        again = [point.n for point in points if fall and point.n > fall and point.accuracy >= level]
+        recovery = f", but recovers: it last holds at {again[-1]:,}" if again else ""
+        return where(fall, [point.n for point in points]) + recovery
+
     def where(fall: int | None, lengths: list[int]) -> str:
         if fall is None:
             return f"holds at every length tried, up to {lengths[-1]:,} tokens"
@@ -61,9 +68,9 @@ def _breaks(curve: ContextCurve, named: bool) -> str:
 
     said = [f"[{curve.rope}]"] * named
     if curve.rows:
-        said += [f"Measured: copying {where(curve.measured_break, [r.n for r in curve.rows])}."]
+        said += [f"Measured: copying {told(curve.measured_break, curve.rows)}."]
     if curve.forecast:
-        said += [f"Forecast: copying {where(curve.forecast_break, [p.n for p in curve.forecast])}."]
+        said += [f"Forecast: copying {told(curve.forecast_break, curve.forecast)}."]
     else:
         said += [f"There is no forecast for this model: {curve.no_forecast_reason}."]
     return " ".join([*said, f"The stated context is {curve.stated_length:,}."])

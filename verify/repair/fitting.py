@@ -19,8 +19,8 @@ CANDIDATES = 256
 """Late in a fit, one part is the hardest of this many sketches, and one is earlier hard ones."""
 HARD = 0.05
 """A sketch with this loss is remembered."""
-SETTLED = 0.005
-"""The loss of a right answer whose heads leak a thousandth of their attention."""
+SETTLED, PROVABLE = 0.2, 0.005
+"""Losses of hard sketches. One layer is to be proved, so its heads may leak only a thousandth."""
 MARGIN = 3.0
 """The lead in logits that the answer, and the path's keys, should have."""
 LEAK_WEIGHT = 0.3
@@ -72,7 +72,8 @@ class Fit:
     @torch.no_grad()
     def is_rough(self, rng: np.random.Generator) -> bool:
         """Whether imperfect sketches are still common, and not rare exceptions."""
-        return bool(self.losses(self._hardest(rng)).median() > SETTLED)
+        limit = PROVABLE if self.model.config.n_layer == 1 else SETTLED
+        return bool(self.losses(self._hardest(rng)).median() > limit)
 
     def losses(self, sketches: Sketches) -> Tensor:
         """For each sketch: the answer's loss, and that of attention which leaks off the path."""

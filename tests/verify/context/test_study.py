@@ -8,7 +8,17 @@ import torch
 from transformers import AutoModelForCausalLM, MistralForCausalLM
 
 from ropeproof.theory import InputError
-from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, study, study_context
+from ropeproof.verify.cli.context_tables import _breaks
+from ropeproof.verify.context import (
+    ContextCurve,
+    ForecastPoint,
+    LongModel,
+    NeedleTest,
+    filler_for,
+    search,
+    study,
+    study_context,
+)
 from ropeproof.verify.context.copying_heads import shielding
 from ropeproof.verify.context.extension import split_test
 from ropeproof.verify.context.needles import Haystack
@@ -190,3 +200,10 @@ def test_pythias_induction_heads_copy_and_its_forecast_holds():
     (curve,) = study_context(model, [1024], samples=1).curves
     assert {head.index for head in curve.heads[:3]} == {(3, 1), (3, 5), (3, 6)}
     assert curve.rows[0].accuracy > 0.4 and curve.forecast[0].accuracy > 0.4
+
+
+def test_a_dip_is_not_passed_off_as_the_end():
+    points = tuple(map(ForecastPoint, [256, 300, 400, 500], [0.8, 0.3, 0.6, 0.1]))
+    curve = ContextCurve("unchanged", None, 512, forecast=points, forecast_break=290)
+    assert "290 tokens, but recovers: it last holds at 400." in _breaks(curve, 0.4, False)
+    assert "recovers" not in _breaks(curve, 0.7, False)
