@@ -52,7 +52,7 @@ class Sampling:
         """Batches of instances with their margins, until the effort for one length is spent."""
         self.progress(f"Searching at {length:,} tokens")
         self._limit = self.tokens + self.samples * self.model.task.length
-        return self._trials(length)
+        yield from self._trials(length)
 
     def _passes(self, length: int) -> bool:
         for instances, leads in self.trials(length):

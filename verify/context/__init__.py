@@ -5,6 +5,7 @@ from ropeproof.verify.context.curves import ContextCurve, ForecastPoint
 from ropeproof.verify.context.extension import LEAST_HELP, Extension, Finalist, extend
 from ropeproof.verify.context.filler import Filler, filler_for
 from ropeproof.verify.context.long_model import LongModel
+from ropeproof.verify.context.passes import Answers
 from ropeproof.verify.context.plots import (
     plot_context,
     plot_copying_heads,
@@ -13,10 +14,11 @@ from ropeproof.verify.context.plots import (
 )
 from ropeproof.verify.context.settings import stated_length
 from ropeproof.verify.context.study import ContextStudy, study_context
-from ropeproof.verify.context.trials import DepthPoint, NeedleTest
+from ropeproof.verify.context.trials import DepthPoint, NeedleTest, Results
 
 __all__ = [
     "LEAST_HELP",
+    "Answers",
     "ContextCurve",
     "ContextStudy",
     "CopyingHead",
@@ -29,6 +31,7 @@ __all__ = [
     "LongModel",
     "NeedleTest",
     "PlaneShare",
+    "Results",
     "Shielding",
     "extend",
     "filler_for",

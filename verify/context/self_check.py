@@ -50,8 +50,11 @@ def checked_order(model: PreTrainedModel, layers: Layers) -> str | None:
 @torch.no_grad()
 def _own_log_probabilities(model: PreTrainedModel, ids: Ids) -> NDArray[np.float32]:
     tokens = torch.as_tensor(ids, device=model.device)
-    with evaluating(model, "eager"):
-        logits = model(input_ids=tokens[None], use_cache=False).logits[0, :-1]
+    for kernel in ("eager", str(model.config._attn_implementation)):  # eager can overflow float16
+        with evaluating(model, kernel):
+            logits = model(input_ids=tokens[None], use_cache=False).logits[0, :-1]
+        if logits.isfinite().all():
+            break
     return -nn.functional.cross_entropy(logits.float(), tokens[1:], reduction="none").cpu().numpy()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -26,6 +27,8 @@ GENTLE = 0.3
 """The share of the first fit's rates at which a search's finds are learned."""
 SEARCHED = 1000
 """The longest length that is searched."""
+SHORT_EFFORT = 16_384
+"""More instances at the training length, where a deep model's rare failures cost least."""
 SURVEY_SAMPLES = 64
 WIDTH = 0.4
 """A window's σ, in training lengths. Index must shut out its own echoes, which begin at once."""
@@ -108,12 +111,14 @@ def _fit_in_rounds(
 
 def _close_calls(model: TaskModel, longest: int, rng: np.random.Generator) -> Iterator[Instances]:
     """The failures and near misses of a search, at four lengths."""
-    search = Guided(model, rng)
-    lengths = np.geomspace(model.task.length, max(min(longest, SEARCHED), model.task.length), 4)
-    for length in sorted({round(length) for length in lengths}):
-        for instances, leads in search.trials(length):
-            if (leads < MARGIN).any():
-                yield instances[leads < MARGIN]
+    shortest, search = model.task.length, Guided(model, rng)
+    lengths = np.geomspace(shortest, max(min(longest, SEARCHED), shortest), 4)
+    trials = [search.trials(length) for length in sorted({round(n) for n in lengths})]
+    if model.model.config.n_layer > 1:
+        trials.append(Guided(model, rng.spawn(1)[0], SHORT_EFFORT).trials(shortest))
+    for instances, leads in chain(*trials):
+        if (leads < MARGIN).any():
+            yield instances[leads < MARGIN]
 
 
 def _design_windows(model: TaskModel, length: int, rng: np.random.Generator) -> Windows:

@@ -114,6 +114,19 @@ def test_a_table_of_angles_is_extended_on_a_copy(tiny_model):
     assert short.config.n_positions == 32
 
 
+def test_logits_that_overflow_float16_only_in_eager_attention_are_read(tiny_model):
+    """As Pythia's do."""
+    model = tiny_model("llama").half()
+    for projection in (
+        model.model.layers[0].self_attn.q_proj,
+        model.model.layers[0].self_attn.k_proj,
+    ):
+        projection.weight.data *= 100 / projection.weight.data.std()
+    assert LongModel(model).why_in_order is None
+    model.set_attn_implementation("eager")
+    assert model(torch.arange(24)[None]).logits.isnan().any()
+
+
 def test_a_recurrent_model_gets_the_reason_for_no_forecast(tiny_model):
     model = tiny_model(RECURRENT[0], **RECURRENT[1], initializer_range=0.01).bfloat16()
     (curve,) = study_context(model, [128], text=[range(50)] * 9, samples=1).curves
