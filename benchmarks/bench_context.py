@@ -43,12 +43,11 @@ def at(method, name, lengths, texts):
 
 def cases(name, longest, texts):
     short, measured = name.split("/")[1], partial(at, NeedleTest.measure, name, [8192], texts)
-    yield Case(
-        f"{short}: a whole curve to {longest:,} tokens",
-        partial(whole_curve, name, longest, texts),
-        "forward passes at that length",
-        partial(plain_passes, name, longest, texts),
-    )
+    plain = "forward passes at that length", partial(plain_passes, name, longest, texts)
+    alone = partial(at, NeedleTest.measure, name, usual_lengths(longest), texts)
+    yield Case(f"{short}: accuracy at every length to {longest:,}", alone, *plain)
+    whole = partial(whole_curve, name, longest, texts)
+    yield Case(f"{short}: the same, with depths, heads and shields", whole, *plain)
     for lengths, words in (([8192], "at"), (usual_lengths(8192), "of all 13 lengths to")):
         forecast = partial(at, NeedleTest.forecast, name, lengths, texts)
         yield Case(f"{short}: the forecast {words} 8,192", forecast, "measuring 8,192", measured)
