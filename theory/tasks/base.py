@@ -51,6 +51,10 @@ class Instances:
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Ids) -> "Instances":
         return Instances(self.ids[rows], self.paths[rows], self.hops[rows])
 
+    def share_by_hops(self, right: Mask) -> dict[int, float]:
+        """For each number of hops, the share of its instances that are `right`."""
+        return {int(hops): float(right[self.hops == hops].mean()) for hops in np.unique(self.hops)}
+
     def ending_at(self, places: Ids) -> "Instances":
         """The same tokens, with each path's last hop going to its entry of `places`."""
         is_last = self.paths == self.paths[:, -1:]

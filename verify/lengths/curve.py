@@ -53,6 +53,10 @@ class TaskPoint(Point):
     cut: float
     """The baseline: accuracy on the same instances, cut to the training length."""
 
+    @property
+    def worst_hop(self) -> float:
+        return min(self.by_hops.values())
+
 
 @dataclass(frozen=True)
 class Curve:

@@ -104,8 +104,7 @@ class TaskModel:
         return right.cpu().numpy()
 
     def accuracy_by_hops(self, instances: Instances) -> dict[int, float]:
-        right = self.correct(instances)
-        return {int(h): float(right[instances.hops == h].mean()) for h in np.unique(instances.hops)}
+        return instances.share_by_hops(self.correct(instances))
 
 
 def top_tokens(logits: torch.Tensor) -> torch.Tensor:

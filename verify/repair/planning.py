@@ -163,9 +163,11 @@ def _behind_windows(model: TaskModel, task: Task, windows: Windows, length: int)
 
 
 def _grafted(model: TaskModel, windows: Windows) -> TaskModel:
-    grafted = deepcopy(model.model)
+    if not windows:
+        return model
+    grafted, layouts = deepcopy(model.model), HeadReader.of(model.model).layouts
     for layer, by_head in windows.items():
-        graft(grafted.transformer.h[layer], by_head, HeadReader.of(model.model).layouts[layer].rope)
+        graft(grafted.transformer.h[layer], by_head, layouts[layer].rope)
     return replace(model, model=grafted)
 
 

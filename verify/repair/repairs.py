@@ -134,7 +134,7 @@ def repair(
 
     after = measure(saved, is_right, "repaired", SURE_PREFIXES)
     before = measure(model, was_right, "original", prefixes)
-    shortfall = max(0.0, TARGET - min(after[-1].by_hops.values()))
+    shortfall = max(0.0, TARGET - after[-1].worst_hop)
     caveat = HALF_PRECISION if any(change.edit == "index" for change in changes) else None
     loss = _loss(was_right, is_right)
     result = Repair(named.name, tuple(changes), before, after, shortfall, loss, caveat)
@@ -153,15 +153,14 @@ def _lengths(shortest: int, longest: int) -> list[int]:
     """Past the training length. In a longer range, `SURE_LENGTH` is always one of them."""
     lengths = Ranges(((shortest, longest),)).sample(POINTS)[1:]
     if shortest < SURE_LENGTH < longest:
-        nearest = min(lengths[:-1] or [0], key=lambda n: abs(n - SURE_LENGTH))
-        return sorted({*lengths, SURE_LENGTH} - ({nearest} - {SURE_LENGTH}))
+        nearest = min(lengths[:-1], key=lambda n: abs(n - SURE_LENGTH), default=None)
+        return sorted([SURE_LENGTH, *(n for n in lengths if n != nearest)])
     return lengths
 
 
 def _short_point(instances: Instances, right: Mask) -> TaskPoint:
     """At the training length all samples are independent, and there is nothing to cut."""
-    count, accuracy, hops = len(right), float(right.mean()), instances.hops
-    by_hops = {int(hop): float(right[hops == hop].mean()) for hop in np.unique(hops)}
+    count, accuracy, by_hops = len(right), float(right.mean()), instances.share_by_hops(right)
     low, high = binomial_interval(int(right.sum()), count)
     return TaskPoint(instances.ids.shape[1], accuracy, low, high, count, count, by_hops, accuracy)
 

@@ -213,7 +213,7 @@ def _plot(curve: "Curve", foreseen: "Forecast | None", path: Path) -> None:
 
 def _show_curve(curve: "Curve", shortest: int) -> None:
     def cells(row: "TaskPoint") -> list[object]:
-        shares = row.accuracy, row.low, row.high, min(row.by_hops.values()), row.cut
+        shares = row.accuracy, row.low, row.high, row.worst_hop, row.cut
         return [row.n, *(f"{share:.3f}" for share in shares), row.samples, row.prefixes]
 
     columns = ["n", "accuracy", "low", "high", "worst hop", "cut input", "samples", "prefixes"]

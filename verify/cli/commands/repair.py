@@ -101,7 +101,7 @@ def _change(change: "Change") -> list[object]:
 def _row(before: "TaskPoint", after: "TaskPoint") -> list[object]:
     interval = f"{after.accuracy:.4f} ({after.low:.3f} to {after.high:.3f})"
     shares = f"{before.accuracy:.4f}", f"{before.cut:.4f}", interval
-    return [after.n, *shares, f"{min(after.by_hops.values()):.4f}", after.samples, after.prefixes]
+    return [after.n, *shares, f"{after.worst_hop:.4f}", after.samples, after.prefixes]
 
 
 def _judgement(certificate: "Certificate") -> str:
@@ -116,7 +116,7 @@ def _judgement(certificate: "Certificate") -> str:
 def _failings(result: "Repair") -> str:
     first, last = result.after[0], result.after[-1]
     short = (
-        f"The worst hop's accuracy at {last.n:,} tokens is {min(last.by_hops.values()):.2%}, "
+        f"The worst hop's accuracy at {last.n:,} tokens is {last.worst_hop:.2%}, "
         f"{100 * result.shortfall:.2f} points short of 99%."
     )
     lost = f"Accuracy at {first.n} tokens fell by {100 * result.loss:.2f} points."
