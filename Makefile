@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: verify test lint bench wheel-check
+.PHONY: verify test proofs lint bench wheel-check
 
 verify: .venv/.installed
 	$(BIN)/ropeproof verify
 
 test: .venv/.extra-test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+
+# Needs Coq: apt-get install --no-install-recommends coq libcoq-interval
+proofs: .venv/.extra-test
+	$(BIN)/ropeproof check-proof
+	$(BIN)/pytest -m coq tests/verify/coq
 
 bench: .venv/.extra-test
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -21,9 +21,14 @@ from ropeproof.theory.discrepancy.index import (
     ladder_gap,
     shifted_plane,
 )
-from ropeproof.theory.discrepancy.orbit import Orbit
-from ropeproof.theory.discrepancy.retrieval import RetrievalDiscrepancy
-from ropeproof.theory.discrepancy.returns import closest_return, least_drop, why_no_floor
+from ropeproof.theory.discrepancy.orbit import Key, Orbit
+from ropeproof.theory.discrepancy.retrieval import ClosestCall, RetrievalDiscrepancy
+from ropeproof.theory.discrepancy.returns import (
+    closest_return,
+    least_drop,
+    quadratic_form,
+    why_no_floor,
+)
 from ropeproof.theory.discrepancy.scan import BLOCK, MAX_SCANNED, Waves, phase_tables
 from ropeproof.theory.discrepancy.search import Search
 from ropeproof.theory.discrepancy.spans import BITS, MAX_BETA_TERMS, QUANTITIES, names_for
@@ -36,8 +41,10 @@ __all__ = [
     "QUANTITIES",
     "THETA",
     "Cell",
+    "ClosestCall",
     "Discrepancy",
     "IndexDiscrepancy",
+    "Key",
     "Orbit",
     "Reading",
     "RetrievalDiscrepancy",
@@ -58,6 +65,7 @@ __all__ = [
     "middle",
     "names_for",
     "phase_tables",
+    "quadratic_form",
     "shifted_plane",
     "spell",
     "unspell",

@@ -57,7 +57,7 @@ class IndexDiscrepancy(Discrepancy):
         return self._least_drop(self._farthest(n))
 
     def best(self, n: int) -> sympy.Expr:
-        return self._least_drop(self._shortest_span(n))
+        return self._least_drop(self.shortest_span(n))
 
     def worst_input(self, n: int) -> str:
         most, n = self._farthest(n), int(n)
@@ -66,7 +66,7 @@ class IndexDiscrepancy(Discrepancy):
         return _pointing(most, n) if most <= self.integers else spell([("b", n - 1), ("a", 1)])
 
     def best_input(self, n: int) -> str:
-        return _pointing(max(1, self._farthest(n) - self._shortest_span(n)), int(n))
+        return _pointing(max(1, self._farthest(n) - self.shortest_span(n)), int(n))
 
     def printed_bound(self, n: int) -> sympy.Expr:
         """min{1 − cos θ, 2π²/n²}."""
@@ -84,7 +84,7 @@ class IndexDiscrepancy(Discrepancy):
     def since(self, reading: Reading, n: int) -> int:
         if reading == "worst":
             return self._search.runner_up(1, self._farthest(n)).distance + 1
-        distance = self._search.runner_up(1, self._shortest_span(n)).distance
+        distance = self._search.runner_up(1, self.shortest_span(n)).distance
         return min(2 * distance, distance + 1 + self.integers)
 
     @property
@@ -126,7 +126,7 @@ class IndexDiscrepancy(Discrepancy):
         """Between two neighbouring fractions of a turn, only their denominators come closest."""
 
         def drops(n: int) -> tuple[tuple[int, int], list[sympy.Expr]]:
-            most = n - 1 if reading == "worst" else self._shortest_span(n)
+            most = n - 1 if reading == "worst" else self.shortest_span(n)
             pair = neighbours(stand_in(self._single_angle(), 8 * most), most)
             return pair, [1 - sympy.cos(t * THETA) for t in pair if t]
 
@@ -152,7 +152,7 @@ class IndexDiscrepancy(Discrepancy):
     def _contest(self, n: int) -> Contest:
         return self._offset_contest(n, range(1, min(self.integers + 1, n)))
 
-    def _shortest_span(self, n: int) -> int:
+    def shortest_span(self, n: int) -> int:
         """M: the least of max(s, n − 1 − s) over the offsets s."""
         return max(self._farthest(n) - self.integers, self.seen(n) // 2)
 

@@ -35,7 +35,7 @@ MAX_LETTERS = 10**9
 MAX_SPELLED = 10**4
 
 
-class _Call(NamedTuple):
+class ClosestCall(NamedTuple):
     keys: tuple[Key, Key]
     """The match, then the rival."""
     gap: sympy.Expr
@@ -67,7 +67,7 @@ class RetrievalDiscrepancy(Discrepancy):
 
     def worst(self, n: int) -> sympy.Expr:
         """The match's least lead over any token with another left letter. It may be negative."""
-        return self._closest_call(n).gap
+        return self.closest_call(n).gap
 
     def best(self, n: int) -> sympy.Expr:
         """The query matches itself, and every other position holds its lowest letter."""
@@ -78,7 +78,7 @@ class RetrievalDiscrepancy(Discrepancy):
     def worst_input(self, n: int) -> str:
         filler = self._letter(self.letters // 2)
         lefts = {0: filler} | {
-            key.distance: self._letter(key.letter) for key in self._closest_call(n).keys
+            key.distance: self._letter(key.letter) for key in self.closest_call(n).keys
         }
         runs, previous = [], n
         for distance in sorted(lefts, reverse=True):
@@ -102,7 +102,7 @@ class RetrievalDiscrepancy(Discrepancy):
     def sharp_bound(self, n: int) -> sympy.Expr:
         """1 − cos(ω − (n − 1)|θ|): a match at the query, and the nearest letter at the far end."""
         self._single_angle()
-        self._closest_call(n)
+        self.closest_call(n)
         return 1 - sympy.cos(self.omega - self._farthest(n) * self._drift)
 
     def within_hypotheses(self, n: int) -> bool:
@@ -137,7 +137,7 @@ class RetrievalDiscrepancy(Discrepancy):
 
     def since(self, reading: Reading, n: int) -> int:
         if reading == "worst":
-            return max(key.distance for key in self._closest_call(n).keys) + 1
+            return max(key.distance for key in self.closest_call(n).keys) + 1
         return self._search.runner_up(self.letters, self._farthest(n)).distance + 1
 
     @property
@@ -188,7 +188,7 @@ class RetrievalDiscrepancy(Discrepancy):
         if reading == "best":
             return Limits([], [sympy.Integer(2)])
         match, rival = (
-            key.letter * self.omega + key.distance * THETA for key in self._closest_call(first).keys
+            key.letter * self.omega + key.distance * THETA for key in self.closest_call(first).keys
         )
         far = (1 - sympy.cos(self.omega + side * (N - 1) * THETA) for side in (-1, 1))
         return Limits(
@@ -228,7 +228,7 @@ class RetrievalDiscrepancy(Discrepancy):
         rivals = [(letter_phase(letter, self.letters) * waves).real for letter in others]
         return LetterContest(waves.real, rivals, self._scan.error, gap)
 
-    def _closest_call(self, n: int) -> _Call:
+    def closest_call(self, n: int) -> ClosestCall:
         """The weakest match and the strongest rival that can stand in different places."""
         if self.letters == 1:
             raise UnavailableError("with one letter, no token has another left letter")
@@ -239,12 +239,14 @@ class RetrievalDiscrepancy(Discrepancy):
             pairs = [(matches[0], rivals[0])]
             if matches[0].distance == rivals[0].distance:
                 pairs = [(matches[1], rivals[0]), (matches[0], rivals[1])]
-            calls = (_Call(pair, self._logit(pair[0]) - self._logit(pair[1])) for pair in pairs)
+            calls = (
+                ClosestCall(pair, self._logit(pair[0]) - self._logit(pair[1])) for pair in pairs
+            )
             self._calls[most] = min(calls, key=lambda call: by_value(call.gap))
         return self._calls[most]
 
     @cached_property
-    def _calls(self) -> dict[int, _Call]:
+    def _calls(self) -> dict[int, ClosestCall]:
         return {}
 
     @cached_property

@@ -30,7 +30,7 @@ def least_drop(theta: sympy.Expr, first: int) -> sympy.Expr:
         return sympy.S.Zero
     if theta.is_Rational:
         return 2 / (sympy.pi * theta.q * (N * abs(theta.p)) ** MAHLER) ** 2
-    if not (form := _quadratic_form(theta / (2 * sympy.pi))):
+    if not (form := quadratic_form(theta / (2 * sympy.pi))):
         return sympy.S.Zero
     a, b, c = form
     spread = sympy.sqrt(b * b - 4 * a * c) + sympy.Rational(a, first)
@@ -39,7 +39,7 @@ def least_drop(theta: sympy.Expr, first: int) -> sympy.Expr:
 
 def why_no_floor(theta: sympy.Expr) -> str | None:
     """What a floor at every length would have to know of this angle, if that is out of reach."""
-    if period(theta) or _quadratic_form(theta / (2 * sympy.pi)):
+    if period(theta) or quadratic_form(theta / (2 * sympy.pi)):
         return None
     needs = "a floor at every length says how closely fractions can approach"
     if not theta.is_Rational:
@@ -51,7 +51,7 @@ def why_no_floor(theta: sympy.Expr) -> str | None:
     )
 
 
-def _quadratic_form(x: sympy.Expr) -> tuple[int, int, int] | None:
+def quadratic_form(x: sympy.Expr) -> tuple[int, int, int] | None:
     """Coprime a > 0, b and c with ax² + bx + c = 0, if x is a quadratic irrational."""
     if x.has(sympy.Function, sympy.E) or len(x.atoms(sympy.Pow)) > 3:
         return None

@@ -15,6 +15,7 @@ from ropeproof.theory.exact.angles import (
 )
 from ropeproof.theory.exact.balls import (
     PRECISIONS,
+    Sealed,
     UndecidedError,
     ball,
     ends,
@@ -52,6 +53,7 @@ __all__ = [
     "Limits",
     "N",
     "Prover",
+    "Sealed",
     "UndecidedError",
     "UndefinedError",
     "ball",

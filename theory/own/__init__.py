@@ -1,7 +1,17 @@
 """A head of the user's own: explicit queries and keys, and its gaps over all inputs."""
 
-from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.own.gaps import Call, OwnDiscrepancy
 from ropeproof.theory.own.heads import HEAD_FORMAT, LogitFormula, OwnHead, Query
-from ropeproof.theory.own.logits import Matrices
+from ropeproof.theory.own.logits import Matrices, Placed, coefficients_of
 
-__all__ = ["HEAD_FORMAT", "LogitFormula", "Matrices", "OwnDiscrepancy", "OwnHead", "Query"]
+__all__ = [
+    "HEAD_FORMAT",
+    "Call",
+    "LogitFormula",
+    "Matrices",
+    "OwnDiscrepancy",
+    "OwnHead",
+    "Placed",
+    "Query",
+    "coefficients_of",
+]

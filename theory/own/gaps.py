@@ -61,6 +61,11 @@ class Call(NamedTuple):
     query: Query
     keys: tuple[Placed, ...]
 
+    @property
+    def tokens(self) -> dict[int, int]:
+        """By distance."""
+        return {key.distance: key.key for key in self.keys} | {0: self.query.token}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OwnDiscrepancy(Discrepancy):
@@ -112,30 +117,41 @@ class OwnDiscrepancy(Discrepancy):
         return MAX_LENGTH if len(turning) <= 1 or repeats else most
 
     def worst(self, n: int) -> sympy.Expr:
-        return self._closest(n).gap.exact
+        return self.closest_call(n).gap.exact
 
     def best(self, n: int) -> sympy.Expr:
-        return self._widest(n, n).gap.exact
+        return self.widest(n, n).gap.exact
 
     def worst_input(self, n: int) -> str:
-        call = self._closest(n)
+        call = self.closest_call(n)
         return self._spelled(n, call, call.query.rivals[0])
 
     def best_input(self, n: int) -> str:
-        call, keys = self._widest(n, n), self.head.distinct_keys
+        call, keys = self.widest(n, n), self.head.distinct_keys
         if len(keys) > 1 and n > MAX_SPELLED:
             raise UnavailableError(
                 f"each position differs, so it is spelled only up to n = {MAX_SPELLED:,}"
             )
+        return self._spelled(n, self.with_lowest_keys(call, n), keys[0])
+
+    def with_lowest_keys(self, call: Call, n: int) -> Call:
+        """Every other place gets its lowest key, unless all keys are the same."""
+        keys = self.head.distinct_keys
         lowest = (
             self._logits.at(call.query.row, keys, d, LOW)
             for d in range(1, n if len(keys) > 1 else 0)
         )
-        return self._spelled(n, call._replace(keys=(*lowest, *call.keys)), keys[0])
+        return call._replace(keys=(*lowest, *call.keys))
+
+    def crowded_places(self, query: Query, n: int) -> list[int]:
+        """The two distances at which the lowest logit is highest."""
+        lows = self._extremes.top(Envelope(query.row, self.head.distinct_keys, LOW, HIGH), n - 1, 2)
+        ranked = sorted([*lows, self._itself(query)], key=lambda key: key.logit, reverse=True)
+        return [key.distance for key in ranked[:2]]
 
     def since(self, reading: Reading, n: int) -> int:
         if reading == "worst":
-            return 1 + max(key.distance for key in self._closest(n).keys)
+            return 1 + max(key.distance for key in self.closest_call(n).keys)
         found = (
             key for query in self._asking(n) for keys in self._lists(query, n, n) for key in keys
         )
@@ -189,7 +205,7 @@ class OwnDiscrepancy(Discrepancy):
     def beta_range(self, n: int) -> tuple[float, float]:
         if (exact := self.exact_least_beta(n)) is not None:
             return float(exact), float(exact)
-        return self._contests.least_beta(n, [(call.query, call.gap) for call in self._calls(n)])
+        return self._contests.least_beta(n, [(call.query, call.gap) for call in self.calls(n)])
 
     def between(self, reading: Reading, first: int, last: int | None) -> Limits:
         if reading == "worst":
@@ -197,7 +213,7 @@ class OwnDiscrepancy(Discrepancy):
         last = last or (self._last_change and max(first, self._last_change))
         if last is None or last > self.longest:
             return Limits([sympy.S.Zero], [2 * self.planes.scale])
-        return Limits([self._widest(first, last).gap.exact], [self._widest(last, first).gap.exact])
+        return Limits([self.widest(first, last).gap.exact], [self.widest(last, first).gap.exact])
 
     def _always(self, reading: Reading, first: int) -> Limits:
         formulas = self._formulas
@@ -218,7 +234,7 @@ class OwnDiscrepancy(Discrepancy):
         formulas, balls = self._on_cell(cell)
         if reading == "best":
             return Limits([], [])
-        call = self._closest(min(first, self.longest))
+        call = self.closest_call(min(first, self.longest))
         wanted, rival = (formulas.matrices.formula(call.query.row, *key[1:]) for key in call.keys)
         floors = [*(formulas.floor(balls, last - 1) if last else ()), *formulas.floor(balls, None)]
         return Limits(floors, [wanted - rival, *formulas.ceilings(first)])
@@ -271,7 +287,7 @@ class OwnDiscrepancy(Discrepancy):
     def _itself(self, query: Query) -> Placed:
         return self._logits.at(query.row, (query.token,), 0, HIGH)
 
-    def _calls(self, n: int) -> list[Call]:
+    def calls(self, n: int) -> list[Call]:
         """For each query, the weakest wanted key and the strongest rival in another place."""
         calls, top, n = [], self._extremes.top, int(n)
         for query in self._asking(n):
@@ -287,9 +303,9 @@ class OwnDiscrepancy(Discrepancy):
             calls.append(min((Call(w.logit - r.logit, query, (w, r)) for w, r in pairs), key=_gap))
         return calls
 
-    def _closest(self, n: int) -> Call:
+    def closest_call(self, n: int) -> Call:
         if n not in self._found:
-            self._found[n] = min(self._calls(n), key=_gap)
+            self._found[n] = min(self.calls(n), key=_gap)
         return self._found[n]
 
     @cached_property
@@ -308,7 +324,7 @@ class OwnDiscrepancy(Discrepancy):
             found.append(top(Envelope(row, _owed(query), side, side), helping - 1, 2))
         return tuple(found)
 
-    def _widest(self, helping: int, hurting: int) -> Call:
+    def widest(self, helping: int, hurting: int) -> Call:
         """One key on top, and the lowest elsewhere. At one length, this is `best`.
 
         The keys that widen the gap stand within `helping` tokens, and those that narrow it within
@@ -341,8 +357,7 @@ class OwnDiscrepancy(Discrepancy):
         return max(calls, key=_gap)
 
     def _spelled(self, n: int, call: Call, filler: int) -> str:
-        tokens = {key.distance: key.key for key in call.keys} | {0: call.query.token}
-        runs, previous = [], int(n)
+        tokens, runs, previous = call.tokens, [], int(n)
         for distance in sorted(tokens, reverse=True):
             runs += [(filler, previous - distance - 1), (tokens[distance], 1)]
             previous = distance

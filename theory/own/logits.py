@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import sympy
@@ -22,7 +22,7 @@ from ropeproof.theory.exact import (
 )
 from ropeproof.theory.tasks import Floats, Mask
 
-T = TypeVar("T", sympy.Expr, arb)
+T = TypeVar("T", bound=Any)
 BITS = 512
 DISTANCE = sympy.Symbol("d", real=True)
 Vector = tuple[sympy.Expr, ...]
@@ -53,19 +53,21 @@ class Matrices:
 
     def coefficients(self, query: int, key: int) -> tuple[sympy.Expr, list[Vector]]:
         """c, and each plane's a and b, in c + Σ a·cos dθ + b·sin dθ."""
-        return _coefficients(len(self.angles), self.queries[query], self.keys[key])
+        return coefficients_of(len(self.angles), self.queries[query], self.keys[key])
 
 
-def _coefficients(planes: int, q: Sequence[T], k: Sequence[T]) -> tuple[T, list[tuple[T, ...]]]:
+def coefficients_of(planes: int, q: Sequence[T], k: Sequence[T]) -> tuple[T, list[tuple[T, ...]]]:
     pairs = [(q[x], q[x + 1], k[x], k[x + 1]) for x in range(0, 2 * planes, 2)]
-    still = sum((x * y for x, y in zip(q[2 * planes :], k[2 * planes :], strict=True)), 0 * q[0])
+    still: Any = sum(
+        (x * y for x, y in zip(q[2 * planes :], k[2 * planes :], strict=True)), 0 * q[0]
+    )
     return still, [(kx * qx + ky * qy, ky * qx - kx * qy) for qx, qy, kx, ky in pairs]
 
 
 @lru_cache(maxsize=4096)
 def _formula(angles: Vector, query: Vector, key: Vector) -> sympy.Expr:
     """Products are multiplied out, so that equal logits mostly look the same."""
-    still, planes = _coefficients(len(angles), query, key)
+    still, planes = coefficients_of(len(angles), query, key)
     terms = [multiplied_out(still)]
     for angle, (a, b) in zip(angles, planes, strict=True):
         term = a * sympy.cos(DISTANCE * angle) + b * sympy.sin(DISTANCE * angle)
@@ -79,7 +81,7 @@ def _simplified(angles: Vector, query: Vector, key: Vector) -> sympy.Expr:
     terms = [_formula((), query[split:], key[split:])] if len(query) > split else []
     for p, angle in enumerate(angles):
         q, k = query[2 * p : 2 * p + 2], key[2 * p : 2 * p + 2]
-        a, b = map(multiplied_out, _coefficients(1, q, k)[1][0])
+        a, b = map(multiplied_out, coefficients_of(1, q, k)[1][0])
         term = _formula((angle,), q, k)
         if a.is_number and b.is_number and a * b != 0 and not (a + b).has(sympy.Function):
             size = sympy.sqrt(sympy.expand(a * a + b * b))
@@ -172,7 +174,7 @@ class Logits:
     def in_balls(self, query: int, key: int) -> tuple[arb, list[tuple[arb, ...]]]:
         """`Matrices.coefficients`, at the working precision."""
         vectors = self.matrices.queries[query], self.matrices.keys[key]
-        return _coefficients(self.planes, *(_balls(vector, ctx.prec) for vector in vectors))
+        return coefficients_of(self.planes, *(_balls(vector, ctx.prec) for vector in vectors))
 
     def _at(self, query: int, keys: Keys, distance: int, pick: int) -> Placed:
         """The key with the `HIGH`est or the `LOW`est logit at this distance."""

@@ -66,6 +66,8 @@ def certify(
         method += "." if witness else f", at doubling lengths up to {end:,}."
     if proof.length:
         _check_agreement(model, proof.length, witness)
+    if proof.length or proof.first_layer:
+        method += " The proof rests on a written argument (docs/certificates.md), and not on Coq."
     proved = Verdict.PROVED if proof.length == longest else Verdict.UNDECIDED
     return Certificate(
         verdict=Verdict.REFUTED if witness else proved,

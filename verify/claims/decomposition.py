@@ -9,7 +9,7 @@ import numpy as np
 
 from ropeproof.theory import InputError, LetterTask, NumberTask, Task, reflexive
 from ropeproof.verify.claims.paper_heads import TASK_LENGTH, PaperHead, PaperIndex, PaperRetrieval
-from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, conclude, written
+from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, conclude, in_coq
 
 DECOMPOSITION = Statement(
     "decomposition",
@@ -23,7 +23,9 @@ _LONGEST_LISTED = 5
 
 def decomposition(index: PaperIndex, retrieval: PaperRetrieval) -> Claim:
     """This is about the functions, so no angle enters."""
-    evidence = [written("Decomposition")]
+    evidence = [
+        in_coq("number_decomposition", "letter_decomposition", "proper_letter_decomposition")
+    ]
     for subject, paper_task in ((index, NumberTask()), (retrieval, LetterTask())):
         small = replace(subject, letters=3, integers=2).small_inputs[:_LONGEST_LISTED]
         listed = list(_with_a_path(paper_task, (tokens for level in small for tokens in level)))
@@ -36,7 +38,8 @@ def decomposition(index: PaperIndex, retrieval: PaperRetrieval) -> Claim:
     return conclude(
         DECOMPOSITION,
         "every h, m and A; valid instances of the number task; instances of the letter task that "
-        "are proper, or in which each letter looked up on the path starts one kind of token",
+        "are proper, or in which each letter looked up on the path starts one kind of token. Where "
+        "Retrieval is undefined, a round may leave a blank or any token of the input",
         evidence,
         holds="One round of Index or Retrieval for each hop solves both multi-hop tasks.",
     )

@@ -34,8 +34,8 @@ from ropeproof.verify.claims.verdicts import (
     Statement,
     Witness,
     conclude,
+    in_coq,
     unsettled,
-    written,
 )
 from ropeproof.verify.discrepancy import decide_bound
 
@@ -80,7 +80,7 @@ def index_feasible(index: PaperIndex) -> Claim:
             index_logit(index),
             index_scores(index),
             Evidence("rigorous", f"{length(turn)}·θ is exactly a whole number of turns.", False),
-            written("Index decodes"),
+            in_coq("index_decodes", "index_survives_one_tie", "index_fails_at_a_tie"),
         ],
         fails=f"At this angle positions {length(turn)} apart look the same, so the Index head "
         f"fails at {length(tie)} tokens; the theorem asks only for some angle that works.",
@@ -118,7 +118,7 @@ def _index_decodes(index: PaperIndex, statement: Statement, opening: str) -> Cla
             index_logit(index),
             index_scores(index),
             positive_gap(index, LONGEST),
-            written("Index decodes"),
+            in_coq("index_logit", "index_gaps", "index_decodes", "prefixes_are_inputs"),
             *runs,
             *task_paths(index, LONGEST),
         ],
@@ -166,13 +166,15 @@ def retrieval_feasible(retrieval: PaperRetrieval) -> Claim:
 def _outvoted(retrieval: PaperRetrieval, tie: Spelled | None) -> list[Evidence]:
     """One more copy of the rival turns the shortest failure, a tie, into a wrong answer."""
     witness = wrong_answer(retrieval, (tie[0], *tie)) if tie else None
-    return [Evidence("rigorous", witness.summary, False)] if witness else []
+    outvoted = [Evidence("rigorous", witness.summary, False)] if witness else []
+    return [*outvoted, in_coq("retrieval_needs_rotation")] if tie else []
 
 
 def _matches_win(retrieval: PaperRetrieval) -> list[Evidence]:
     lead = [positive_gap(retrieval, retrieval.context)] if retrieval.letters > 1 else []
     tables = [retrieval_logit(retrieval), retrieval_scores(retrieval)]
-    return [*tables, *lead, written("Retrieval decodes")]
+    theorems = "retrieval_decodes", "retrieval_decodes_any_defined_query", "last_safe_length"
+    return [*tables, *lead, in_coq("retrieval_logit", *theorems, "prefixes_are_inputs")]
 
 
 def _safe_length(retrieval: PaperRetrieval) -> list[Evidence]:
@@ -210,7 +212,10 @@ def irrational_angle(index: PaperIndex) -> Claim:
     return conclude(
         IRRATIONAL_ANGLE,
         "θ = π, m = 2, n = 3: the shortest case among angles that are not whole turns",
-        [Evidence("rigorous", summary, False if tied else None)],
+        [
+            Evidence("rigorous", summary, False if tied else None),
+            in_coq("an_irrational_angle_can_tie"),
+        ],
         fails="An irrational angle is not enough to single out one position: θ = π ties two of "
         "three, and it is θ/π that must be irrational.",
         witness=witness if tied else None,
@@ -220,7 +225,7 @@ def irrational_angle(index: PaperIndex) -> Claim:
 
 def _unique_maximum(index: PaperIndex) -> Claim:
     untied = untied_length(index)
-    evidence = [index_logit(index), written("Unique maximum")]
+    evidence = [index_logit(index), in_coq("index_logit", "unique_maximum", "index_gaps")]
     if untied > 1:
         evidence.append(positive_gap(index, untied))
     if untied < LONGEST:

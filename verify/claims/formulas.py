@@ -1,4 +1,4 @@
-"""Evidence that the matrices are what the written arguments take them to be."""
+"""Evidence that the matrices are what the theorems take them to be."""
 
 from functools import lru_cache
 

@@ -7,7 +7,7 @@ from ropeproof.theory.exact import is_zero
 from ropeproof.verify.claims.bounds import UpperBound, check_upper_bound
 from ropeproof.verify.claims.formulas import X, index_logit
 from ropeproof.verify.claims.paper_heads import LONGEST, PaperIndex
-from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, written
+from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, in_coq
 
 INDEX_BOUND = Statement(
     "index-bound",
@@ -23,6 +23,7 @@ INDEX_BOUND_WORST = Statement(
     printed=False,
 )
 PRINTED = "min(1-cos(theta), 2*pi^2/n^2)"
+_GAPS = "index_logit", "index_gaps", "closest_return"
 _SHARP_LENGTHS = range(2, 18)
 
 
@@ -31,7 +32,7 @@ def index_bound(index: PaperIndex) -> Claim:
     return check_upper_bound(
         INDEX_BOUND,
         bound,
-        [index_logit(index), written("Index's gaps")],
+        [index_logit(index), in_coq(*_GAPS, "gaps_never_rise", "index_bound_fails")],
         holds=f"At these parameters Index's printed bound holds at every length {bound.span}.",
         fails="Index's bound is false as printed",
         corrected=lambda: _best_by_pigeonhole(index),
@@ -47,7 +48,7 @@ def _best_by_pigeonhole(index: PaperIndex) -> Claim:
             "Index's greatest gap obeys the corrected bound",
         ),
         UpperBound(index, "best", formula, _lengths(index)),
-        [index_logit(index), _half_angle(), written("Index's gaps", "Pigeonhole")],
+        [index_logit(index), _half_angle(), in_coq(*_GAPS, "index_bound_corrected")],
         holds="Index's greatest gap does fall at least as fast as 1/n², with a constant up to "
         "four times the printed one.",
     )
@@ -58,7 +59,12 @@ def index_bound_worst(index: PaperIndex) -> Claim:
     return check_upper_bound(
         INDEX_BOUND_WORST,
         bound,
-        [index_logit(index), _half_angle(), _sharp(), written("Index's gaps", "Pigeonhole")],
+        [
+            index_logit(index),
+            _half_angle(),
+            _sharp(),
+            in_coq(*_GAPS, "pigeonhole", "index_bound_for_worst"),
+        ],
         holds=f"Read for the least gap, Index's bound is true at every length {bound.span}: "
         "the gap falls at least as fast as 1/n².",
     )

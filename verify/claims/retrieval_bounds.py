@@ -24,8 +24,8 @@ from ropeproof.verify.claims.verdicts import (
     Statement,
     Witness,
     conclude,
+    in_coq,
     unsettled,
-    written,
 )
 from ropeproof.verify.discrepancy import decide_bound
 
@@ -65,8 +65,8 @@ def _lengths(retrieval: PaperRetrieval) -> range:
     return range(2, retrieval.context + 1)
 
 
-def _premises(retrieval: PaperRetrieval) -> list[Evidence]:
-    return [retrieval_logit(retrieval), written("Retrieval's gaps")]
+def _premises(retrieval: PaperRetrieval, *theorems: str) -> list[Evidence]:
+    return [retrieval_logit(retrieval), in_coq("retrieval_logit", *theorems)]
 
 
 def retrieval_bound(retrieval: PaperRetrieval) -> Claim:
@@ -77,7 +77,7 @@ def retrieval_bound(retrieval: PaperRetrieval) -> Claim:
     claim = check_upper_bound(
         RETRIEVAL_BOUND,
         bound,
-        _premises(retrieval),
+        _premises(retrieval, "retrieval_best_when_slow", "retrieval_bound_fails"),
         holds=f"At these parameters Retrieval's printed bound holds at every length {bound.span}.",
         fails="Retrieval's bound is false as printed",
         corrected=lambda: _best_exactly(retrieval),
@@ -105,7 +105,7 @@ def _best_exactly(retrieval: PaperRetrieval) -> Claim:
             "Retrieval's greatest gap has the corrected value",
         ),
         UpperBound(retrieval, "best", formula, _lengths(retrieval)),
-        [*_premises(retrieval), decision(from_below)],
+        [*_premises(retrieval, "retrieval_best_when_slow"), decision(from_below)],
         holds="Retrieval's greatest gap is set by the letter farthest from the wanted one, not by "
         "the nearest."
         if retrieval.letters > 3  # with fewer, the other letters are equally far
@@ -156,14 +156,18 @@ def _as_in_proof(retrieval: PaperRetrieval) -> Claim:
             "Retrieval's gap, as its proof takes it, obeys the corrected bound",
         ),
         scope,
-        [*_premises(retrieval), equality, *by_definition(SHIFTED, None)],
+        [
+            *_premises(retrieval, "retrieval_gap_in_proof_when_slow"),
+            equality,
+            *by_definition(SHIFTED, None),
+        ],
         holds="As the proof reads it, Retrieval's bound is true with n − 1 in place of n.",
     )
     return conclude(
         RETRIEVAL_BOUND_PROOF,
         scope,
         [
-            *_premises(retrieval),
+            *_premises(retrieval, "retrieval_gap_in_proof_when_slow", "retrieval_bound_fails"),
             Evidence("symbolic", summary, same),
             *by_definition(PRINTED, witness.n if witness else None),
         ],
@@ -182,7 +186,7 @@ def retrieval_bound_worst(retrieval: PaperRetrieval) -> Claim:
     claim = check_upper_bound(
         RETRIEVAL_BOUND_WORST,
         bound,
-        _premises(retrieval),
+        _premises(retrieval, "retrieval_worst_when_slow", "retrieval_bound_fails"),
         holds=f"Read for the least gap, Retrieval's bound holds at every length {bound.span}.",
         fails="Read for the least gap, Retrieval's bound is too low",
         corrected=lambda: _worst_shifted(retrieval),
@@ -225,7 +229,12 @@ def _worst_shifted(retrieval: PaperRetrieval) -> Claim:
             "Retrieval's least gap obeys the corrected bound",
         ),
         UpperBound(retrieval, "worst", SHIFTED, _lengths(retrieval)),
-        [*_premises(retrieval), Evidence("symbolic", summary, identities)],
+        [
+            *_premises(
+                retrieval, "retrieval_worst_when_slow", "retrieval_bound_for_worst_corrected"
+            ),
+            Evidence("symbolic", summary, identities),
+        ],
         holds="With n − 1 in place of n, the bound on Retrieval's least gap is true.",
     )
 
@@ -249,7 +258,7 @@ def nope_retrieval(retrieval: PaperRetrieval) -> Claim:
         [
             retrieval_logit(still),
             Evidence("rigorous", summary, least),
-            written("No positional encoding"),
+            in_coq("retrieval_logit", "no_positional_encoding", "least_beta_without_rotation"),
             *closed_form_fits(still, "worst", LONGEST_DRAWN),
         ],
         holds=f"Without positional encoding, Retrieval's match leads every other letter by "

@@ -17,8 +17,8 @@ from ropeproof.verify.claims.verdicts import (
     Statement,
     Witness,
     conclude,
+    in_coq,
     unsettled,
-    written,
 )
 
 INDEX_NOT_SYMBOLIC = Statement(
@@ -51,7 +51,7 @@ def index_not_symbolic(index: PaperIndex) -> Claim:
         [
             Evidence("rigorous", differ, answers[0] != answers[1]),
             Evidence("symbolic", same, _symbolic_output(one) == _symbolic_output(other)),
-            written("No symbolic head computes Index"),
+            in_coq("no_symbolic_head_computes_index"),
         ],
         holds=f"No symbolic head computes Index, since it cannot tell {' '.join(shortest[0])} "
         f"from {' '.join(shortest[1])}.",
@@ -95,7 +95,7 @@ def retrieval_not_positional(retrieval: PaperRetrieval) -> Claim:
             "rigorous", "The counter-head has W_Q = 0, so it is positional.", not head.w_q.any()
         ),
         scores_are(head, identity, 2 * np.array(accepted), rule),
-        written("A positional head computes Retrieval"),
+        in_coq("a_positional_head_computes_retrieval", "uniform_attention_leads_by_one_in_n"),
         *runs,
     ]
     works = all(step.supports for step in case)
@@ -150,7 +150,7 @@ def _no_copying_head(retrieval: PaperRetrieval) -> Claim:
                 "rigorous", "`a1 b1 ba` and `b1 a1 ba` are proper, with the answer a1.", proper
             ),
             Evidence("symbolic", summary, sum(leads) == 0),
-            written("No positional head copies its way to Retrieval"),
+            in_coq("no_positional_head_copies_retrieval"),
         ],
         holds="A positional head that can only copy tokens does not compute Retrieval.",
     )

@@ -21,8 +21,8 @@ from ropeproof.verify.claims.verdicts import (
     Statement,
     Witness,
     conclude,
+    in_coq,
     unsettled,
-    written,
 )
 
 SOFTMAX_SUFFICES = Statement(
@@ -55,7 +55,8 @@ def softmax_suffices(
 ) -> Claim:
     """The lemma, with an explicit β of `ratio` times the least for each head that it applies to."""
     settings: list[tuple[PaperHead, int, float]] = []
-    evidence = [written("Softmax", "The least β")]
+    thresholds = "index_least_beta", "retrieval_least_beta", "odds_fall_through_one"
+    evidence = [in_coq("softmax_suffices", *thresholds)]
     if (n := min(TASK_LENGTH, untied_length(index))) > 1:
         settings.append((index, n, index.discrepancy.least_beta(n)))
         evidence += [index_logit(index), index_scores(index)]

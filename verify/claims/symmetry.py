@@ -18,7 +18,7 @@ from ropeproof.verify.claims.paper_heads import (
     abbreviate,
 )
 from ropeproof.verify.claims.running import TOLERANCE, Property, exact_logits, try_inputs
-from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude, written
+from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude, in_coq
 
 INDEX_POSITIONAL = Statement(
     "index-positional",
@@ -79,7 +79,7 @@ def index_positional(index: PaperIndex) -> Claim:
     return conclude(
         INDEX_POSITIONAL,
         f"{index.title}; every input",
-        [Evidence("symbolic", summary, equal), *runs],
+        [Evidence("symbolic", summary, equal), in_coq("index_is_positional"), *runs],
         holds="The Index head is positional: every token has the same key.",
         witness=witness or None,
     )
@@ -91,7 +91,7 @@ def retrieval_symbolic(retrieval: PaperRetrieval) -> Claim:
     evidence = [
         retrieval_logit(retrieval),
         Evidence("rigorous", summary, still),
-        written("Retrieval is nearly symbolic"),
+        in_coq("retrieval_logit", "retrieval_is_symbolic_only_unrotated"),
     ]
     corrected = _nearly_symbolic(retrieval)
     witness = _same_key_twice(retrieval)
@@ -151,7 +151,7 @@ def _nearly_symbolic(retrieval: PaperRetrieval) -> Claim:
         [
             retrieval_logit(retrieval),
             Evidence("symbolic", summary, is_zero(change - product)),
-            written("Retrieval is nearly symbolic"),
+            in_coq("retrieval_logit", "retrieval_is_nearly_symbolic"),
             *runs,
         ],
         holds=f"A key's logit changes by at most {to_float(drift):.3g} for each place it moves.",

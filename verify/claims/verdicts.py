@@ -15,13 +15,15 @@ _METHODS = {
 
 @dataclass(frozen=True)
 class Evidence:
-    """One check that was run, and what it found."""
+    """One check that was run and what it found, or a citation."""
 
-    kind: Literal["symbolic", "rigorous", "numerical", "written"]
-    """sympy; Arb or exact arithmetic; samples or floating point; an argument in docs/theory.md."""
+    kind: Literal["symbolic", "rigorous", "numerical", "theorem", "written"]
+    """sympy; Arb or exact arithmetic; samples or floats; theorems in Coq; an unchecked argument."""
     summary: str
     supports: bool | None
     """False if it tells against the statement or a step of its proof; None if it cannot tell."""
+    theorems: tuple[str, ...] = ()
+    """Names in theory/proofs/Statements.v. They are cited, and the kernel is not run."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Claim:
     scope: str
     """The parameters and lengths that the verdict covers."""
     method: str
-    """How the verdict was reached, with any step that rests on a written argument."""
+    """How the verdict was reached, with the theorems that it rests on."""
     evidence: tuple[Evidence, ...] = ()
     witness: Witness | None = None
     corrected: "Claim | None" = None
@@ -71,8 +73,13 @@ class Claim:
 
     @property
     def rests_on_prose(self) -> bool:
-        """Whether a step is an argument in docs/theory.md, which no machine has checked."""
+        """Whether a step is a written argument, which no machine has checked."""
         return any(step.kind == "written" for step in self.evidence)
+
+    @property
+    def theorems(self) -> tuple[str, ...]:
+        """The Coq theorems that it cites."""
+        return tuple(dict.fromkeys(name for step in self.evidence for name in step.theorems))
 
 
 @dataclass(frozen=True)
@@ -92,10 +99,10 @@ class Statement:
         return Statement(f"{self.id}-corrected", f"{self.source}, corrected", text, subject, False)
 
 
-def written(*sections: str) -> Evidence:
-    """A step that rests on sections of docs/theory.md."""
-    names = " and ".join(f"“{section}”" for section in sections)
-    return Evidence("written", f"Rests on the written argument in docs/theory.md: {names}.", True)
+def in_coq(*theorems: str) -> Evidence:
+    names = ", ".join(f"`{name}`" for name in theorems)
+    summary = f"Cites {names}, in Coq. The kernel did not run here; `make proofs` runs it."
+    return Evidence("theorem", summary, True, theorems)
 
 
 def conclude(
@@ -111,7 +118,7 @@ def conclude(
     """Refuted by a `witness`, which must have been confirmed exactly; or proved if no step fails.
 
     `holds` and `fails` are the findings for those two cases. Floats that cannot tell do not count,
-    and a written argument counts only beside an exact check that was run.
+    and a citation counts only beside an exact check that was run.
     """
     steps = tuple(evidence)
     doubts = [
@@ -119,7 +126,7 @@ def conclude(
         for step in steps
         if step.supports is False or (step.supports is None and step.kind != "numerical")
     ]
-    passed = {step.kind for step in steps if step.supports} - {"written"}
+    passed = {step.kind for step in steps if step.supports} & _METHODS.keys()
     if witness:
         verdict = Verdict.REFUTED
         finding = fails or f"It is false that {statement.subject}. {witness.summary}"
@@ -168,5 +175,5 @@ def unsettled(
 def _method(steps: tuple[Evidence, ...]) -> str:
     kinds = {step.kind for step in steps}
     checks = "; ".join(text for kind, text in _METHODS.items() if kind in kinds)
-    arguments = [step.summary for step in steps if step.kind == "written"]
+    arguments = [step.summary for step in steps if step.kind not in _METHODS]
     return " ".join([f"By {checks}." if checks else "No check was run.", *arguments])

@@ -1,6 +1,7 @@
 """What `discrepancy` finds and prints for a hand-made head: the verdict, and then the table."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import typer
 
-from ropeproof.theory import Discrepancy, OwnDiscrepancy, Ranges
+from ropeproof.theory import Discrepancy, InputError, OwnDiscrepancy, Ranges
 from ropeproof.verify import Verdict
 from ropeproof.verify.cli.output import print_table, progress, say
 from ropeproof.verify.discrepancy import (
@@ -43,14 +44,23 @@ class Request:
     points: int
     bound: str | None
     budget: int | None
+    proof: Path | None
 
     def verdict(self, options: str | None = None) -> BoundResult | None:
+        """With its proof written, if one is asked for."""
         if self.bound is None:
+            if self.proof:
+                raise InputError("--proof writes the proof of a bound. Give --bound too.")
             return None
         budget = self.budget or BUDGET
-        return decide_bound(
+        result = decide_bound(
             self.subject, self.bound, self.lengths, budget, options, angles=self.angles
         )
+        if self.proof:
+            from ropeproof.verify.coq import export_proof
+
+            export_proof(self.proof, self.subject, result, self.angles)
+        return result
 
     def table(self) -> DiscrepancyTable:
         if self.angles is None:
@@ -79,7 +89,8 @@ class Request:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"lengths": str(self.lengths), "points": self.points, "bound": self.bound}
+        asked = {"bound": self.bound, "proof": self.proof}
+        return {"lengths": str(self.lengths), "points": self.points} | asked
 
 
 def exit_by(result: BoundResult | None) -> None:
@@ -108,7 +119,7 @@ def model_notes(table: DiscrepancyTable, varies: bool) -> list[str]:
     return notes
 
 
-def show_bound(result: BoundResult | None) -> None:
+def show_bound(result: BoundResult | None, proof: Path | None) -> None:
     if result is None:
         return
     say(f"{result.claim}: {result.verdict}\n  {result.scope}")
@@ -120,6 +131,8 @@ def show_bound(result: BoundResult | None) -> None:
         if witness.tokens and len(witness.tokens) <= LONGEST_SHOWN:
             say(f"  Input: {witness.tokens}")
         say(f"  Replay: {witness.command}")
+    if proof:
+        say(f"  Coq has not run. To check it: ropeproof check-proof {shlex.quote(str(proof))}")
     say()
 
 

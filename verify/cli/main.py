@@ -16,6 +16,7 @@ from ropeproof.theory import MAX_LENGTH, InputError, InputWarning, RunError, par
 from ropeproof.verify.cli.commands import (
     build,
     certify,
+    check_proof,
     discrepancy,
     export,
     heads,
@@ -29,7 +30,13 @@ from ropeproof.verify.cli.commands import (
 from ropeproof.verify.cli.output import never_silent, progress, say
 from ropeproof.verify.places import check_places, expanded
 
-WRITTEN = {"csv": "--csv", "plot": "--plot", "answers": "--answers", "head_file": "--out"}
+WRITTEN = {
+    "csv": "--csv",
+    "plot": "--plot",
+    "answers": "--answers",
+    "head_file": "--out",
+    "proof": "--proof",
+}
 MODELS = ("model", "config")
 FAILED, BAD_INPUT = 1, 2
 _TYPER_INTERRUPTED = 130
@@ -89,6 +96,7 @@ def ropeproof(
 for module in (
     verify,
     discrepancy,
+    check_proof,
     run,
     train,
     heads,

@@ -39,7 +39,7 @@ BUDGET = 40_000
 METHOD = (
     "Arb balls over spans of lengths, and exact cancellation where the sides meet. The closed "
     "forms, and that the gaps fall and the least β rises with n, rest on the written arguments in "
-    "docs/discrepancy.md."
+    "docs/discrepancy.md. Coq did not run; --proof exports what it can check."
 )
 RULES = (
     " Lengths without end and ranges of angles rest on the floors and ceilings of "

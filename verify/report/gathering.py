@@ -46,8 +46,9 @@ class Findings:
         variants = (variant for claim in self.claims for variant in claim.with_variants)
         proofs = [claim for claim in variants if claim.verdict == Verdict.PROVED]
         return (
-            f"{sum(claim.rests_on_prose for claim in proofs)} of the {len(proofs)} proofs rest in "
-            "part on a written argument, which no machine has checked."
+            f"{sum(bool(claim.theorems) for claim in proofs)} of the {len(proofs)} proofs cite "
+            "theorems in Coq. Its kernel did not run here. To run it, use make proofs, or "
+            "ropeproof check-proof."
         )
 
 

@@ -1,17 +1,21 @@
 """The 14 claims at the paper's parameters, and their witnesses replayed as a reader would."""
 
+import json
 import math
 import re
 import shlex
 import subprocess
 import sys
+from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 
 import pytest
 
 from ropeproof.theory import InputError
 from ropeproof.verify.claims import ClaimSettings, Evidence, check_claims
-from ropeproof.verify.claims.verdicts import Statement, conclude, written
+from ropeproof.verify.claims.verdicts import Statement, conclude, in_coq
+from ropeproof.verify.coq import theory_statements
 from ropeproof.verify.serialise import plain
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -100,16 +104,39 @@ def test_retrieval_bound_has_the_proofs_reading_too(claims):
     assert reading.witness.numbers["gap"] == pytest.approx(1 - math.cos(math.pi / 4 - 0.0027))
 
 
-def test_a_proof_never_rests_on_floats_and_names_its_written_arguments(claims):
-    headings = re.findall(r"^#+ (.*)", (DOCS / "theory.md").read_text(encoding="utf-8"), re.M)
+def test_a_proof_never_rests_on_floats_or_prose_and_names_its_theorems(claims):
     for claim in claims.values():
         if claim.verdict == "proved":
             assert {"symbolic", "rigorous"} & {step.kind for step in claim.evidence}
             assert all(step.supports for step in claim.evidence)
-        for step in claim.evidence:
-            if step.kind == "written":
-                assert step.summary in claim.method
-                assert set(re.findall("“(.*?)”", step.summary)) <= set(headings)
+        assert claim.theorems and not claim.rests_on_prose
+        assert all(f"`{name}`" in claim.method for name in claim.theorems)
+        assert "did not run here; `make proofs`" in claim.method
+
+
+def test_no_claim_theorem_or_definition_drifts(claims):
+    """After any change, read the claim beside its theorems again, and then update the file."""
+
+    def digest(text):
+        return sha256(" ".join(text.split()).encode()).hexdigest()[:12]
+
+    statements = theory_statements()
+    assert json.loads(Path(__file__).with_name("theorems.json").read_text("utf-8")) == {
+        "files": {
+            name: digest((DOCS.parent / "theory/proofs" / name).read_text("utf-8"))
+            for name in ("Definitions.v", "Bounds.v")
+        },
+        "statements": {name: digest(text) for name, text in statements.items()},
+        "claims": {
+            name: f"{claim.statement} {' '.join(claim.theorems)}" for name, claim in claims.items()
+        },
+    }
+    pattern = '"([a-z_]+)"'
+    sources = (DOCS.parent / "verify/claims").glob("*.py")
+    cited = (re.findall(r"in_coq\((.*?)\)", x.read_text("utf-8"), re.S) for x in sources)
+    at_any_angle = re.findall(pattern, " ".join(chain(*cited)))
+    here = chain(*(claim.theorems for claim in claims.values()))
+    assert {*at_any_angle, *here} <= statements.keys()
 
 
 def test_json_has_the_fixed_keys(claims):
@@ -228,7 +255,7 @@ def test_it_imports_no_torch_and_leaves_no_files(tmp_path):
         ([("rigorous", True), ("symbolic", None)], "undecided"),
     ],
 )
-@pytest.mark.parametrize("cited", [[], [written("Pigeonhole")]])
+@pytest.mark.parametrize("cited", [[], [in_coq("pigeonhole")]])
 def test_a_citation_proves_nothing_without_an_exact_check(checks, cited, verdict):
     evidence = [Evidence(kind, "", supports) for kind, supports in checks]
     statement = Statement("absurd", "nowhere", "1 = 2", "1 = 2")

@@ -28,6 +28,9 @@ Lengths = Annotated[str, typer.Option(help="A list or a range, such as 17,100, 2
 Bound = Annotated[
     str | None, typer.Option(help="Decide at every length, as in 'worst <= 2*pi^2/n^2'.")
 ]
+Proof = Annotated[
+    Path | None, typer.Option(metavar="FILE.v", help="Write the verdict's proof, for check-proof.")
+]
 Points = Annotated[int, typer.Option(min=2, max=10_000, help="Rows for a range.")]
 Budget = Annotated[
     int | None, typer.Option(min=1, help="Work for --bound and the best angle [40000].")
@@ -45,6 +48,7 @@ def gaps(
     letters: Annotated[str | None, typer.Option(help="For retrieval: the letters, A [8].")] = None,
     lengths: Lengths = "2..1e6",
     bound: Bound = None,
+    proof: Proof = None,
     base: Annotated[str | None, typer.Option(help="Use the angles base^(-2k/D).")] = None,
     rotary_dim: Annotated[int | None, typer.Option(help="D, for --base.")] = None,
     angles: Annotated[str | None, typer.Option(help="Use these angles: pi/2,pi/8.")] = None,
@@ -84,7 +88,7 @@ def gaps(
     source = source if head is None else replace(source, seed=seed, device=device)
     task = next((task.name for task in TASKS.values() if task.construction == built.name), None)
     subject = source.subject(lambda chosen: built.gaps(chosen, **size), ranges, task)
-    request = gap_reports.Request(subject, ranges, _range(theta), points, bound, budget)
+    request = gap_reports.Request(subject, ranges, _range(theta), points, bound, budget, proof)
     result, table = request.verdict(source.options()), request.table()
     request.save(table, csv, plot, width)
     notes = [] if config is None else gap_reports.model_notes(table, callable(subject))
@@ -92,7 +96,7 @@ def gaps(
         settings = request.settings | source.settings() | size
         print_json(settings, {"bound": result} | plain(table) | {"notes": notes})
     else:
-        gap_reports.show_bound(result)
+        gap_reports.show_bound(result, proof)
         gap_reports.show_table(table, built.discrepancy.beta_note, notes)
         if theta and not request.angles and (failing := gap_reports.first_failing(table)):
             from ropeproof.verify.building import MAX_TRACED
@@ -124,6 +128,7 @@ def own(
     ] = None,
     lengths: Lengths = "2..1e6",
     bound: Bound = None,
+    proof: Proof = None,
     points: Points = 40,
     budget: Budget = None,
     csv: options.Csv = None,
@@ -138,7 +143,7 @@ def own(
     angles = _range(values.get("theta"))
     fixed = values | ({"theta": str(middle(parse_angles(angles)))} if angles else {})
     request = gap_reports.Request(
-        written.gaps(**fixed), parse_endless(lengths), angles, points, bound, budget
+        written.gaps(**fixed), parse_endless(lengths), angles, points, bound, budget, proof
     )
     result, table = request.verdict(), request.table()
     request.save(table, csv, plot, width)
@@ -156,7 +161,7 @@ def own(
             settings, {"bound": result} | plain(table) | {"logits": formulas, "reasons": reasons}
         )
     else:
-        gap_reports.show_bound(result)
+        gap_reports.show_bound(result, proof)
         gap_reports.show_table(table)
         _show_formulas(formulas, reasons)
     gap_reports.exit_by(result)

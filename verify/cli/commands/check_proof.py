@@ -1,0 +1,53 @@
+"""`ropeproof check-proof`: have Coq's kernel check an exported bound, or the theory."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, progress, say
+
+if TYPE_CHECKING:
+    from ropeproof.verify.coq import ProofCheck
+
+app = typer.Typer()
+
+
+@app.command("check-proof")
+def check_proof(
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE.v]", help="From --proof. Without it, the whole theory."),
+    ] = None,
+    timeout: Annotated[int, typer.Option(help="Stop Coq after so many seconds.")] = 300,
+    as_json: options.Json = False,
+) -> None:
+    """Have Coq's kernel check an exported bound, or the theory."""
+    from ropeproof.verify import coq
+
+    progress("Coq compiles the library from its source first.")
+    result = coq.check_theory(timeout) if file is None else coq.check_proof(file, timeout)
+    if as_json:
+        print_json({"file": file, "timeout": timeout}, result)
+    elif result.accepted:
+        _show(result, is_theory=file is None)
+    else:
+        say(f"Not accepted: {result.reason}.\nThat does not show a statement to be false.")
+    raise typer.Exit(int(not result.accepted))
+
+
+def _show(result: "ProofCheck", is_theory: bool) -> None:
+    from ropeproof.verify.coq import AXIOMS
+
+    what = f"all {len(result.statements)} statements" if is_theory else "this statement"
+    say(f"Accepted. The kernel of Coq {result.coq} checked {what}:\n")
+    for line in result.statements if is_theory else result.statements["bound"].splitlines():
+        say(f"  {line}")
+    if is_theory:
+        say("\nThe hypotheses of each can be met.")
+    axioms = [name for name in result.assumptions if name in AXIOMS]
+    say(f"\nAxioms of the real numbers: {len(axioms)}.")
+    if others := len(result.assumptions) - len(axioms):
+        say(f"Operations on the kernel's own integers, and their rules: {others}.")
+    say("Nothing else is assumed. --json lists the names.")

@@ -1,0 +1,113 @@
+"""What the kernel is asked: about an exported bound, and about the theory itself."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from ropeproof.theory import InputError, checked, first_line
+from ropeproof.verify.coq.kernel import SOURCES, Kernel, RejectedError, kernel
+from ropeproof.verify.places import expanded
+
+PROOF_FORMAT = 1
+TIMEOUT, MAX_TIMEOUT = 300, 86_400
+MAX_BYTES = 5 * 10**6
+
+_THEOREM = re.compile(r"^\s*Theorem\s+bound\s*:(.*?)\.(?=\s|$)", re.MULTILINE | re.DOTALL)
+_FORMAT = re.compile(r"\(\* ropeproof format ([0-9]{1,9})")
+_STATEMENT = re.compile(r"^Definition (\w+) :=(.*?)\.$", re.MULTILINE | re.DOTALL)
+_LEMMA = re.compile(r"^\s*(?:Lemma|Theorem|Example) (\w+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ProofCheck:
+    accepted: bool
+    statements: dict[str, str]
+    """What the kernel was asked, by name. An exported file has one: `bound`."""
+    reason: str | None = None
+    """Why it was not accepted. That does not make a statement false."""
+    assumptions: tuple[str, ...] = ()
+    coq: str | None = None
+    """Its version."""
+
+
+@checked
+def check_proof(path: str | Path, timeout: int = TIMEOUT) -> ProofCheck:
+    """Have Coq check a file that `export_proof` wrote. It is stopped after `timeout` seconds."""
+    statement, text = read_proof(path)
+    return _check({"bound": statement}, partial(confirm_bound, statement, text), timeout)
+
+
+@checked
+def check_theory(timeout: int = TIMEOUT) -> ProofCheck:
+    """Have Coq check every statement, that its hypotheses can be met, and every other lemma."""
+    return _check(theory_statements(), confirm_theory, timeout)
+
+
+def theory_statements(sources: Path = SOURCES) -> dict[str, str]:
+    text = (sources / "Statements.v").read_text("utf-8")
+    return {name: " ".join(statement.split()) for name, statement in _STATEMENT.findall(text)}
+
+
+def read_proof(path: str | Path) -> tuple[str, str]:
+    """The statement, and the whole file."""
+    try:
+        with expanded(path).open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as UTF-8 text: {first_line(error)}") from None
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{path} has over {MAX_BYTES:,} characters. Give a file from --proof.")
+    if (version := _FORMAT.search(text)) and int(version[1]) > PROOF_FORMAT:
+        raise InputError(f"{path} has format {version[1]}, not {PROOF_FORMAT}. Upgrade ropeproof.")
+    if len(found := _THEOREM.findall(text)) != 1:
+        raise InputError(f"{path} must have one `Theorem bound : …`, as --proof writes it.")
+    if '"' in text:  # every command that reads or writes a named file takes a string
+        raise InputError(f"{path} has a quotation mark, which no exported proof needs. Remove it.")
+    lines = [line.strip() for line in found[0].split("\n") if line.strip()]
+    if "(*" in found[0] or not all(x.isascii() and x.expandtabs().isprintable() for x in lines):
+        raise InputError(f"{path}: write the theorem in ASCII, and put comments outside it.")
+    return "\n".join(lines), text
+
+
+def confirm_bound(statement: str, text: str, coq: Kernel) -> tuple[str, ...]:
+    """The statement is read before the file is loaded, so the file cannot change its meaning."""
+    claim = f"From Ropeproof Require Import Bounds.\nDefinition claimed : Prop :=\n{statement}."
+    coq.run("Claim", claim)
+    coq.run("Exported", text)
+    return coq.assumptions(
+        "From Ropeproof Require Claim Exported.\n"
+        "Definition checked : Claim.claimed := Exported.bound."
+    )
+
+
+def confirm_theory(coq: Kernel) -> tuple[str, ...]:
+    files = {path.stem: path.read_text("utf-8") for path in sorted(coq.sources.glob("*.v"))}
+    terms = [f"@{file}.{name}" for file, text in files.items() for name in _LEMMA.findall(text)]
+    proofs = [
+        f"let _ := ({proof} : {kind}) in"
+        for name in theory_statements(coq.sources)
+        for proof, kind in (
+            (name, f"Statements.{name}"),
+            (f"Examples.{name}", f"Examples.can_be_met Statements.{name}"),
+        )
+    ]
+    lemmas = (f"let _ := {term} in" for term in terms)
+    opening = f"From Ropeproof Require {' '.join(files)}.\nImport Theorems.\nDefinition all :="
+    coq.run("All", "\n".join([opening, *proofs, *lemmas, "I."]))
+    return coq.assumptions("From Ropeproof Require All.\nDefinition checked := All.all.")
+
+
+def _check(
+    statements: dict[str, str], confirm: Callable[[Kernel], tuple[str, ...]], timeout: int
+) -> ProofCheck:
+    if not 1 <= timeout <= MAX_TIMEOUT:
+        raise InputError(f"Give a timeout of 1 to {MAX_TIMEOUT:,} seconds, not {timeout}.")
+    result = ProofCheck(False, statements)
+    try:
+        with kernel(timeout) as coq:
+            result = replace(result, coq=coq.version)
+            return replace(result, assumptions=confirm(coq), accepted=True)
+    except RejectedError as error:
+        return replace(result, reason=str(error))

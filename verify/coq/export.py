@@ -1,0 +1,88 @@
+"""A decided bound, as a Coq theorem and its proof. Nothing here is trusted: see `check_proof`."""
+
+from pathlib import Path
+
+from ropeproof.theory import (
+    Discrepancy,
+    OwnDiscrepancy,
+    Ranges,
+    UnavailableError,
+    UndecidedError,
+    checked,
+    parse_angle,
+    parse_endless,
+)
+from ropeproof.theory.discrepancy import Cell, middle
+from ropeproof.theory.exact import Angle, names_in, parse_angles
+from ropeproof.verify import Verdict
+from ropeproof.verify.coq.checking import PROOF_FORMAT
+from ropeproof.verify.coq.covering import Cover
+from ropeproof.verify.coq.terms import NotExportedError
+from ropeproof.verify.coq.theorems import GAPS, Theorem
+from ropeproof.verify.discrepancy import BoundResult, Subject
+from ropeproof.verify.files import write_file
+
+
+@checked
+def export_proof(
+    path: str | Path,
+    subject: Subject,
+    result: BoundResult,
+    angles: str | tuple[Angle, Angle] | None = None,
+) -> None:
+    """Write the theorem that `decide_bound` proved, or its refutation, for `check_proof`.
+
+    Give the `subject` and the `angles` that it was given. Coq is not needed, and is not run.
+    """
+    try:
+        text = _proof(subject, result, None if angles is None else parse_angles(angles))
+    except (NotExportedError, UnavailableError, UndecidedError) as error:
+        reason = str(error).rstrip(".")
+        raise NotExportedError(
+            f"The bound is {result.verdict}, and cannot be exported: {reason}."
+        ) from None
+    write_file(path, text.encode())
+
+
+def _proof(subject: Subject, result: BoundResult, cell: Cell | None) -> str:
+    head = _exportable(subject, result)
+    if witness := result.witness:
+        head = head.at_angle(parse_angle(str(witness.theta))) if cell else head
+        lengths, cell = Ranges(((witness.n, witness.n),)), None
+    else:
+        head = head.at_angle(middle(cell)) if cell else head
+        lengths = parse_endless(str(result.settled))
+    theorem = Theorem(head, result.claim, lengths, cell, is_refutation=bool(witness))
+    cover, (bound, *domain) = Cover(theorem.gaps, theorem.prover, lengths), theorem.conditions
+    main = cover.script(bound)
+    script = [*(step for each in domain for step in ("split.", *cover.script(each))), *main]
+    steps = [*theorem.opening, *theorem.gaps.preamble(script), *script]
+    return "\n".join(
+        [
+            "From Ropeproof Require Import Hints Bounds.",
+            "",
+            "Theorem bound :",
+            *(f"  {line}" for line in theorem.lines),
+            f"Proof. (* ropeproof format {PROOF_FORMAT}. The rest is untrusted hints. *)",
+            *(f"  {step}" for step in steps),
+            "Qed.\n",
+        ]
+    )
+
+
+def _exportable(subject: Subject, result: BoundResult) -> Discrepancy:
+    if result.verdict == Verdict.UNDECIDED:
+        raise NotExportedError(str(result.reason))
+    if "least_beta" in names_in(result.claim):
+        raise NotExportedError("only bounds on worst and best are, and this one has least_beta")
+    if not isinstance(subject, Discrepancy) or subject.window or subject.softcap is not None:
+        raise NotExportedError(
+            "the model has a window, a soft-cap, or angles that change with the length"
+        )
+    if type(subject) not in GAPS:
+        raise NotExportedError(f"Coq has no definition of the {subject.name} head")
+    if subject.planes.theta is None and not isinstance(subject, OwnDiscrepancy):
+        raise NotExportedError(
+            "Index and Retrieval are exported in one plane of weight 1. Give --theta"
+        )
+    return subject
