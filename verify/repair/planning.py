@@ -21,14 +21,16 @@ from ropeproof.verify.repair.sketches import Sketches
 
 STEPS, STEPS_PER_HOP = 100, 125
 """Of every fit, and what the first one adds to them."""
-ROUNDS = 4
+ROUNDS = 8
 """Of fitting again, at most."""
 GENTLE = 0.3
 """The share of the first fit's rates at which a search's finds are learned."""
 SEARCHED = 1000
 """The longest length that is searched."""
 SHORT_EFFORT = 16_384
-"""More instances at the training length, where a deep model's rare failures cost least."""
+"""More instances at short lengths, where a deep model's rare failures cost least."""
+STRETCHES = 1, 1.25, 1.5, 2
+"""Those lengths, in training lengths. A model without rotation needs only the first."""
 SURVEY_SAMPLES = 64
 WIDTH = 0.4
 """A window's σ, in training lengths. Index must shut out its own echoes, which begin at once."""
@@ -110,12 +112,16 @@ def _fit_in_rounds(
 
 
 def _close_calls(model: TaskModel, longest: int, rng: np.random.Generator) -> Iterator[Instances]:
-    """The failures and near misses of a search, at four lengths."""
+    """The failures and near misses of a search, at lengths of up to `SEARCHED`."""
     shortest, search = model.task.length, Guided(model, rng)
     lengths = np.geomspace(shortest, max(min(longest, SEARCHED), shortest), 4)
     trials = [search.trials(length) for length in sorted({round(n) for n in lengths})]
     if model.model.config.n_layer > 1:
-        trials.append(Guided(model, rng.spawn(1)[0], SHORT_EFFORT).trials(shortest))
+        stretches = STRETCHES if model.task.lookups.by_position else STRETCHES[:1]
+        for length in sorted(
+            {min(round(each * shortest), max(longest, shortest)) for each in stretches}
+        ):
+            trials.append(Guided(model, rng.spawn(1)[0], SHORT_EFFORT).trials(length))
     for instances, leads in chain(*trials):
         if (leads < MARGIN).any():
             yield instances[leads < MARGIN]
