@@ -47,8 +47,8 @@ class Findings:
         proofs = [claim for claim in variants if claim.verdict == Verdict.PROVED]
         return (
             f"{sum(bool(claim.theorems) for claim in proofs)} of the {len(proofs)} proofs cite "
-            "theorems in Coq. Its kernel did not run here. To run it, use make proofs, or "
-            "ropeproof check-proof."
+            "theorems in Coq. Its kernel did not run here. `make proofs` runs it, and so does "
+            "`ropeproof check-proof`."
         )
 
 
