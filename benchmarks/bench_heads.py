@@ -4,8 +4,13 @@ Every survey includes its self-check. `python -m benchmarks.bench_heads` prints 
 are from those of real swaps, both in float64. Pythia and SmolLM2 come from the hub.
 """
 
+import json
+import subprocess
+import sys
 from functools import partial
 from itertools import combinations
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -17,11 +22,19 @@ from ropeproof.theory import InputError
 from ropeproof.verify.heads import HeadReader, survey
 from ropeproof.verify.heads.inputs import TOKENS_PER_BATCH
 from ropeproof.verify.heads.scores import TAU
-from ropeproof.verify.models import load_model, load_task_model
+from ropeproof.verify.models import load_model, load_task_model, locate
 from ropeproof.verify.models.loading import load_config
 
 PYTHIA, SMOLLM = "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"
-INPUTS, SWAPPED_INPUTS = 1000, 20
+INPUTS, SWAPPED_INPUTS, FILE_INPUTS = 1000, 20, 8000
+FORWARD_SCRIPT = f"""
+import json, torch, transformers
+model = transformers.AutoModelForCausalLM.from_pretrained({locate("reference", "number")!r})
+ids = torch.tensor([json.loads(line)["input_ids"] for line in open("inputs.jsonl")])
+with torch.no_grad():
+    for batch in ids.split({TOKENS_PER_BATCH} // ids.shape[1]):
+        model(batch, logits_to_keep=1, use_cache=False)
+"""
 
 
 def number_model(count):
@@ -93,6 +106,24 @@ def disagreement(model, ids):
     return np.abs(np.array(closed) - [swap_and_rerun(model, row).numpy() for row in ids]).max()
 
 
+def _on_a_file(*arguments):
+    """A whole process, in a folder whose inputs.jsonl holds instances of the number task."""
+    folder = TemporaryDirectory()
+    rows = (json.dumps({"input_ids": row}) for row in number_model(FILE_INPUTS)[1].tolist())
+    Path(folder.name, "inputs.jsonl").write_text("\n".join(rows))
+    command = [sys.executable, *arguments]
+    return lambda: subprocess.run(command, cwd=folder.name, capture_output=True, check=True)
+
+
+def heads_command():
+    words = "heads reference --task number --inputs inputs.jsonl"
+    return _on_a_file("-m", "ropeproof.verify.cli", *words.split())
+
+
+def forward_script():
+    return _on_a_file("-c", FORWARD_SCRIPT)
+
+
 def hub_answers():
     try:
         return all(map(load_config, (PYTHIA, SMOLLM)))
@@ -105,6 +136,7 @@ def beside_forward_pass(name, load, repeats=9):
     return Case(name, fast, "a bare forward pass", baseline, repeats)
 
 
+COMMAND = f"`heads --inputs` on {FILE_INPUTS:,} inputs, start to exit"
 NUMBER = beside_forward_pass("scores, number model, 1,000 inputs", partial(number_model, INPUTS))
 CASES = [
     NUMBER,
@@ -115,6 +147,15 @@ CASES = [
         partial(swapping, partial(number_model, SWAPPED_INPUTS)),
         repeats=1,
         baseline_scale=INPUTS / SWAPPED_INPUTS,
+    ),
+    Case(COMMAND, heads_command, "a script of one forward pass", forward_script),
+    Case(
+        COMMAND,
+        heads_command,
+        f"swap and rerun, on {SWAPPED_INPUTS} inputs",
+        partial(swapping, partial(number_model, SWAPPED_INPUTS)),
+        repeats=1,
+        baseline_scale=FILE_INPUTS / SWAPPED_INPUTS,
     ),
 ]
 if hub_answers():

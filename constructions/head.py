@@ -122,7 +122,11 @@ class Head:
         products = rotate(queries, positions, self.rope) @ rotate(
             self.keys, own, self.rope
         ).swapaxes(-1, -2)
-        return self._mask(self.cap(products), positions[..., None] - own)
+        return self.logits_from(products, positions)
+
+    def logits_from(self, products: Array, positions: Array) -> Array:
+        """The same, from the (..., rows, n) products of rotated queries and keys."""
+        return self._mask(self.cap(products), positions[..., None] - self._positions())
 
     def attention(self, position: int = -1) -> Array:
         """(..., n) softmax weights of the query at `position`."""

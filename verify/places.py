@@ -29,6 +29,23 @@ def expanded(path: Path | str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def with_revision(model: str | None, revision: str) -> str:
+    """A hub model at a branch, tag or commit is named `NAME@REVISION`."""
+    if model in (None, "reference") or expanded(str(model)).exists():
+        raise InputError("There is a revision, but only a hub model has those. Leave it out.")
+    if "@" in str(model) or not revision.strip():
+        raise InputError("Name the revision once, as in --revision step1000.")
+    return f"{model}@{revision.strip()}"
+
+
+def hub_address(model: Path | str) -> tuple[str, str | None]:
+    """A folder or a hub name, and the revision that the name asks for."""
+    if (path := expanded(model)).exists():
+        return str(path), None
+    name, _, revision = str(model).partition("@")
+    return (name, revision) if revision and not expanded(name).exists() else (str(model), None)
+
+
 def check_places(
     inputs: Collection[Path], models: Iterable[str], files: Mapping[str, Path], out: Path | None
 ) -> None:
@@ -121,7 +138,8 @@ def _folder_of(model: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     try:
-        cached = try_to_load_from_cache(model, "config.json")
+        name, revision = hub_address(model)
+        cached = try_to_load_from_cache(name, "config.json", revision=revision)
     except ValueError:  # no hub name
         return None
     return Path(cached).parent if isinstance(cached, str) else None

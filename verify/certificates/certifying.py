@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from ropeproof.verify.models import (
     locate,
     needs_longer_table,
 )
+from ropeproof.verify.places import hub_address
 from ropeproof.verify.progress import Progress, silent
 from ropeproof.verify.proof import ASSUMPTIONS, MAX_CERTIFIED_LENGTH, prove
 
@@ -149,7 +151,9 @@ def _stock_dtype(source: str, stored: Any) -> Any:
 def _replay(source: str, stored: Any, witness: Witness) -> str:
     """The very call that confirmed the witness: another rounds differently, and may be right."""
     options = f", n_positions={witness.n}" if needs_longer_table(stored, witness.n) else ""
-    quoted = json.dumps(source, ensure_ascii=False)  # double quotes, which the shell leaves alone
+    name, revision = hub_address(source)
+    quote = partial(json.dumps, ensure_ascii=False)  # double quotes, which the shell leaves alone
+    quoted = quote(name) + (f", revision={quote(revision)}" if revision else "")
     code = (
         "import torch, transformers; "
         f"m = transformers.AutoModelForCausalLM.from_pretrained({quoted}, "

@@ -28,7 +28,7 @@ from ropeproof.verify.cli.commands import (
     verify,
 )
 from ropeproof.verify.cli.output import never_silent, progress, say
-from ropeproof.verify.places import check_places, expanded
+from ropeproof.verify.places import check_places, expanded, with_revision
 
 WRITTEN = {
     "csv": "--csv",
@@ -45,7 +45,10 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 
 
 class Command(TyperCommand):
-    """Any path that is not `--out` or one of `WRITTEN` counts as an input, and is protected."""
+    """Any path that is not `--out` or one of `WRITTEN` counts as an input, and is protected.
+
+    `--revision` is joined to the model's name here, so no command reads it.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Every whole number may be written as `1e3` or `10^3`."""
@@ -66,6 +69,9 @@ class Command(TyperCommand):
         for name, value in given.items():  # the shell leaves the ~ of --csv=~/t.csv
             if (isinstance(value, Path) or name in MODELS) and str(value).startswith("~"):
                 given[name] = type(value)(expanded(value))
+        if (revision := given.get("revision")) is not None:
+            model = next(name for name in MODELS if name in given)
+            given[model] = with_revision(given[model], revision)
         paths = {name: value for name, value in given.items() if isinstance(value, Path)}
         out = paths.pop("out", None)
         files = {flag: paths.pop(name) for name, flag in WRITTEN.items() if name in paths}

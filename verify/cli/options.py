@@ -44,6 +44,10 @@ def seeds_to_run(text: str) -> list[int]:
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A folder, a hub name, or 'reference'.")
 ]
+Revision = Annotated[
+    str | None,
+    typer.Option("--revision", metavar="NAME", help="A hub model's branch, tag or commit."),
+]
 _TASKS = f"{', '.join(TASKS)}, or your own: FILE.py or FILE.py:NAME"
 TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help=f"{_TASKS}.")]
 

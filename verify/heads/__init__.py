@@ -1,5 +1,6 @@
 """Reading the heads of any RoPE model, scoring them, and intervening on them."""
 
+from ropeproof.verify.heads.adapter import adapt
 from ropeproof.verify.heads.export import Exported, export_head, task_target
 from ropeproof.verify.heads.input_files import read_inputs, read_passages
 from ropeproof.verify.heads.inputs import (
@@ -26,6 +27,7 @@ from ropeproof.verify.heads.reader import HeadReader, intervene, unwrapped
 from ropeproof.verify.heads.scores import Scores, score
 from ropeproof.verify.heads.self_check import Layout
 from ropeproof.verify.heads.surveys import (
+    Tally,
     plane_amplitudes,
     plane_weights,
     summed_amplitudes,
@@ -46,7 +48,9 @@ __all__ = [
     "Layout",
     "Positions",
     "Scores",
+    "Tally",
     "Tokenizer",
+    "adapt",
     "as_inputs",
     "batches",
     "checked_ids",

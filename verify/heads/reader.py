@@ -177,7 +177,7 @@ def inner_model(model: Any) -> PreTrainedModel:
     if not found:
         raise InputError(
             f"This {type(model).__name__} holds no Hugging Face model. "
-            "Pass its q and k to Head.from_arrays."
+            "Wrap it with adapt, or pass its q and k to Head.from_arrays."
         )
     return found[0]
 

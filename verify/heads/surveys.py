@@ -1,8 +1,7 @@
 """Measuring a model's heads over many inputs, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from transformers import PreTrainedModel
 
 from ropeproof.constructions import Head
 from ropeproof.theory import Ids, InputError, checked
-from ropeproof.verify.heads.inputs import Inputs, as_inputs, batches, checked_ids
+from ropeproof.verify.heads.inputs import Input, Inputs, as_inputs, batches, checked_ids
 from ropeproof.verify.heads.layers import Layer
 from ropeproof.verify.heads.profiles import (
     HeadProfile,
@@ -41,24 +40,55 @@ def survey(
     """
     reader = HeadReader.of(model)
     listed = as_inputs(inputs, reader.model.config)
-    for length, query in {(len(item.ids), item.position) for item in listed}:
-        query_positions([query] if positions is None else positions, length)  # refuse at once
-    for batch in batches(listed):
-        checked_ids([item.ids for item in batch], reader.model.config)
     chosen = None if layers is None else list(layers)
-    totals: dict[int, Tensor] = {}
-    tokens = sum(len(item.ids) for item in listed) * len(chosen or reader.layouts)
-    advance = meter(progress, "Scoring the heads", tokens)
+    tally = Tally.of(reader, listed, positions, tau, progress, chosen)
     for batch in batches(listed):
+        reader.stream([item.ids for item in batch], tally.visitor(batch), chosen)
+    return tally.profiles()
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A survey's running sums, which a forward pass for any other purpose can add to."""
+
+    positions: Positions
+    tau: float
+    advance: Callable[[float], None]
+    totals: dict[int, Tensor] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        reader: HeadReader,
+        inputs: Sequence[Input],
+        positions: Positions = None,
+        tau: float = TAU,
+        progress: Progress = silent,
+        layers: Collection[int] | None = None,
+    ) -> "Tally":
+        """Inputs that cannot be scored are refused at once."""
+        for length, query in {(len(item.ids), item.position) for item in inputs}:
+            query_positions([query] if positions is None else positions, length)
+        for batch in batches(inputs):
+            checked_ids([item.ids for item in batch], reader.model.config)
+        tokens = sum(len(item.ids) for item in inputs) * len(layers or reader.layouts)
+        return cls(positions, tau, meter(progress, "Scoring the heads", tokens))
+
+    def visitor(self, batch: Sequence[Input]) -> Callable[[Layer], None]:
         queries = np.array([item.position for item in batch])
-        visit = partial(_layer_sums, queries=queries, positions=positions, tau=tau, advance=advance)
-        for index, sums in reader.stream([item.ids for item in batch], visit, chosen).items():
-            totals[index] = totals.get(index, 0) + sums
-    return [
-        from_sums(layer, head, sums)
-        for layer, rows in totals.items()
-        for head, sums in enumerate(rows.cpu())
-    ]
+
+        def add(layer: Layer) -> None:
+            sums = _layer_sums(layer, queries, self.positions, self.tau, self.advance)
+            self.totals[layer.index] = self.totals.get(layer.index, 0) + sums
+
+        return add
+
+    def profiles(self) -> list[HeadProfile]:
+        return [
+            from_sums(layer, head, sums)
+            for layer, rows in self.totals.items()
+            for head, sums in enumerate(rows.cpu())
+        ]
 
 
 def _layer_sums(

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ropeproof.constructions import Head
 from ropeproof.theory import Ids, InputError
-from ropeproof.verify.heads import Layer
 from ropeproof.verify.matching.patterns import Examples, hard_attention, shuffled
+from ropeproof.verify.models import turn
 
 Sums = NDArray[np.float64]
 """(heads, halves, patterns, 3): the judged queries, their agreement, and their control's."""
@@ -41,9 +41,6 @@ class Yardstick:
         columns = torch.cat([judged, shared], 1).double()
         return torch.einsum("pcih,si->hspc", columns, self.halves).numpy()
 
-    def layer(self, layer: Layer) -> Sums:
-        return self.heads(layer.heads)
-
 
 def as_layer(head: Head, ids: Ids) -> Head:
     """A user's head on these inputs, as tensors of shape (count, 1 head, n, width)."""
@@ -63,7 +60,15 @@ def logit_rows(heads: Head, queries: Ids) -> Tensor:
 
     In float64, because real models' logits reach 1e5 and differ by units.
     """
-    asking = torch.as_tensor(queries, device=heads.keys.device)[:, None]
-    chosen = heads.queries.take_along_dim(asking[..., None], -2).double()
-    logits: Tensor = replace(heads, keys=heads.keys.double()).logits_of(chosen, asking)
+    device, rope = heads.keys.device, heads.rope
+    places, asking = (
+        torch.arange(heads.length, device=device),
+        torch.as_tensor(queries, device=device),
+    )
+    turned, keys = (
+        turn(x.to(torch.float64, memory_format=torch.contiguous_format), places, rope, rope.gain)
+        for x in (heads.queries, heads.keys)
+    )
+    chosen = turned[torch.arange(len(asking), device=device)[:, None], :, asking].transpose(1, 2)
+    logits: Tensor = heads.logits_from(chosen @ keys.mT, asking[:, None])
     return logits

@@ -1,8 +1,10 @@
 """Which construction a head matches: chosen on half the inputs, and judged on the other half."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 from transformers import PreTrainedModel
@@ -15,6 +17,9 @@ from ropeproof.verify.heads import (
     HeadReader,
     Input,
     Inputs,
+    Layer,
+    Positions,
+    Tally,
     as_inputs,
     batches,
     one_profile,
@@ -139,10 +144,26 @@ def match_inputs(
     )
 
 
-def _named_by_scores(reader: HeadReader, matches: list[Match], inputs: list[Input]) -> list[Match]:
+def score_and_match(
+    reader: HeadReader, inputs: list[Input], positions: Positions, seed: int, progress: Progress
+) -> tuple[list[HeadProfile], list[Match]]:
+    """`survey` and `match_inputs`, from one forward pass."""
+    tally, rng = Tally.of(reader, inputs, positions, progress=progress), np.random.default_rng(seed)
+    examples = (token_examples(batch, rng) for batch in batches(inputs))
+    visitors = map(tally.visitor, batches(inputs))
+    matches = _match_model(reader, examples, len(inputs), rng, silent, visitors)
+    profiles = tally.profiles()
+    are_aimed = positions is None and all(item.target is not None for item in inputs)
+    return profiles, _named_by_scores(reader, matches, inputs, profiles if are_aimed else ())
+
+
+def _named_by_scores(
+    reader: HeadReader, matches: list[Match], inputs: list[Input], known: Sequence[HeadProfile] = ()
+) -> list[Match]:
+    """The `known` profiles, if any, are of just the inputs that have a target."""
     if layers := {match.layer for match in matches if _hits_target(match)}:
         aimed = [item for item in inputs if item.target is not None]
-        profiles = {(p.layer, p.head): p for p in survey(reader, aimed, layers=layers)}
+        profiles = {(p.layer, p.head): p for p in known or survey(reader, aimed, layers=layers)}
         return [
             _by_scores(m, profiles[m.address], aimed) if _hits_target(m) else m for m in matches
         ]
@@ -217,14 +238,20 @@ def _match_model(
     count: int,
     rng: np.random.Generator,
     progress: Progress,
+    visitors: Iterable[Callable[[Layer], None]] = (),
 ) -> list[Match]:
+    """Each batch's layers are shown to its visitor too, if it has one."""
     halves, advance = _halves(count, rng), meter(progress, "Matching the heads", count)
     totals: dict[int, Sums] = {}
-    for batch in examples:
+
+    def add(yardstick: Yardstick, visit: Callable[[Layer], None] | None, layer: Layer) -> None:
+        totals[layer.index] = totals.get(layer.index, 0) + yardstick.heads(layer.heads)
+        if visit:
+            visit(layer)
+
+    for batch, visit in zip_longest(examples, visitors):
         mine, halves = np.split(halves, [len(batch.ids)])
-        yardstick = Yardstick.of(batch, mine, rng)
-        for layer, sums in reader.stream(batch.ids, yardstick.layer).items():
-            totals[layer] = totals.get(layer, 0) + sums
+        reader.stream(batch.ids, partial(add, Yardstick.of(batch, mine, rng), visit))
         advance(len(batch.ids))
     return [
         _decide(layer, head, list(batch.wanted), sums)

@@ -29,7 +29,7 @@ from ropeproof.verify.matching.gaps import (
     probe_lengths,
     task_gaps,
 )
-from ropeproof.verify.matching.matches import SAMPLES, Match, match_inputs, match_task
+from ropeproof.verify.matching.matches import SAMPLES, Match, match_task, score_and_match
 from ropeproof.verify.matching.swaps import (
     NO_SWAP,
     Swap,
@@ -200,8 +200,7 @@ def study_inputs(
     if ablation:
         check_ablatable(reader.model, tested)
     progress("Scoring and matching the heads.")
-    profiles = survey(reader, listed, positions, progress=progress)
-    matches = match_inputs(reader, listed, seed, progress)
+    profiles, matches = score_and_match(reader, listed, positions, seed, progress)
     matched = [match for match in matches if match.construction]
     gaps, ablated = [], None
     if ordered and matched:

@@ -45,6 +45,7 @@ from ropeproof.verify.models.rotation import (
     no_rope,
     phasors,
     read_rope,
+    turn,
     unrotate,
 )
 from ropeproof.verify.models.task_model import (
@@ -99,6 +100,7 @@ __all__ = [
     "table_length",
     "takes_table",
     "top_tokens",
+    "turn",
     "turn_with",
     "unreadable",
     "unrotate",

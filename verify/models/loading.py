@@ -22,7 +22,7 @@ from transformers import (
 from transformers.utils import ADAPTER_CONFIG_NAME, is_peft_available
 
 from ropeproof.theory import InputError, first_line
-from ropeproof.verify.places import expanded
+from ropeproof.verify.places import expanded, hub_address
 
 _MERGE = "Merge it into its base model with peft's merge_and_unload, and save that."
 
@@ -37,9 +37,9 @@ def resolve_device(name: str) -> torch.device:
 
 
 @contextmanager
-def _opening(name: str | Path, part: str) -> Iterator[str]:
-    """Each file format fails with its own exceptions; all of them mean that the input is bad."""
-    path = expanded(name)
+def _opening(name: str | Path, part: str) -> Iterator[dict[str, Any]]:
+    """Yield what `from_pretrained` needs. Each file format fails with its own exceptions."""
+    path, (source, revision) = expanded(name), hub_address(name)
     if path.is_file() and (part, path.suffix.lower()) != ("configuration", ".json"):
         raise InputError(f"{name} is a file. Give the folder that holds the model.")
     if path.is_dir() and not (path / "config.json").is_file():
@@ -49,16 +49,21 @@ def _opening(name: str | Path, part: str) -> Iterator[str]:
     if not path.exists() and (path.is_absolute() or str(name).startswith((".", "~"))):
         raise InputError(f"There is no folder {name}. Give a model folder or a hub name.")
     try:
-        yield str(path if path.exists() else name)
+        yield {
+            "pretrained_model_name_or_path": source,
+            "revision": revision or "main",
+            "trust_remote_code": False,
+        }
     except Exception as error:
         if isinstance(error.__cause__, GatedRepoError):
             raise InputError(
                 f"{name} is gated. Accept its terms on the hub, then run `hf auth login`."
             ) from error
+        asked = "it and its revision" if revision else "it"
         remedy = (
             "Its files may be damaged or incomplete, or it needs custom code, which is never run."
             if path.exists()
-            else "No folder has that name. Check it, or the connection to the hub."
+            else f"No folder has that name. Check {asked}, or the connection to the hub."
         )
         cause = first_line(error)
         raise InputError(f"Cannot read the {part} of {name}: {cause}\n{remedy}") from error
@@ -67,12 +72,19 @@ def _opening(name: str | Path, part: str) -> Iterator[str]:
 def load_config(name: str | Path) -> PreTrainedConfig:
     """Of a folder, a hub name, or the path of a `config.json`."""
     with _opening(name, "configuration") as source:
-        return AutoConfig.from_pretrained(source, trust_remote_code=False)
+        return _named(AutoConfig.from_pretrained(**source), name)
+
+
+def _named(config: PreTrainedConfig, name: str | Path) -> PreTrainedConfig:
+    """The tokenizer is later found by this name, so it must keep the revision."""
+    if hub_address(name)[1]:
+        config.name_or_path = str(name)
+    return config
 
 
 def load_tokenizer(name: str | Path) -> PreTrainedTokenizerBase:
     with _opening(name, "tokenizer") as source:
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(**source)
         if set(tokenizer.get_vocab()) <= set(tokenizer.all_special_tokens):
             raise FileNotFoundError("its files are missing")  # transformers makes an empty one
         return tokenizer
@@ -105,19 +117,19 @@ def _load(
     if (expanded(name) / ADAPTER_CONFIG_NAME).is_file() and not is_peft_available():
         raise InputError(f"{name} has an adapter, which would be left out. Install peft.")
     with _opening(name, "model") as source:
-        family = type(AutoConfig.from_pretrained(source, trust_remote_code=False))
+        family = type(AutoConfig.from_pretrained(**source))
         multimodal = family in MODEL_FOR_MULTIMODAL_LM_MAPPING
         causal = family in MODEL_FOR_CAUSAL_LM_MAPPING or not multimodal
         model, loading = (
             AutoModelForCausalLM if causal else AutoModelForMultimodalLM
         ).from_pretrained(
-            source,
+            **source,
             dtype=dtype,
-            trust_remote_code=False,
             weights_only=True,
             output_loading_info=True,
             **overrides,
         )
+    _named(model.config, name)
     if not overrides and (unused := _left_out(model, loading["unexpected_keys"])):
         raise InputError(
             f"{name} is damaged: its config.json leaves out the weights {unused[0]}. Restore it."

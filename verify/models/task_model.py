@@ -73,9 +73,11 @@ class TaskModel:
         """The part that gives the model's last hidden state, and then its unembedding."""
         calls, base = [], self.model.base_model
         with turn_with(self.model), on_output(base.children(), lambda *call: calls.append(call)):
-            last = base(self.encode(np.ones((1, 1), np.int64)), use_cache=False).last_hidden_state
+            last = base(self.encode(np.ones((1, 1), np.int64)), use_cache=False)[0]
         norm, _, output = calls[-1]
-        if not (isinstance(output, torch.Tensor) and torch.equal(output, last)):
+        if base is self.model or not (
+            isinstance(output, torch.Tensor) and torch.equal(output, last)
+        ):
             raise RunError("This model has no final norm, so its layers cannot be read out.")
         return torch.nn.Sequential(norm, self.model.get_output_embeddings())
 

@@ -117,7 +117,7 @@ def _close_calls(model: TaskModel, longest: int, rng: np.random.Generator) -> It
     lengths = np.geomspace(shortest, max(min(longest, SEARCHED), shortest), 4)
     trials = [search.trials(length) for length in sorted({round(n) for n in lengths})]
     if model.model.config.n_layer > 1:
-        stretches = STRETCHES if model.task.lookups.by_position else STRETCHES[:1]
+        stretches = STRETCHES if search.task.lookups.by_position else STRETCHES[:1]
         for length in sorted(
             {min(round(each * shortest), max(longest, shortest)) for each in stretches}
         ):

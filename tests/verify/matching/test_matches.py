@@ -6,13 +6,13 @@ import torch
 
 from ropeproof.constructions import Head, index_head, reflexive_head, retrieval_head
 from ropeproof.theory import InputError, NumberTask, Rope, task_named
-from ropeproof.verify.heads import Input
-from ropeproof.verify.matching import match_head, match_task
+from ropeproof.verify.heads import Input, survey
+from ropeproof.verify.matching import match_head, match_task, study_inputs
 from ropeproof.verify.matching.agreement import logit_rows
 from ropeproof.verify.matching.matches import _decide, match_inputs
 from ropeproof.verify.matching.patterns import SELF
 from ropeproof.verify.matching.task_patterns import hop_pattern
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models import TaskModel, load_task_model
 
 NUMBER, LETTER = task_named("number"), task_named("letter")
 ROPE, NO_ROPE = Rope.geometric(10000, 16), Rope(())
@@ -164,3 +164,15 @@ def test_heads_and_inputs_must_fit(rng):
     ]:
         with pytest.raises(InputError, match=cause):
             match_head(given, inputs)
+
+
+@pytest.mark.parametrize("positions", [None, [3, 5]])
+def test_one_pass_gives_what_a_survey_and_a_matching_give(positions):
+    bundled = load_task_model("reference", "number")
+    drawn = bundled.task.sample(200, np.random.default_rng(0))
+    rows = zip(drawn.ids.tolist(), drawn.paths[:, 1].tolist(), strict=True)
+    inputs = [Input(tuple(ids), target=target) for ids, target in rows]
+    study = study_inputs(bundled.model, inputs, positions=positions)
+    assert study.profiles == survey(bundled.model, inputs, positions)
+    assert study.matches == match_inputs(bundled.model, inputs)
+    assert any(match.pattern == "target" and match.construction for match in study.matches)

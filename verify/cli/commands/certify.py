@@ -33,6 +33,7 @@ def certify(
         ),
     ] = 1024,
     seed: options.Seed = 0,
+    revision: options.Revision = None,
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,

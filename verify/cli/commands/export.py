@@ -25,6 +25,7 @@ def export(
     target: Annotated[
         str | None, typer.Option(help="""Such as '{"offset": 1}' [one hop of the task].""")
     ] = None,
+    revision: options.Revision = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:

@@ -87,6 +87,7 @@ def heads(
         int | None, typer.Option(min=1, help="Instances [256] or probes [32]; and a gap's [32].")
     ] = None,
     seed: options.Seed = 0,
+    revision: options.Revision = None,
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,

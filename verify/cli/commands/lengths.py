@@ -63,6 +63,7 @@ def lengths(
     dtype: Annotated[
         Literal["float32", "bfloat16", "float16"], typer.Option(help="What the model computes in.")
     ] = "float32",
+    revision: options.Revision = None,
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.theory import RunError, listed_lengths
+from ropeproof.theory import InputError, RunError, listed_lengths
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
@@ -43,6 +43,7 @@ def probe(
     timeout: Annotated[int, typer.Option(min=1, max=3600, help="Seconds a request may take.")] = 60,
     retries: Annotated[int, typer.Option(min=0, max=20, help="Retries of a request.")] = 2,
     request_options: Annotated[str, typer.Option(help="More request fields, as JSON.")] = "{}",
+    revision: options.Revision = None,
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,
@@ -53,6 +54,8 @@ def probe(
     from ropeproof.verify.plotting import save_figure
     from ropeproof.verify.probe import POINTS_A_RANGE, read_template
 
+    if endpoint and revision:
+        raise InputError("A server chooses its own revision. Leave out --revision.")
     points = listed_lengths(lengths, POINTS_A_RANGE)
     seed_list = list(range(seed, seed + SEEDS)) if seeds is None else options.seeds_to_run(seeds)
     files = {"number": number_template, "letter": letter_template}

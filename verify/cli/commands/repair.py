@@ -28,6 +28,7 @@ def repair(
     samples: options.Samples = 1024,
     prefixes: options.Prefixes = 8,
     seed: options.Seed = 0,
+    revision: options.Revision = None,
     device: options.Device = "cpu",
     csv: options.Csv = None,
     plot: options.Plot = None,
