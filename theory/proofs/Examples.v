@@ -113,6 +113,9 @@ Proof. easy. Qed.
 Example an_irrational_angle_can_tie : can_be_met Statements.an_irrational_angle_can_tie.
 Proof. easy. Qed.
 
+Example retrieval_is_not_symbolic : can_be_met Statements.retrieval_is_not_symbolic.
+Proof. easy. Qed.
+
 Example feasibility : can_be_met Statements.feasibility.
 Proof. exists m, A, n. met. Qed.
 

@@ -70,6 +70,9 @@ Proof.
   assert (0 < x ^ 2) by nra. assert (0 < x ^ 4) by nra. repeat split; nra.
 Qed.
 
+Lemma cos_above_parabola x : exists part, 0 <= part /\ cos x = 1 - x ^ 2 / 2 + part.
+Proof. exists (cos x - 1 + x ^ 2 / 2). pose proof (drop_le_square x). lra. Qed.
+
 Lemma sin_as_cos x : sin x = cos (PI / 2 - x).
 Proof. now rewrite cos_shift. Qed.
 
@@ -123,19 +126,18 @@ Ltac by_computing := vm_cast_no_check (eq_refl true).
 Ltac measure := split; [easy | estimate].
 Ltac reach := split; cbn [fst snd]; whole.
 
-Ltac describe_waves tokens :=
-  unfold tokens; split; [measure|]; cbn [length seq list_prod map app];
-  repeat (apply Forall_cons; [
-    unfold own_logit, own; cbn [nth w_q w_k];
-    first [apply fits_turning; [easy|] | apply fits_still]; cbn [rotated_product];
-    first [estimate | split_Rabs; lra] |]);
-  apply Forall_nil.
+Ltac describe_wave :=
+  clear; cbn [w_q w_k]; first [apply fits_turning; [easy|] | apply fits_still];
+  cbn [rotated_product]; first [estimate | split_Rabs; lra].
 
-(** The lemma's ceiling is the one in the goal, but for algebra. *)
-Ltac own_ceiling lemma :=
-  eapply Rle_trans; [apply lemma; [whole | by_computing]|];
-  right; unfold own_logit; cbn -[IZR]; unfold rope; cbn -[IZR]; algebra.
+(** Each wave becomes a lemma of its own, which keeps the proof small. *)
+Ltac describe_waves angles tokens :=
+  split; [measure|]; unfold angles, tokens;
+  repeat first [apply Forall2_nil | apply Forall2_cons]; abstract describe_wave.
 
+Ltac own_ceiling lemma := refine (lemma _ _ _); [whole | by_computing].
+
+Ltac show_omega := unfold ω.
 Ltac index_gap := rewrite ?index_worst_eq, ?index_best_eq by whole.
 
 (** * Lengths *)

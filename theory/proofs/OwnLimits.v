@@ -55,6 +55,10 @@ Proof.
   destruct (Each first) as (b & ?). exists (Rmax a b). intros t [<-|]; eauto using Rmax_l, Rmax_r.
 Qed.
 
+Lemma Forall2_nth {S T} (P : S -> T -> Prop) l l' : Forall2 P l l' ->
+  forall i a b, (i < length l)%nat -> P (nth i l a) (nth i l' b).
+Proof. induction 1; intros [|i] a b; simpl; auto with arith; lia. Qed.
+
 Definition wants_key (by_query : target) (key : nat) (d : Z) : bool :=
   match by_query with
   | Offset s => (d =? s)%Z | Match keys => existsb (Nat.eqb key) keys | NoQuery => false
@@ -156,15 +160,17 @@ Section Head.
 
   (** The hints hold a wave for each query and key. *)
   Definition described : Prop := measures θ scale turn /\
-    Forall (fun '(q, k) => fits θ scale (logit q k) (wave_of q k)) (list_prod numbers numbers).
+    Forall2 (fun query =>
+      Forall2 (fun key => fits θ scale (rotated_product angles (w_q query) (w_k key))) tokens)
+      tokens table.
 
   Hypothesis Described : described.
 
   Lemma wave_fits q k : (q < length tokens)%nat -> (k < length tokens)%nat ->
     fits θ scale (logit q k) (wave_of q k).
   Proof.
-    intros. destruct Described as (_ & All). rewrite Forall_forall in All.
-    apply (All (q, k)), in_prod; apply in_seq; lia.
+    intros Query Key. destruct Described as (_ & Rows).
+    exact (Forall2_nth _ _ _ (Forall2_nth _ _ _ Rows q _ _ Query) k _ _ Key).
   Qed.
 
   (** The waves of those keys that can stand in the cell, and pass the test. *)

@@ -30,7 +30,7 @@ Definition a_round_can_end_properness :=
 (** * Theorem 3.1 (Feasibility) *)
 
 Definition feasibility := forall m A n0,
-  (1 <= m)%Z -> (2 <= A)%Z -> (1 < n0)%Z ->
+  (1 <= m)%Z -> (1 <= A)%Z -> (1 < n0)%Z ->
   (exists θ β, computes_up_to (index_task m A) (index_head θ) (Softmax β) n0) /\
   (exists θ β, computes_up_to (retrieval_task m A) (retrieval_head θ A) (Softmax β) n0).
 
@@ -105,7 +105,12 @@ Definition retrieval_needs_rotation := forall m A,
 
 Definition index_is_positional := forall θ n, positional (logit (index_head θ)) n.
 
-(** Erratum. The remark says that the Retrieval head is symbolic. It is so only without rotation. *)
+(** Erratum. The remark says that the Retrieval head is symbolic. At Figure 5A's values, c1 has
+    two logits in c1 c1 a1. The head is symbolic only without rotation. *)
+Definition retrieval_is_not_symbolic :=
+  let l := logit (retrieval_head (27 / 10000) 8) (0, Integer 1)%Z (2, Integer 1)%Z in
+  l 1%Z <> l 2%Z.
+
 Definition retrieval_is_symbolic_only_unrotated := forall θ A n,
   (4 <= n)%Z -> symbolic (logit (retrieval_head θ A)) n <-> whole_turn θ.
 

@@ -35,21 +35,22 @@ Proof.
     intros s ?. apply (enough_beta n s _ _ (D (1 / 1) (n - 1))); try easy; try whole; [|lra].
     intros d ? ?. rewrite (cos_same 0 _ (Z.abs (d - s) * (1 / 1))); [apply D_le; whole|].
     destruct (Z.abs_eq_or_opp (d - s)) as [-> | ->]; push_casts; lra.
-  - destruct (arc_of_two A); [easy|]. set (θ := ω A / (2 * n)).
+  - destruct (arc A); [easy|]. set (θ := ω A / (2 * n)).
     assert (θ * (2 * n) = ω A) by (unfold θ; field; lra). assert (0 < θ) by nra.
-    set (g := Rmin (1 - cos θ) (cos ((n - 1) * θ) - cos (ω A - (n - 1) * θ))).
-    assert (0 < g).
-    { apply Rmin_pos; [rewrite <- cos_0 at 1|];
-        apply Rlt_Rminus, cos_decreasing_1; nra. }
-    exists θ, (ln (n - 1) / g + 1). apply retrieval_least_beta; try lia; try nra.
-    split; [apply (enough_beta n 0%Z _ _ g) | intros _ e ?; apply (enough_beta n e _ _ g)];
-      try whole; try lra; intros d ? ?; cast 0%Z d; cast d (n - 1)%Z.
-    + cast 1%Z d. assert (cos (d * θ) <= cos θ) by (apply cos_decr_1; nra).
-      apply Rle_trans with (1 := Rmin_l _ _). lra.
-    + cast 0%Z e. cast e (n - 1)%Z.
+    set (own := 1 - cos θ). set (other := cos ((n - 1) * θ) - cos (ω A - (n - 1) * θ)).
+    pose proof (Rmax_l (ln (n - 1) / own) (ln (n - 1) / other)).
+    pose proof (Rmax_r (ln (n - 1) / own) (ln (n - 1) / other)). set (β := Rmax _ _) in *.
+    exists θ, (β + 1). apply retrieval_least_beta; try lia; try nra. split.
+    + assert (cos θ < cos 0) by (apply cos_decreasing_1; nra). rewrite cos_0 in *.
+      apply (enough_beta n 0%Z _ _ own); try whole; try lra; unfold own; [lra|].
+      intros d ? ?. cast 1%Z d. cast d (n - 1)%Z.
+      assert (cos (d * θ) <= cos θ) by (apply cos_decr_1; nra). lra.
+    + intros (? & _)%arc_of_two e ?. cast 0%Z e. cast e (n - 1)%Z.
+      assert (cos (ω A - (n - 1) * θ) < cos ((n - 1) * θ)) by (apply cos_decreasing_1; nra).
+      apply (enough_beta n e _ _ other); try whole; try lra; unfold other; [lra|].
+      intros d ? ?. cast 0%Z d. cast d (n - 1)%Z.
       assert (cos ((n - 1) * θ) <= cos (e * θ)) by (apply cos_decr_1; nra).
-      assert (cos (ω A - d * θ) <= cos (ω A - (n - 1) * θ)) by (apply cos_decr_1; nra).
-      apply Rle_trans with (1 := Rmin_r _ _). lra.
+      assert (cos (ω A - d * θ) <= cos (ω A - (n - 1) * θ)) by (apply cos_decr_1; nra). lra.
 Qed.
 
 (** * Counterexamples *)
@@ -63,6 +64,12 @@ Proof.
   - intros d ?. every_place d; now compute.
   - unfold l. rewrite !index_logits. simpl. rewrite Rmult_0_l, Rmult_1_l, cos_0, cos_PI, cos_2PI.
     lra.
+Qed.
+
+Theorem retrieval_is_not_symbolic : Statements.retrieval_is_not_symbolic.
+Proof.
+  red. intros l. unfold l. rewrite !retrieval_logit. unfold wanted_letter. simpl.
+  apply Rgt_not_eq. numerically.
 Qed.
 
 Theorem index_bound_fails : Statements.index_bound_fails.

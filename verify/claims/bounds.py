@@ -22,7 +22,7 @@ from ropeproof.verify.claims.running import (
     draw_inputs,
     exact_logits,
 )
-from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude
+from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude, in_coq
 from ropeproof.verify.discrepancy import BoundResult, decide_bound
 
 _LONGEST_SEARCHED = 100  # shrinking a longer counterexample takes Hypothesis many seconds
@@ -60,9 +60,13 @@ def check_upper_bound(
     *,
     holds: str,
     fails: str = "The bound fails",
+    erratum: str | None = None,
     corrected: Callable[[], Claim] | None = None,
 ) -> Claim:
-    """The closed forms rest on the `premises`. `fails` opens the finding of a refutation."""
+    """The closed forms rest on the `premises`.
+
+    `fails` opens the finding of a refutation, which cites the theorem `erratum`.
+    """
     subject, inequality = bound.subject, bound.inequality
     options = subject.theta_option
     result = decide_bound(subject.discrepancy, inequality.text, bound.lengths, options=options)
@@ -74,6 +78,7 @@ def check_upper_bound(
     ]
     witness = _witness(bound, result) if all(c.supports is not False for c in checks) else None
     found = _search(bound) if witness and bound.reading == "best" else []
+    found += [in_coq(erratum)] if witness and erratum else []
     return conclude(
         statement,
         f"{subject.title}; `{bound.reading}`; every n {bound.span}",

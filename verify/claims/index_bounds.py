@@ -32,9 +32,10 @@ def index_bound(index: PaperIndex) -> Claim:
     return check_upper_bound(
         INDEX_BOUND,
         bound,
-        [index_logit(index), in_coq(*_GAPS, "gaps_never_rise", "index_bound_fails")],
+        [index_logit(index), in_coq(*_GAPS, "gaps_never_rise")],
         holds=f"At these parameters Index's printed bound holds at every length {bound.span}.",
         fails="Index's bound is false as printed",
+        erratum="index_bound_fails",
         corrected=lambda: _best_by_pigeonhole(index),
     )
 

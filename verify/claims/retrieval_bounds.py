@@ -77,9 +77,10 @@ def retrieval_bound(retrieval: PaperRetrieval) -> Claim:
     claim = check_upper_bound(
         RETRIEVAL_BOUND,
         bound,
-        _premises(retrieval, "retrieval_best_when_slow", "retrieval_bound_fails"),
+        _premises(retrieval, "retrieval_best_when_slow"),
         holds=f"At these parameters Retrieval's printed bound holds at every length {bound.span}.",
         fails="Retrieval's bound is false as printed",
+        erratum="retrieval_bound_fails",
         corrected=lambda: _best_exactly(retrieval),
     )
     other = _as_in_proof(retrieval)
@@ -167,7 +168,8 @@ def _as_in_proof(retrieval: PaperRetrieval) -> Claim:
         RETRIEVAL_BOUND_PROOF,
         scope,
         [
-            *_premises(retrieval, "retrieval_gap_in_proof_when_slow", "retrieval_bound_fails"),
+            *_premises(retrieval, "retrieval_gap_in_proof_when_slow"),
+            *([in_coq("retrieval_bound_fails")] if witness else []),
             Evidence("symbolic", summary, same),
             *by_definition(PRINTED, witness.n if witness else None),
         ],
@@ -186,9 +188,10 @@ def retrieval_bound_worst(retrieval: PaperRetrieval) -> Claim:
     claim = check_upper_bound(
         RETRIEVAL_BOUND_WORST,
         bound,
-        _premises(retrieval, "retrieval_worst_when_slow", "retrieval_bound_fails"),
+        _premises(retrieval, "retrieval_worst_when_slow"),
         holds=f"Read for the least gap, Retrieval's bound holds at every length {bound.span}.",
         fails="Read for the least gap, Retrieval's bound is too low",
+        erratum="retrieval_bound_fails",
         corrected=lambda: _worst_shifted(retrieval),
     )
     extent = _extent(bound, claim.witness.n) if claim.witness else []

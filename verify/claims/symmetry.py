@@ -95,6 +95,7 @@ def retrieval_symbolic(retrieval: PaperRetrieval) -> Claim:
     ]
     corrected = _nearly_symbolic(retrieval)
     witness = _same_key_twice(retrieval)
+    evidence += [in_coq("retrieval_is_not_symbolic")] if witness else []
     outside = witness and witness.n > retrieval.context
     caveat = "; the paper's 0 < θ < ω/2n₀ leaves out this angle at that length" if outside else ""
     return conclude(

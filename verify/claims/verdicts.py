@@ -175,5 +175,6 @@ def unsettled(
 def _method(steps: tuple[Evidence, ...]) -> str:
     kinds = {step.kind for step in steps}
     checks = "; ".join(text for kind, text in _METHODS.items() if kind in kinds)
-    arguments = [step.summary for step in steps if step.kind not in _METHODS]
+    cited = dict.fromkeys(name for step in steps for name in step.theorems)
+    arguments = [in_coq(*cited).summary] if cited else []
     return " ".join([f"By {checks}." if checks else "No check was run.", *arguments])

@@ -59,7 +59,7 @@ class Request:
         if self.proof:
             from ropeproof.verify.coq import export_proof
 
-            export_proof(self.proof, self.subject, result, self.angles)
+            export_proof(self.proof, self.subject, result)
         return result
 
     def table(self) -> DiscrepancyTable:

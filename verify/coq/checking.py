@@ -14,8 +14,12 @@ PROOF_FORMAT = 1
 TIMEOUT, MAX_TIMEOUT = 300, 86_400
 MAX_BYTES = 5 * 10**6
 
-_THEOREM = re.compile(r"^\s*Theorem\s+bound\s*:(.*?)\.(?=\s|$)", re.MULTILINE | re.DOTALL)
+_COMMENT = re.compile(r"\(\*.*?\*\)", re.DOTALL)
 _FORMAT = re.compile(r"\(\* ropeproof format ([0-9]{1,9})")
+_SENTENCE_END = re.compile(r"\.(?:\s+|$)")
+_IMPORT = re.compile(r"From\s+Ropeproof\s+Require\s+Import\s+Hints\s+Bounds")
+_THEOREM = re.compile(r"Theorem\s+bound\s*:(.+)", re.DOTALL)
+_BITS = re.compile(r"Ltac\s+bits\s*::=\s*constr:\(([0-9]{1,5})%positive\)")
 _STATEMENT = re.compile(r"^Definition (\w+) :=(.*?)\.$", re.MULTILINE | re.DOTALL)
 _LEMMA = re.compile(r"^\s*(?:Lemma|Theorem|Example) (\w+)", re.MULTILINE)
 
@@ -32,11 +36,37 @@ class ProofCheck:
     """Its version."""
 
 
+@dataclass(frozen=True)
+class Proof:
+    statement: str
+    bits: int
+    tactics: list[str]
+    """None of these, nor the statement, holds the end of a sentence."""
+
+    @property
+    def source(self) -> str:
+        """Each step is put where only a tactic can stand.
+
+        A command could switch off a check of the kernel, and leave no trace in the assumptions.
+        """
+        return "\n".join(
+            [
+                "From Ropeproof Require Import Bounds.",
+                f"Definition claimed : Prop := ({self.statement}).",
+                "From Ropeproof Require Import Hints Bounds.",
+                f"Ltac bits ::= constr:({self.bits}%positive).",
+                "Theorem bound : claimed. Proof. cbv delta [claimed].",
+                *(f"1: ({tactic})." for tactic in self.tactics),
+                "Qed.\n",
+            ]
+        )
+
+
 @checked
 def check_proof(path: str | Path, timeout: int = TIMEOUT) -> ProofCheck:
     """Have Coq check a file that `export_proof` wrote. It is stopped after `timeout` seconds."""
-    statement, text = read_proof(path)
-    return _check({"bound": statement}, partial(confirm_bound, statement, text), timeout)
+    proof = read_proof(path)
+    return _check({"bound": proof.statement}, partial(confirm_bound, proof), timeout)
 
 
 @checked
@@ -50,8 +80,8 @@ def theory_statements(sources: Path = SOURCES) -> dict[str, str]:
     return {name: " ".join(statement.split()) for name, statement in _STATEMENT.findall(text)}
 
 
-def read_proof(path: str | Path) -> tuple[str, str]:
-    """The statement, and the whole file."""
+def read_proof(path: str | Path) -> Proof:
+    """The file's statement and tactics. Nothing else of it reaches Coq."""
     try:
         with expanded(path).open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -61,24 +91,24 @@ def read_proof(path: str | Path) -> tuple[str, str]:
         raise InputError(f"{path} has over {MAX_BYTES:,} characters. Give a file from --proof.")
     if (version := _FORMAT.search(text)) and int(version[1]) > PROOF_FORMAT:
         raise InputError(f"{path} has format {version[1]}, not {PROOF_FORMAT}. Upgrade ropeproof.")
-    if len(found := _THEOREM.findall(text)) != 1:
-        raise InputError(f"{path} must have one `Theorem bound : …`, as --proof writes it.")
-    if '"' in text:  # every command that reads or writes a named file takes a string
-        raise InputError(f"{path} has a quotation mark, which no exported proof needs. Remove it.")
-    lines = [line.strip() for line in found[0].split("\n") if line.strip()]
-    if "(*" in found[0] or not all(x.isascii() and x.expandtabs().isprintable() for x in lines):
-        raise InputError(f"{path}: write the theorem in ASCII, and put comments outside it.")
-    return "\n".join(lines), text
+    code = _COMMENT.sub(" ", text).expandtabs().strip()
+    if re.search(r'[^ -~\n]|"|\(\*', code):
+        raise InputError(f"{path}: outside comments, write plain ASCII with no quotation mark.")
+    match _SENTENCE_END.split(code):
+        case [opening, first, "Proof", second, *tactics, "Qed" | "Admitted" as end, ""] if (
+            _IMPORT.fullmatch(opening)
+            and (theorem := _THEOREM.fullmatch(first))
+            and (bits := _BITS.fullmatch(second))
+        ):
+            lines = filter(None, map(str.strip, theorem[1].split("\n")))
+            return Proof("\n".join(lines), int(bits[1]), tactics if end == "Qed" else [])
+    raise InputError(f"{path} is not one `Theorem bound` and its proof, as --proof writes them.")
 
 
-def confirm_bound(statement: str, text: str, coq: Kernel) -> tuple[str, ...]:
-    """The statement is read before the file is loaded, so the file cannot change its meaning."""
-    claim = f"From Ropeproof Require Import Bounds.\nDefinition claimed : Prop :=\n{statement}."
-    coq.run("Claim", claim)
-    coq.run("Exported", text)
+def confirm_bound(proof: Proof, coq: Kernel) -> tuple[str, ...]:
+    coq.run("Exported", proof.source)
     return coq.assumptions(
-        "From Ropeproof Require Claim Exported.\n"
-        "Definition checked : Claim.claimed := Exported.bound."
+        "From Ropeproof Require Exported.\nDefinition checked := Exported.bound."
     )
 
 

@@ -24,6 +24,8 @@ class Condition(NamedTuple):
     text: str
     ways: tuple[tuple[Script, Goal], ...]
     """Any one will do: tactics, and the goal that they leave."""
+    purpose: str | None = None
+    """Why it is asked for, if the user did not ask."""
 
 
 class Step(NamedTuple):
@@ -61,16 +63,13 @@ class Cover:
         for first in sorted({max(start, tail) for tail in TAILS}):
             if step := self._prove(condition, Piece(first, None)):
                 return first, step
-        raise self._stuck(
-            f"no theorem in Coq gives {condition.text} without end. Give a finite range"
-        )
+        raise self._stuck(condition, "for lengths without end", "a finite range may have one")
 
     def _longest(self, condition: Condition, first: int, last: int) -> tuple[int, Step]:
         if step := self._prove(condition, Piece(first, last)):
             return last, step
         if not (step := self._prove(condition, Piece(first, first))):
-            hard = "its sides are equal, or too close, for a reason that the export does not know"
-            raise self._stuck(f"no proof of {condition.text} was found at n = {first}", hard)
+            raise self._stuck(condition, f"at n = {first}", "its sides may be equal, or too close")
         held, failed = 1, last - first + 1  # widths, which are bisected on a log scale
         while failed - held > max(1, held // SHORTFALL):
             width = max(math.isqrt(held * failed), held + 1)
@@ -87,11 +86,10 @@ class Cover:
                 f"its proof grows too long by n = {reached}. Shorten the range, or loosen the bound"
             )
 
-    def _stuck(self, reason: str, *causes: str) -> NotExportedError:
-        angles = (
-            [] if self.gaps.is_fixed else ["a range of angles is covered only by general theorems"]
-        )
-        return NotExportedError("; ".join([reason, *([*self.gaps.obstacles] or angles or causes)]))
+    def _stuck(self, condition: Condition, where: str, otherwise: str) -> NotExportedError:
+        angles = not self.gaps.is_fixed and "a range of angles is covered only by general theorems"
+        cause = condition.purpose or self.gaps.obstacle or angles or otherwise
+        return NotExportedError(f"no proof of {condition.text} was found {where}; {cause}")
 
     def _prove(self, condition: Condition, piece: Piece) -> Step | None:
         prover = self.prover.with_range(N.head, *piece)

@@ -12,8 +12,8 @@ from ropeproof.theory import (
     parse_angle,
     parse_endless,
 )
-from ropeproof.theory.discrepancy import Cell, middle
-from ropeproof.theory.exact import Angle, names_in, parse_angles
+from ropeproof.theory.discrepancy import middle
+from ropeproof.theory.exact import names_in, parse_angles
 from ropeproof.verify import Verdict
 from ropeproof.verify.coq.checking import PROOF_FORMAT
 from ropeproof.verify.coq.covering import Cover
@@ -24,18 +24,13 @@ from ropeproof.verify.files import write_file
 
 
 @checked
-def export_proof(
-    path: str | Path,
-    subject: Subject,
-    result: BoundResult,
-    angles: str | tuple[Angle, Angle] | None = None,
-) -> None:
-    """Write the theorem that `decide_bound` proved, or its refutation, for `check_proof`.
+def export_proof(path: str | Path, subject: Subject, result: BoundResult) -> None:
+    """Write what `decide_bound` proved or refuted of `subject`, for `check_proof`.
 
-    Give the `subject` and the `angles` that it was given. Coq is not needed, and is not run.
+    Coq is not needed, and is not run.
     """
     try:
-        text = _proof(subject, result, None if angles is None else parse_angles(angles))
+        text = _proof(subject, result)
     except (NotExportedError, UnavailableError, UndecidedError) as error:
         reason = str(error).rstrip(".")
         raise NotExportedError(
@@ -44,8 +39,9 @@ def export_proof(
     write_file(path, text.encode())
 
 
-def _proof(subject: Subject, result: BoundResult, cell: Cell | None) -> str:
+def _proof(subject: Subject, result: BoundResult) -> str:
     head = _exportable(subject, result)
+    cell = parse_angles(result.angles) if result.angles else None
     if witness := result.witness:
         head = head.at_angle(parse_angle(str(witness.theta))) if cell else head
         lengths, cell = Ranges(((witness.n, witness.n),)), None
@@ -54,8 +50,8 @@ def _proof(subject: Subject, result: BoundResult, cell: Cell | None) -> str:
         lengths = parse_endless(str(result.settled))
     theorem = Theorem(head, result.claim, lengths, cell, is_refutation=bool(witness))
     cover, (bound, *domain) = Cover(theorem.gaps, theorem.prover, lengths), theorem.conditions
-    main = cover.script(bound)
-    script = [*(step for each in domain for step in ("split.", *cover.script(each))), *main]
+    script = [step for each in domain for step in ("split.", *cover.script(each))]
+    script += cover.script(bound)
     steps = [*theorem.opening, *theorem.gaps.preamble(script), *script]
     return "\n".join(
         [
@@ -64,6 +60,7 @@ def _proof(subject: Subject, result: BoundResult, cell: Cell | None) -> str:
             "Theorem bound :",
             *(f"  {line}" for line in theorem.lines),
             f"Proof. (* ropeproof format {PROOF_FORMAT}. The rest is untrusted hints. *)",
+            f"  Ltac bits ::= constr:({theorem.kernel_bits}%positive).",
             *(f"  {step}" for step in steps),
             "Qed.\n",
         ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import TypeAlias
 
+from ropeproof.theory import UnavailableError
 from ropeproof.verify.coq.algebra import cancelled, half_turns
 from ropeproof.verify.coq.terms import PI, ZERO, Box, Intervals, N, Term, call, cos, number
 
@@ -60,7 +61,7 @@ class Prover:
             value = number(int(n.a))
             return self._after(f"replace (IZR n) with {value} by lra.", goal, N, value)
         for part in goal.slack.walk():
-            if step := _PIECEWISE.get(part.head):
+            if step := _UNFOLDINGS.get(part.head):
                 return step(self, goal, part)
         for tactic, old, new in _simplifications(goal.slack):
             return self._after(tactic, goal, old, new)
@@ -82,7 +83,7 @@ class Prover:
                 name: min(x.b, x.a + _FAR) if (long if name == N.head else high) else x.a
                 for name, x in self.box.items()
             }
-            with suppress(ValueError):
+            with suppress(ValueError, UnavailableError):
                 if self.intervals.of(slack, corner).b < 0:
                     return True
         return False
@@ -105,6 +106,10 @@ class Prover:
                     )
                     series = 1 - x**2 / 2 + share * x**4 / 24
                     return self.with_range(share.head, 0, 1)._after(tactic, goal, part, series)
+                tactic = f"destruct (cos_above_parabola {x.argument}) as ({share} & ? & ->)."
+                return self.with_range(share.head, 0, None)._after(
+                    tactic, goal, part, 1 - x**2 / 2 + share
+                )
         return None
 
     def _extreme(self, goal: Goal, part: Term) -> Script | None:
@@ -137,17 +142,24 @@ class Prover:
         tactic = f"destruct (floor_loses {x.argument}) as ({lost} & ? & ->)."
         return self.with_range(lost.head, 0, 1)._after(tactic, goal, part, x - lost)
 
+    def _tan(self, goal: Goal, part: Term) -> Script | None:
+        quotient = call("sin", *part.parts) / cos(*part.parts)
+        return self._after(
+            f"change {part.argument} with {quotient.argument}.", goal, part, quotient
+        )
+
     def _ceil(self, goal: Goal, part: Term) -> Script | None:
         floor = -call("floor", -part.parts[0])
         return self._after(f"change {part.argument} with {floor.argument}.", goal, part, floor)
 
 
-_PIECEWISE: dict[str, Callable[[Prover, Goal, Term], Script | None]] = {
+_UNFOLDINGS: dict[str, Callable[[Prover, Goal, Term], Script | None]] = {
     "Rmin": Prover._extreme,
     "Rmax": Prover._extreme,
     "Rabs": Prover._absolute,
     "floor": Prover._floor,
     "ceil": Prover._ceil,
+    "tan": Prover._tan,
 }
 
 

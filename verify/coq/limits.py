@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 import sympy
@@ -47,7 +47,7 @@ class Gaps(ABC):
     intervals: Intervals
     values: Mapping[str, Term]
     """Of its parameters. If θ has a range, its value is its name."""
-    obstacles: dict[str, None] = field(default_factory=dict)
+    obstacle: str | None = None
     """Why some limit could not be offered."""
 
     @abstractmethod
@@ -188,7 +188,7 @@ class RetrievalGaps(Gaps):
             slow = cos((N - 2) * theta) - cos(omega - (N - 1) * theta)
         else:
             slow = 1 + cos(omega / 2 - theta if self.head.letters % 2 else (N - 1) * theta)
-        tactic = f"apply retrieval_{reading}_when_slow; [whole.. | | unfold ω]."
+        tactic = f"apply retrieval_{reading}_when_slow; [whole..| | show_omega]."
         yield Limit(
             "equal", slow, needing(tactic, Goal(ZERO, theta), Goal((N - 1) * theta, omega / 2))
         )
@@ -206,9 +206,7 @@ class RetrievalGaps(Gaps):
         yield Limit("below", 1 - cos(omega - (N - 1) * theta), given(tactic))
         yield Limit("above", number(-2), given("apply worst_floor_of_cosines; whole."))
         if self.head.letters > MOST_LETTERS:
-            self.obstacles[f"past a slow angle, a floor takes at most {MOST_LETTERS} letters"] = (
-                None
-            )
+            self.obstacle = f"past a slow angle, a floor takes at most {MOST_LETTERS} letters"
         elif piece.last and self.is_fixed:
             scale, closest = self._scale, self.head.closest_call(piece.last)
             floor = self.units(closest.gap, scale) - ROUNDING * piece.last
@@ -230,7 +228,7 @@ class RetrievalGaps(Gaps):
 
         d, i = second(piece.first)
         miss = d * theta - PI - i * omega
-        tactic = f"apply (best_ceiling {whole(d, i)}); [whole | unfold ω]."
+        tactic = f"apply (best_ceiling {whole(d, i)}); [whole | show_omega]."
         yield Limit("below", 1 + cos(miss), needing(tactic, Goal(call("Rabs", miss), omega / 2)))
         yield Limit("above", 1 + cos(omega / 2), given("apply best_floor_of_letters; whole."))
         if piece.last and self.is_fixed:

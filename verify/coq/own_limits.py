@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -26,10 +26,10 @@ from ropeproof.verify.coq.limits import (
     listed,
     whole,
 )
-from ropeproof.verify.coq.terms import ZERO, Term, call, cos, number, term_of
+from ropeproof.verify.coq.terms import ZERO, NotExportedError, Term, call, cos, number, term_of
 
-MOST_TOKENS = 16
-"""For a limit over all inputs, which takes a wave for each pair."""
+MOST_ROWS, MOST_TOKENS = 128, 16
+"""The second is for a limit over all inputs, which takes a wave for each pair."""
 MOST_SPELLED = 64
 """For a floor on `best`, which takes an input with a key chosen for each distance."""
 Vector = list[Term]
@@ -91,18 +91,20 @@ class OwnGaps(Gaps):
         hints = (
             f"{theta.argument} {whole(self._scale, self.turn(theta, self._scale))} [\n    {table}]"
         )
-        return [f"assert (Described : described angles tokens {hints}).", "describe_waves tokens."]
+        return [
+            f"assert (Described : described angles tokens {hints}).",
+            "describe_waves angles tokens.",
+        ]
 
     def limits(self, reading: Reading, piece: Piece) -> Iterator[Limit]:
+        if len(self.head.head.typed.keys[0]) > MOST_ROWS:
+            raise NotExportedError(f"the head has over {MOST_ROWS} rows")
         if reading == "worst":
             yield self._worst_ceiling(piece.first)
-        if (
-            len(self._angles) > 1
-            or len(self.head.head.vocabulary) > MOST_TOKENS
-            or not self.is_fixed
-        ):
-            reason = f"one plane at one angle, and at most {MOST_TOKENS} tokens"
-            self.obstacles[f"a floor on worst, and any limit on best, need {reason}"] = None
+        if self._lacks:
+            self.obstacle = (
+                f"{self._lacks}, so only one input's gap is known, as a ceiling on worst"
+            )
         elif reading == "worst":
             yield self._worst_floor(piece)
         elif piece.last:
@@ -110,9 +112,21 @@ class OwnGaps(Gaps):
             if len(self.head.head.distinct_keys) == 1 or piece.last <= MOST_SPELLED:
                 yield self._best_floor(piece.first, piece.last)
             else:
-                self.obstacles[
-                    f"with differing keys, a floor on best goes to n = {MOST_SPELLED}"
-                ] = None
+                self.obstacle = f"with differing keys, a floor on best goes to n = {MOST_SPELLED}"
+
+    @cached_property
+    def _lacks(self) -> str | None:
+        """Why its logits cannot be given to the kernel as waves."""
+        if len(self._angles) > 1 or len(self.head.head.vocabulary) > MOST_TOKENS:
+            return f"the head has several planes, or over {MOST_TOKENS} tokens"
+        if not self.is_fixed:
+            return "θ has a range"
+        try:
+            for entry in self._vector(tuple(self.head.head.entries)):
+                self.intervals.of(entry)
+        except ValueError:
+            return "an entry has min, max, floor, ceil or tan"
+        return None
 
     def _worst_ceiling(self, n: int) -> Limit:
         closest = self.head.closest_call(n)
@@ -241,9 +255,15 @@ class OwnGaps(Gaps):
         )
 
     def _logit(self, query: int, key: int, d: int) -> Term:
-        still, planes = self._coefficients(query, key)
-        turned = zip(planes, (d * angle for angle in self._angles), strict=True)
-        return sum((a * cos(x) + b * call("sin", x) for (a, b), x in turned), still)
+        """Term for term as `rotated_product` in Bounds.v unfolds."""
+        typed = self.head.head.typed
+        q, k = self._vector(typed.queries[query]), self._vector(typed.keys[key])
+        terms = []
+        for p, angle in enumerate(self._angles):
+            c, s, (x, y) = cos(d * angle), call("sin", d * angle), q[2 * p : 2 * p + 2]
+            terms.append(k[2 * p] * (c * x - s * y) + k[2 * p + 1] * (s * x + c * y))
+        terms += [k[row] * q[row] for row in range(2 * len(terms), len(q))]
+        return reduce(lambda rest, term: term + rest, reversed(terms), ZERO)
 
     def _exact_constant(self, query: int, key: int) -> sympy.Expr | None:
         """The logit, if it is a fraction at every distance and Coq can see that."""

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import sympy
 from mpmath.ctx_iv import MPIntervalContext
 
-from ropeproof.theory import InputError
-from ropeproof.theory.exact import Sealed
+from ropeproof.theory import InputError, UnavailableError
+from ropeproof.theory.exact import Sealed, evaluate
 
-MAX_EXPONENT = 1000
+MAX_EXPONENT, LARGEST_POWER = 1000, 10**6
 Interval: TypeAlias = Any
 Box: TypeAlias = Mapping[str, Interval]
 
@@ -130,7 +130,11 @@ def term_of(formula: sympy.Expr, name_of: Callable[[str], Term] = Term) -> Term:
     if formula.is_Mul:
         return reduce(_times, map(of, formula.args))
     if formula.is_Pow:
-        return _power(of(formula.base), formula.exp, of(formula.exp))
+        exponent = evaluate(formula.exp)
+        written = of(
+            exponent if exponent.is_Integer and not formula.exp.free_symbols else formula.exp
+        )
+        return _power(of(formula.base), formula.exp, written)
     if formula.func in (sympy.Min, sympy.Max):
         extreme = "Rmin" if formula.func is sympy.Min else "Rmax"
         return reduce(lambda a, b: call(extreme, a, b), map(of, formula.args))
@@ -207,16 +211,24 @@ class Intervals:
             case "Rabs":
                 return abs(x)
             case "Rpower":
-                return iv.exp(rest[0] * iv.ln(x))
+                return self._exp(rest[0] * iv.ln(x))
             case "cos":
                 return self._cos(x)
             case "sin":
                 return iv.sin(x) if abs(x).b < 1.57 else self._cos(iv.pi / 2 - x)
             case "tan" if abs(x).b < 1.57:
                 return iv.tan(x)
-            case "sqrt" | "exp" | "ln":
+            case "exp":
+                return self._exp(x)
+            case "sqrt" | "ln":
                 return getattr(iv, kind)(x)
         raise ValueError(f"no interval for {kind}")
+
+    def _exp(self, x: Interval) -> Interval:
+        """Coq runs out of memory when it adds numbers whose sizes differ vastly."""
+        if any(LARGEST_POWER < abs(end) < self.context.inf for end in (x.a, x.b)):
+            raise UnavailableError(f"it has a power beyond e^±{LARGEST_POWER:,}. Shorten the range")
+        return self.context.exp(x)
 
     def _cos(self, x: Interval) -> Interval:
         """Past one turn, Coq goes from the middle with a slope of 1."""

@@ -29,6 +29,7 @@ KERNEL_BITS = 16
 """The kernel gets so many more, and so can follow whatever was found here."""
 _COUNTS = Term("n"), Term("m"), Term("A")
 """The statement already says that these are positive."""
+_POWERS = "a power needs a positive base in Coq, unless its exponent is a whole number"
 GAPS: dict[type[Discrepancy], type[Gaps]] = {
     IndexDiscrepancy: IndexGaps,
     RetrievalDiscrepancy: RetrievalGaps,
@@ -56,13 +57,16 @@ class Theorem:
         """It leaves n, its range as `Lengths`, and the gaps as names."""
         fixed = [str(self._name(name)) for name in self._written][::-1]
         steps = [
-            f"Ltac bits ::= constr:({self.prover.intervals.bits + KERNEL_BITS}%positive).",
             f"intros {' '.join(names for _, names in self._binders)}.",
             *[f"subst {' '.join(fixed)}."] * bool(fixed),
         ]
         if self.is_refutation:
             steps.append(f"assert (Lengths : n = {self.lengths.first}%Z) by easy; clearbody n.")
         return [*steps, "assert (Covered : (n > 1)%Z) by lia."]
+
+    @property
+    def kernel_bits(self) -> int:
+        return self.prover.intervals.bits + KERNEL_BITS
 
     @cached_property
     def prover(self) -> Prover:
@@ -106,13 +110,24 @@ class Theorem:
             )
         sides = [lesser, greater, *self.gaps.entries]
         domain = {
-            each.text: each for side in sides for part in side.walk() for each in _domain(part)
+            each.text: each
+            for side in sides
+            for part in side.walk()
+            for each in _domain(part)
+            if self._is_open(each)
         }
         values = {self._name(name): value for name, value in self.gaps.values.items()}
         return [
             each._replace(ways=tuple((steps, goal.replaced(values)) for steps, goal in each.ways))
             for each in (bound, *domain.values())
         ]
+
+    def _is_open(self, condition: Condition) -> bool:
+        """Unless it is about plain numbers and is true, or says that a count is positive."""
+        goals = [goal for _, goal in condition.ways]
+        if goals[0].slack.names:
+            return goals[0].greater not in _COUNTS
+        return not any(map(self.prover.prove, goals))
 
     def _name(self, name: str) -> Term:
         return parameter(name) if isinstance(self.head, OwnDiscrepancy) else Term(name)
@@ -158,9 +173,11 @@ def _domain(part: Term) -> Iterator[Condition]:
         divisor = part.parts[1] if part.head == "/" else cos(part.parts[0])
         above = ["apply Rgt_not_eq."], Goal(ZERO, divisor, True)
         below = ["apply Rlt_not_eq."], Goal(divisor, ZERO, True)
-        yield from [Condition(f"{divisor} <> 0", (above, below))] * (
-            bool(divisor.names) and divisor not in _COUNTS
+        yield Condition(f"{divisor} <> 0", (above, below))
+    if part.head in ("sqrt", "ln", "Rpower"):  # Rpower is exp (y * ln x)
+        base, strict = part.parts[0], part.head != "sqrt"
+        yield Condition(
+            f"0 {'<' if strict else '<='} {base}",
+            (([], Goal(ZERO, base, strict)),),
+            _POWERS if part.head == "Rpower" else None,
         )
-    if part.head in ("sqrt", "ln", "Rpower") and (base := part.parts[0]).names:
-        strict = part.head != "sqrt"
-        yield Condition(f"0 {'<' if strict else '<='} {base}", (([], Goal(ZERO, base, strict)),))

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sympy
 
@@ -133,6 +134,8 @@ class BoundResult:
     """The lengths at which the bound is proved, such as `2..53`."""
     reason: str | None
     """Why the verdict is undecided."""
+    angles: str | None = None
+    """The range of θ that was asked about, if there was one."""
 
 
 @checked
@@ -172,17 +175,17 @@ def decide_bound(
         stop = Search(subject, inequality, budget, cell).first_unproved(ranges)
     title = describe(subject, ranges.first, cell)
     method = METHOD + RULES * bool(cell or ranges.endless) + OWN * isinstance(head, OwnDiscrepancy)
+    span = cell and "..".join(str(end).replace("**", "^") for end in cell)
+    result = partial(BoundResult, inequality.text, angles=span)
     if stop is None:
         scope = f"{title}; every {'θ, and every ' * bool(cell)}n in {ranges.in_words()}"
-        return BoundResult(inequality.text, Verdict.PROVED, scope, method, None, str(ranges), None)
+        return result(Verdict.PROVED, scope, method, None, str(ranges), None)
     before = Ranges(tuple((a, min(b, stop.n - 1)) for a, b in ranges.spans if a < stop.n))
     settled = str(before) or None
     scope = f"{title}; " + (f"holds for n = {before.in_words()}; " if settled else "")
     if stop.head is None:
         scope += f"open from n = {stop.n}"
-        return BoundResult(
-            inequality.text, Verdict.UNDECIDED, scope, method, None, settled, stop.reason
-        )
+        return result(Verdict.UNDECIDED, scope, method, None, settled, stop.reason)
     witness = witness_at(stop.head, inequality, stop.n, None if cell else options)
     scope += f"fails at n = {stop.n}" + f", θ = {witness.theta}" * bool(cell)
-    return BoundResult(inequality.text, Verdict.REFUTED, scope, method, witness, settled, None)
+    return result(Verdict.REFUTED, scope, method, witness, settled, None)

@@ -29,6 +29,20 @@ OWN = {
         "w_k": [[1, 0, "0.7"], [0, 1, "-1"], [0, 1, 0], [0, 1, 0]],
         "target": {"match": {"x": ["y"], "y": ["y"]}},
     },
+    "odd": {
+        "vocabulary": ["x"],
+        "angles": ["theta"],
+        "w_q": [[0], ["max(c, 1)"]],
+        "w_k": [[0], [1]],
+        "target": {"offset": 0},
+    },
+    "signed": {
+        "vocabulary": ["x"],
+        "angles": [1],
+        "w_q": [[0], ["(-1)^c"]],
+        "w_k": [[0], [1]],
+        "target": {"offset": 0},
+    },
     "planes": {
         "vocabulary": ["x"],
         "angles": ["theta", "theta/7"],
@@ -63,7 +77,7 @@ def exported(head_named, tmp_path_factory):
         head, path = head_named(head), folder / f"my bound {next(numbers)}.v"
         result = decide_bound(head, bound, lengths, angles=angles)
         assert result.verdict == verdict
-        export_proof(path, head, result, angles)
+        export_proof(path, head, result)
         return path
 
     return export

@@ -17,13 +17,13 @@ BOUND = ["--lengths", "2..100", "--points", "2", "--bound", "worst >= 0.5/n^4"]
 
 
 def test_the_file_opens_with_the_bound_as_it_was_typed(exported):
-    path = exported("index 0.8", "worst >= 0.1/(n-1)^4 - e^-n", "2..100,1e18")
+    path = exported("index 0.8", "worst >= 0.1/(n-1)^4 - e^-n", "2..100,1e3")
     assert path.read_text().splitlines()[2:10] == [
         "Theorem bound :",
         "  let theta := 4 / 5 in",
         "  let m := 16%Z in",
         "  forall A : Z, (1 <= A)%Z ->",
-        f"  forall n : Z, (2 <= n <= 100 \\/ {10**18} <= n <= {10**18})%Z ->",
+        "  forall n : Z, (2 <= n <= 100 \\/ 1000 <= n <= 1000)%Z ->",
         "  let worst := index_worst theta m A n in",
         "  (n - 1) ^ 4 <> 0 /\\",
         "  worst >= 1 / 10 / (n - 1) ^ 4 - Rpower (exp 1) (- n).",
@@ -31,10 +31,19 @@ def test_the_file_opens_with_the_bound_as_it_was_typed(exported):
 
 
 def test_a_refutation_states_its_length_and_its_angle(exported):
-    statement, _ = read_proof(exported("index 0.8", "worst > 0", "2..inf", "0.1..1", "refuted"))
+    statement = read_proof(
+        exported("index 0.8", "worst > 0", "2..inf", "0.1..1", "refuted")
+    ).statement
     assert {"let theta := 2 / 7 * PI in", "let n := 8%Z in", "~ (worst > 0)"} <= {
         *statement.splitlines()
     }
+
+
+def test_a_range_of_angles_stays_a_range(exported):
+    path = exported("index 0.8", "worst >= theta^2/3", "2..40", "0.01..pi/30")
+    assert read_proof(path).statement.startswith(
+        "forall theta : R, 1 / 100 <= theta <= 1 / 30 * PI"
+    )
 
 
 def test_constants_are_written_out(head_named, tmp_path):
@@ -42,7 +51,7 @@ def test_constants_are_written_out(head_named, tmp_path):
     export_proof(
         tmp_path / "c.v", head, decide_bound(head, "worst <= c/n^2", [9], constants=constants)
     )
-    assert read_proof(tmp_path / "c.v")[0].endswith("worst <= 41 / 2 / n ^ 2")
+    assert read_proof(tmp_path / "c.v").statement.endswith("worst <= 41 / 2 / n ^ 2")
 
 
 def test_a_users_names_stay_apart_from_coqs(exported):
@@ -56,8 +65,10 @@ def test_a_users_names_stay_apart_from_coqs(exported):
         (["--bound", "least_beta <= log(n)/worst", "--lengths", "3..20"], "has least_beta"),
         (["--bound", "worst > 0", "--lengths", "2..9", "--angles", "0.8,0.1"], "one plane"),
         (["--bound", "worst >= 1/n^4", "--lengths", "2..inf"], "is undecided"),
-        (["--bound", "worst >= 1/n^90", "--lengths", "2..inf"], "Give a finite range"),
+        (["--bound", "worst >= 1/n^90", "--lengths", "2..inf"], "a finite range may"),
         (["--bound", "worst <= best", "--lengths", "2..9", "--theta", "1..2"], "range of angles"),
+        (["--bound", "worst >= (-1)^n - 2", "--lengths", "2..9"], "positive base"),
+        (["--bound", "worst >= 2^-n/10", "--lengths", "2..1e18"], "power beyond"),
         ([], "Give --bound"),
     ],
 )
@@ -70,9 +81,11 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_lost(cli, tmp_path, o
 @pytest.mark.parametrize(
     ("head", "bound", "lengths", "cause"),
     [
-        ("planes 0.8", "worst > 0", "2..9", "one plane at one angle"),
+        ("planes 0.8", "worst > 0", "2..9", "has several planes"),
+        ("odd 0.8 2", "worst >= -99", "2..9", "an entry has min, max"),
+        ("signed 3", "worst <= 9", "2..9", "0 < -1 .* positive base"),
         ("mixed 0.3 9", "best >= 9", "2..100", "goes to n = 64"),
-        ("previous 0.8", "worst <= 1-cos(theta)", "2..5", "at n = 2; its sides are equal"),
+        ("previous 0.8", "worst <= 1-cos(theta)", "2..5", "at n = 2; its sides may be equal"),
     ],
 )
 def test_the_limits_of_your_own_head_are_named(exported, head, bound, lengths, cause):
@@ -84,13 +97,15 @@ def test_the_command_says_that_coq_did_not_run(cli, tmp_path, previous_file):
     own = ["discrepancy", "own", previous_file, "--theta", "0.8", *BOUND]
     outcome = cli(*own, "--proof", tmp_path / "p.v")
     assert outcome.status == 0 and "Coq has not run" in outcome.out
-    assert "own_worst angles tokens n" in read_proof(tmp_path / "p.v")[0]
+    assert "own_worst angles tokens n" in read_proof(tmp_path / "p.v").statement
     assert cli(*own, "--proof", previous_file).status == 2
 
 
 def test_a_file_as_editors_save_it_is_the_same_file(exported, tmp_path):
     clean = exported("index 0.8", "worst > 0", "2..9")
-    (saved := tmp_path / "saved.v").write_text(clean.read_text(), "utf-8-sig", newline="\r\n")
+    (saved := tmp_path / "saved.v").write_text(
+        f"(* my θ *)\n\t{clean.read_text()}", "utf-8-sig", newline="\r\n"
+    )
     assert read_proof(saved) == read_proof(clean)
 
 
@@ -98,10 +113,11 @@ def test_a_file_as_editors_save_it_is_the_same_file(exported, tmp_path):
     ("old", "new", "cause"),
     [
         ("Theorem bound", "Theorem other", "one `Theorem bound"),
-        ("Theorem bound", "(*\nTheorem bound : False.\n*)\nTheorem bound", "one `Theorem bound"),
-        ("worst > 0", "(* worst > 9 *) worst > 0", "comments outside"),
-        ("worst > 0", "w\u043erst > 0", "in ASCII"),
-        ("Proof.", 'Proof. Redirect "elsewhere" Check 1.', "quotation mark"),
+        ("Theorem bound", "Axiom oops : False.\nTheorem bound", "one `Theorem bound"),
+        ("Qed.", "Qed. Theorem more : False.", "one `Theorem bound"),
+        ("worst > 0", "w\u043erst > 0", "plain ASCII"),
+        ("Qed.", "(* Qed.", "plain ASCII"),
+        ("Qed.", 'Redirect "elsewhere" Check 1. Qed.', "quotation mark"),
         ("format 1", "format 2", "Upgrade ropeproof"),
     ],
 )

@@ -22,6 +22,7 @@ BOUNDS = [
     ("index 0.8", "worst*n^2 <= 2*pi^2", "2..inf", "0..pi"),
     ("index 0.8", "worst >= theta^2/3", "2..40", "0.01..0.1"),
     ("index 0.8", "worst > 0", "2..inf"),
+    ("index 0.8", "worst <= theta^2/2 - (n-100)^(2+1) - tan(2)", "2..9", "0..pi"),
     ("index pi*(sqrt(5)-1)", "worst >= 1/n^2", "2..inf"),
     ("index 2*pi/17", "worst >= 2*sin(pi/n)^2", "17"),
     ("index 0.8", "worst > 0", "2..inf", "0.1..1", "refuted"),
@@ -47,12 +48,12 @@ def coq():
         yield started
 
 
-def compile_all(coq, texts):
+def compile_all(coq, paths):
     """In two files, since loading the library takes longer than most proofs."""
+    sources = [read_proof(path).source for path in paths]
 
     def compile_half(half):
-        bodies = (text.removeprefix(OPENING) for text in texts[half::2])
-        modules = (f"Module M{i}.\n{body}End M{i}.\n" for i, body in enumerate(bodies))
+        modules = (f"Module M{i}.\n{text}End M{i}.\n" for i, text in enumerate(sources[half::2]))
         coq.run(f"Half{half}", OPENING + "".join(modules))
 
     with ThreadPoolExecutor() as pool:
@@ -60,13 +61,14 @@ def compile_all(coq, texts):
 
 
 def test_exported_proofs_and_refutations_compile(coq, exported):
-    compile_all(coq, [exported(*case).read_text() for case in BOUNDS])
+    compile_all(coq, [exported(*case) for case in BOUNDS])
 
 
 def test_proofs_of_format_1_still_compile(coq):
     stored = sorted(Path(__file__).with_name("format-1").glob("*.v"))
     assert stored
-    compile_all(coq, [read_proof(path)[1] for path in stored])
+    compile_all(coq, stored)
+    coq.run("AsItIs", stored[0].read_text())
 
 
 def gap_of(head, reading, n):
@@ -76,62 +78,56 @@ def gap_of(head, reading, n):
 def pinned(exported, head_named, head, reading, n):
     """That the gap, as Coq defines it, is Python's to nine digits."""
     gap = gap_of(head_named(head), reading, n)
-    return exported(head, f"abs({reading} - {gap}) <= abs({gap})/10^9", [n]).read_text()
+    return exported(head, f"abs({reading} - {gap}) <= abs({gap})/10^9", [n])
 
 
 def test_coq_confirms_a_sample_of_pythons_gaps(coq, exported, head_named):
-    rng, texts = random.Random(0), []
+    rng, paths = random.Random(0), []
     for kind, size in (
         [("index", 30)] * 6 + [("retrieval", 9)] * 6 + [("previous", 0), ("mixed", 9)]
     ):
         head = f"{kind} {rng.randint(1, 3000)}/1000 {rng.randint(2, size) if size else ''}"
         n = rng.randint(2, 40 if kind == "mixed" else 10 ** rng.choice([1, 2, 6, 18]))
-        texts += [pinned(exported, head_named, head, reading, n) for reading in ("worst", "best")]
-    compile_all(coq, texts)
+        paths += [pinned(exported, head_named, head, reading, n) for reading in ("worst", "best")]
+    compile_all(coq, paths)
+
+
+def edited(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+    return read_proof(path)
 
 
 def test_a_swap_of_best_and_worst_is_caught(coq, exported, head_named):
-    text = pinned(exported, head_named, "index 0.8", "worst", 54)
+    path = pinned(exported, head_named, "index 0.8", "worst", 54)
     with pytest.raises(RejectedError):
-        coq.run("Swapped", text.replace("index_worst theta", "index_best theta"))
-
-
-def confirm(coq, path, text):
-    path.write_text(text)
-    return confirm_bound(*read_proof(path), coq)
+        confirm_bound(edited(path, "index_worst theta", "index_best theta"), coq)
 
 
 def test_a_bound_is_accepted_and_a_false_constant_in_it_is_not(coq, exported):
     path = exported("index 0.8", "worst >= 1/n^4", "2..1e18")
-    text = path.read_text()
-    assert set(AXIOMS) <= set(confirm(coq, path, text))
+    assert set(AXIOMS) <= set(confirm_bound(read_proof(path), coq))
     with pytest.raises(RejectedError, match="Numerical evaluation failed"):
-        confirm(coq, path, text.replace("worst >= 1 / n", "worst >= 100 / n"))
+        confirm_bound(edited(path, "worst >= 1 / n", "worst >= 100 / n"), coq)
 
 
-FALSE = "Theorem bound : index_worst 1 1 1 2 = 9."
-LOOP = "Unset Guard Checking. Fixpoint loop (k : nat) : False := loop k."
+LOOP = "abstract exact ((fix f (k : nat) : False := f k) O)"
 
 
 @pytest.mark.parametrize(
-    ("text", "reason"),
+    ("proof", "reason"),
     [
-        (f"{FALSE} Admitted.", "assumes Exported.bound"),
-        (
-            f"Module Uint63. Axiom oops : False. End Uint63.\n{FALSE} destruct Uint63.oops. Qed.",
-            "assumes Exported.Uint63.oops",
-        ),
-        (f"{LOOP}\n{FALSE} destruct (loop O). Qed.", "assumes Exported"),
-        (
-            f"Definition index_worst (a b c d : Z) := 9.\n{FALSE} reflexivity. Qed.",
-            "expected to have type",
-        ),
-        (f"{FALSE} Abort. Definition bound := I.", "expected to have type"),
+        ("Admitted", "incomplete proof"),
+        ("admit. Qed", "given up"),
+        (f"Unset Guard Checking. {LOOP}. Set Guard Checking. Qed", "Unset was not found"),
+        ("Axiom oops : False. exact oops. Qed", "Syntax error"),
+        ("vm_cast_no_check I. Qed", "expected to have type"),
     ],
 )
-def test_no_trick_gets_a_false_statement_accepted(coq, tmp_path, text, reason):
+def test_no_trick_proves_false(coq, tmp_path, proof, reason):
+    opening = f"{OPENING}Theorem bound : False. Proof. Ltac bits ::= constr:(64%positive)."
+    (path := tmp_path / "trick.v").write_text(f"{opening} {proof}.")
     with pytest.raises(RejectedError, match=reason):
-        confirm(coq, tmp_path / "trick.v", f"From Ropeproof Require Import Bounds.\n{text}\n")
+        confirm_bound(read_proof(path), coq)
 
 
 SMALL_THEORY = {

@@ -17,7 +17,7 @@ Proof. (* ropeproof format 1. The rest is untrusted hints. *)
   assert (Covered : (n > 1)%Z) by lia.
   lengths n Covered 10%Z 10%Z.
     contrary.
-    gap_below worst (0 * sin (4 / 5) + ((0 * sin (4 / 5) + 1 * cos (4 / 5)) * cos (1 * (4 / 5)) + (1 * sin (4 / 5) - 0 * cos (4 / 5)) * sin (1 * (4 / 5))) - (0 * sin (4 / 5) + ((0 * sin (4 / 5) + 1 * cos (4 / 5)) * cos (9 * (4 / 5)) + (1 * sin (4 / 5) - 0 * cos (4 / 5)) * sin (9 * (4 / 5))))).
+    gap_below worst (0 * (cos (1 * (4 / 5)) * sin (4 / 5) - sin (1 * (4 / 5)) * cos (4 / 5)) + 1 * (sin (1 * (4 / 5)) * sin (4 / 5) + cos (1 * (4 / 5)) * cos (4 / 5)) + 0 - (0 * (cos (9 * (4 / 5)) * sin (4 / 5) - sin (9 * (4 / 5)) * cos (4 / 5)) + 1 * (sin (9 * (4 / 5)) * sin (4 / 5) + cos (9 * (4 / 5)) * cos (4 / 5)) + 0)).
     own_ceiling (own_worst_ceiling angles tokens 0 0 0 1 9 10).
     intros worst_room ?.
     estimate.
