@@ -28,6 +28,7 @@ from ropeproof.verify.cli.commands import (
     verify,
 )
 from ropeproof.verify.cli.output import never_silent, progress, say
+from ropeproof.verify.cli.overview import Overview
 from ropeproof.verify.places import check_places, expanded, with_revision
 
 WRITTEN = {
@@ -41,7 +42,9 @@ MODELS = ("model", "config")
 FAILED, BAD_INPUT = 1, 2
 _TYPER_INTERRUPTED = 130
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Overview, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 
 
 class Command(TyperCommand):

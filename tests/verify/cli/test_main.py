@@ -15,11 +15,15 @@ MANUAL = Path(__file__).parents[3] / "docs" / "commands.md"
 
 
 def test_help_lists_every_command_in_the_manuals_order(cli):
-    listed = re.findall(r"^  (\w+)", cli("--help").out.partition("Commands:")[2], re.M)
-    documented = re.findall(r"^\| \[`(\w+)", MANUAL.read_text(encoding="utf-8"), re.M)
+    shown = cli("--help").out
+    assert max(map(len, shown.splitlines())) <= 80 and "..." not in shown.partition("\n")[2]
+    listed = re.findall(
+        r"^  (\w[\w-]*)", shown.partition("Options:")[2].partition("Terms:")[0], re.M
+    )
+    documented = re.findall(r"^\| \[`([\w-]+)", MANUAL.read_text(encoding="utf-8"), re.M)
     assert listed == list(dict.fromkeys(documented))
     modules = pkgutil.iter_modules(commands.__path__)
-    assert set(listed) == {module.name.partition("_")[0] for module in modules}
+    assert set(listed) == {module.name.replace("_", "-") for module in modules}
 
 
 def test_the_version_is_the_projects(cli):
