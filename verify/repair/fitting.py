@@ -46,6 +46,7 @@ class Fit:
     """(layers, heads, distances) logits of windows that are not yet written into the weights."""
     spare: float = 0
     """What the path's keys must lead by beyond `MARGIN`."""
+    leak_weight: float = LEAK_WEIGHT
     hard: list[Sketches] = field(default_factory=list)
     """Groups of sketches that have been hard, which the fit keeps coming back to."""
 
@@ -80,7 +81,7 @@ class Fit:
         logits, leaks = self.answer(sketches)
         answers = torch.as_tensor(sketches.answers, device=logits.device)
         logits = logits - MARGIN * one_hot(answers, logits.shape[-1])
-        return cross_entropy(logits, answers, reduction="none") + LEAK_WEIGHT * leaks
+        return cross_entropy(logits, answers, reduction="none") + self.leak_weight * leaks
 
     def answer(self, sketches: Sketches) -> tuple[Tensor, Tensor]:
         """The last logits, and the mean over heads of the leak from the path's positions."""

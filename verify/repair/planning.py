@@ -38,6 +38,8 @@ DEPTH = 300.0
 """How far a window lowers far logits: several times the span of trained ones."""
 WINDOW_CROWD = 4
 """Inside a window, counts are only a margin of safety."""
+DEEP_LEAK_WEIGHT = 1.0
+"""With a lower one, rare patterns of pointers still draw a deep number model off its path."""
 PROOF_ROUNDING = 8e-5
 """What a proof allows for float32 between two logits, as a share of the window's β."""
 LEAST_NORM_GAIN = 1e-3
@@ -164,8 +166,10 @@ def _behind_windows(model: TaskModel, task: Task, windows: Windows, length: int)
         by_distance[layer, head] = torch.as_tensor(logits)
     reach = max((window.reach for _, window in _each(windows)), default=length)
     beta = max((sum(window.heights) for _, window in _each(windows)), default=0)
-    spare = PROOF_ROUNDING * beta if len(layouts) == 1 else 0
-    return Fit(cleared, task, min(length, reach + task.length), WINDOW_CROWD, by_distance, spare)
+    fit = Fit(cleared, task, min(length, reach + task.length), WINDOW_CROWD, by_distance)
+    if len(layouts) == 1:
+        return replace(fit, spare=PROOF_ROUNDING * beta)
+    return replace(fit, leak_weight=DEEP_LEAK_WEIGHT)
 
 
 def _grafted(model: TaskModel, windows: Windows) -> TaskModel:
