@@ -1,8 +1,10 @@
 """The mathematics of attention under RoPE. Nothing here imports torch."""
 
 from ropeproof.theory.discrepancy import (
+    ClosestCall,
     Discrepancy,
     IndexDiscrepancy,
+    Key,
     RetrievalDiscrepancy,
     ShiftedPlane,
     dirichlet_bound,
@@ -34,7 +36,17 @@ from ropeproof.theory.functions import (
     retrieval_target,
     wanted,
 )
-from ropeproof.theory.own import HEAD_FORMAT, LogitFormula, Matrices, OwnDiscrepancy, OwnHead, Query
+from ropeproof.theory.own import (
+    HEAD_FORMAT,
+    Call,
+    Lazy,
+    LogitFormula,
+    Matrices,
+    OwnDiscrepancy,
+    OwnHead,
+    Placed,
+    Query,
+)
 from ropeproof.theory.ranges import (
     MAX_LENGTH,
     MAX_SEED,
@@ -95,7 +107,9 @@ __all__ = [
     "TASKS",
     "BaseTask",
     "Batch",
+    "Call",
     "Choices",
+    "ClosestCall",
     "CustomTask",
     "Discrepancy",
     "Floats",
@@ -105,6 +119,8 @@ __all__ = [
     "InputError",
     "InputWarning",
     "Instances",
+    "Key",
+    "Lazy",
     "Lengths",
     "LetterTask",
     "Limits",
@@ -115,6 +131,7 @@ __all__ = [
     "NumberTask",
     "OwnDiscrepancy",
     "OwnHead",
+    "Placed",
     "Placement",
     "Planes",
     "Query",

@@ -2,11 +2,12 @@
 
 from ropeproof.theory.own.gaps import Call, OwnDiscrepancy
 from ropeproof.theory.own.heads import HEAD_FORMAT, LogitFormula, OwnHead, Query
-from ropeproof.theory.own.logits import Matrices, Placed, coefficients_of
+from ropeproof.theory.own.logits import Lazy, Matrices, Placed, coefficients_of
 
 __all__ = [
     "HEAD_FORMAT",
     "Call",
+    "Lazy",
     "LogitFormula",
     "Matrices",
     "OwnDiscrepancy",

@@ -192,4 +192,6 @@ def test_long_work_says_how_far_it_has_come(cli, folders, tmp_path, monkeypatch)
     (path := tmp_path / "inputs.txt").write_text("a b c d 2\nb c d e 1\n")
     lines = cli("heads", folders / "number", "--inputs", path, "--positions", "all").err
     assert "50.0% done" in lines.splitlines()[0] and lines.count("Scoring the heads: ") == 6
-    assert "Scoring the heads: 100.0%" in lines and "Matching the heads: 100.0%" in lines
+    assert "Scoring the heads: 100.0%" in lines  # the same pass matches them
+    on_task = cli("heads", folders / "number", "--task", "number", "--samples", 8).err
+    assert "Matching the heads: 100.0%" in on_task

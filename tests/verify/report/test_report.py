@@ -32,7 +32,7 @@ def test_the_findings(whole_report):
     assert (len(printed), printed.count("refuted")) == (12, 5)
     page = (folder / "index.html").read_text(encoding="utf-8")
     assert "12 claims that the paper prints, 7 are proved and 5 are false as printed" in page
-    assert "14 of the 15 proofs rest" in page
+    assert "15 of the 15 proofs cite theorems in Coq. Its kernel did not run here" in page
     assert not re.search(r"[a-z]\.[A-Z][a-z]+ ", page), "two sentences run together"
     assert json.loads((folder / "results.json").read_text())["models"] == result["models"]
     for model, construction in zip(result["models"], ["index", "retrieval"], strict=True):
