@@ -52,11 +52,11 @@ class Proof:
         return "\n".join(
             [
                 "From Ropeproof Require Import Bounds.",
-                f"Definition claimed : Prop := ({self.statement}).",
+                f"Definition claimed : Prop := ( {self.statement}).",  # (* opens a comment
                 "From Ropeproof Require Import Hints Bounds.",
                 f"Ltac bits ::= constr:({self.bits}%positive).",
                 "Theorem bound : claimed. Proof. cbv delta [claimed].",
-                *(f"1: ({tactic})." for tactic in self.tactics),
+                *(f"1: ( {tactic})." for tactic in self.tactics),
                 "Qed.\n",
             ]
         )
@@ -106,7 +106,10 @@ def read_proof(path: str | Path) -> Proof:
 
 
 def confirm_bound(proof: Proof, coq: Kernel) -> tuple[str, ...]:
-    coq.run("Exported", proof.source)
+    try:
+        coq.run("Exported", proof.source)
+    except RejectedError as error:  # its line numbers are not those of the user's file
+        raise RejectedError(re.sub(r'^File "\./Exported\.v".*?Error: ', "", str(error))) from None
     return coq.assumptions(
         "From Ropeproof Require Exported.\nDefinition checked := Exported.bound."
     )

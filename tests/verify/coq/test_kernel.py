@@ -120,6 +120,7 @@ LOOP = "abstract exact ((fix f (k : nat) : False := f k) O)"
         ("admit. Qed", "given up"),
         (f"Unset Guard Checking. {LOOP}. Set Guard Checking. Qed", "Unset was not found"),
         ("Axiom oops : False. exact oops. Qed", "Syntax error"),
+        ("* hidden. *) (idtac. Qed", "Syntax error"),
         ("vm_cast_no_check I. Qed", "expected to have type"),
     ],
 )
