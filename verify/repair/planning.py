@@ -39,7 +39,7 @@ DEPTH = 300.0
 WINDOW_CROWD = 4
 """Inside a window, counts are only a margin of safety."""
 DEEP_LEAK_WEIGHT = 1.0
-"""With a lower one, rare patterns of pointers still draw a deep number model off its path."""
+"""Against rare patterns of pointers that draw a deep model off its path. It helps only some."""
 PROOF_ROUNDING = 8e-5
 """What a proof allows for float32 between two logits, as a share of the window's β."""
 LEAST_NORM_GAIN = 1e-3
