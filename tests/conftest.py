@@ -3,11 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
+from rich.cells import cell_len
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in parallel processes
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -19,9 +22,17 @@ settings.load_profile("seeded")
 
 @dataclass(frozen=True)
 class Outcome:
+    """`out` and `err` have their prose unwrapped, to be searched. `shown` is `out` as printed."""
+
     status: int
     out: str
     err: str
+    shown: str
+
+    @property
+    def answer(self):
+        """What the command leads with."""
+        return self.out.partition("\n")[0]
 
     @property
     def json(self):
@@ -34,15 +45,38 @@ class Outcome:
 
 @pytest.fixture
 def cli(capsys):
-    """Run `ropeproof` with the given arguments, in this process."""
+    """Run `ropeproof` in this process, and check that what it prints fits 80 columns."""
+    from ropeproof.verify.cli import output
     from ropeproof.verify.cli.main import main
 
     def run(*arguments):
+        arguments = [str(argument) for argument in arguments]
         capsys.readouterr()
-        status = main([str(argument) for argument in arguments])
-        return Outcome(status, *capsys.readouterr())
+        with _noting(output, "_wrapped") as prose, _noting(output, "_set_off") as whole:
+            status = main(arguments)
+        out, err = shown, _ = capsys.readouterr()
+        if "--json" not in arguments:
+            copied = "\n".join(whole).split("\n")
+            wide = [line for line in shown.split("\n") if cell_len(line) > 80]
+            assert not [line for line in wide if line not in copied and " " in line.strip()]
+        for wrapped in sorted(prose, key=len, reverse=True):
+            out, err = (text.replace(wrapped, prose[wrapped]) for text in (out, err))
+        return Outcome(status, out, err, shown)
 
     return run
+
+
+@contextmanager
+def _noting(module, name):
+    """What a function of a text returned, and for which text."""
+    function, texts = getattr(module, name), {}
+
+    def noted(text, *more):
+        texts[result := function(text, *more)] = text
+        return result
+
+    with mock.patch.object(module, name, noted):
+        yield texts
 
 
 @pytest.fixture(scope="session")

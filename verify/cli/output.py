@@ -1,40 +1,39 @@
 """What commands print: results on standard output, progress on standard error."""
 
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
+from ropeproof.verify.cli import layout
 from ropeproof.verify.serialise import plain, stream_json
 
 SCHEMA = 1
-UNFOLDED_WIDTH = 200
+WIDTH = 80
 LONGEST_SILENCE = 30
 """In seconds."""
 
 _spoke = threading.Event()
 
 
-def _console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = UNFOLDED_WIDTH
-    return console
-
-
 def say(text: str = "") -> None:
-    _console().print(text, soft_wrap=True)
+    """Prose, wrapped at spaces."""
+    _print(_wrapped(text, _width()))
+
+
+def say_whole(text: str) -> None:
+    """What is to be copied, such as a command or a witness: indented, and never broken."""
+    _print(_set_off(text))
 
 
 def progress(text: str) -> None:
     _spoke.set()
-    _console(stderr=True).print(text, soft_wrap=True)
+    _print(_wrapped(text, _width(stderr=True)), stderr=True)
 
 
 @contextmanager
@@ -63,17 +62,36 @@ def print_json(settings: Mapping[str, Any], result: Any) -> None:
     )
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 4) -> None:
-    """Floats get `digits` significant digits, and None a dash."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(column, overflow="fold")
-    for row in rows:
-        table.add_row(*(_cell(value, digits) for value in row))
-    _console().print(table)
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 4, keys: int = 1
+) -> None:
+    """Floats get `digits` significant digits, and None a dash.
+
+    A table that is too wide comes in blocks, each of which starts with the first `keys` columns.
+    """
+    cells = [[_cell(value, digits) for value in row] for row in rows]
+    rule = "-" if Console().options.ascii_only else "─"
+    _print("\n".join(layout.table([columns, *cells], _width(), keys, rule)))
 
 
 def _cell(value: Any, digits: int) -> str:
     if value is None:
         return "-"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def _wrapped(text: str, width: int) -> str:
+    return "\n".join(part for line in text.split("\n") for part in layout.wrap(line, width))
+
+
+def _set_off(text: str) -> str:
+    return textwrap.indent(text, "  ")
+
+
+def _width(stderr: bool = False) -> int:
+    console = Console(stderr=stderr)
+    return min(console.width, WIDTH) if console.is_terminal else WIDTH
+
+
+def _print(text: str, stderr: bool = False) -> None:
+    Console(stderr=stderr, markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
