@@ -59,6 +59,7 @@ from ropeproof.theory.ranges import (
     parse_ranges,
     parse_whole,
 )
+from ropeproof.theory.results import Result, ResultList, array_rows
 from ropeproof.theory.rope import MAX_PLANES, Planes, Rope, Weight
 from ropeproof.theory.strategies import (
     LENGTHS,
@@ -136,6 +137,8 @@ __all__ = [
     "Planes",
     "Query",
     "Ranges",
+    "Result",
+    "ResultList",
     "RetrievalDiscrepancy",
     "Rope",
     "RunError",
@@ -146,6 +149,7 @@ __all__ = [
     "UnavailableError",
     "UndecidedError",
     "Weight",
+    "array_rows",
     "checked",
     "dirichlet_bound",
     "enclose",

@@ -93,5 +93,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"This needs the {extra} extra, since {module} is not installed.\n"
-            f'In a clone of ropeproof, run: pip install ".[{extra}]"'
+            f'Run pip install "ropeproof[{extra}]", or in a clone: pip install ".[{extra}]"'
         ) from error

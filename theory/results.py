@@ -1,0 +1,232 @@
+"""How a result shows itself: a short repr, a table in a notebook, and a pandas DataFrame."""
+
+import dataclasses
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
+
+import numpy as np
+import sympy
+
+from ropeproof.theory.errors import require
+
+if TYPE_CHECKING:
+    import pandas
+
+T = TypeVar("T")
+
+REPR_WIDTH = 180
+SHOWN_ROWS, SHOWN_COLUMNS = 40, 24
+_REPR_VALUE, _CELL, _FACT = 48, 100, 1000
+"""The characters that one value may take: in a repr, in a row, and on a line of its own."""
+
+
+class Result:
+    """A base for what a function returns. A subclass says what its rows are in `table`.
+
+    `repr` is a line or two, and `str` has every field in full.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]  # or @dataclass writes its own
+
+    def table(self) -> Sequence[Any]:
+        """Its rows, as dataclasses or mappings: the field `rows`, or else itself as one row."""
+        return _fields(self).get("rows", [self])  # type: ignore[no-any-return]
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """`table` as a DataFrame. A nested record gives a column a field, such as `witness_n`."""
+        rows = [_flat(row) for row in self.table()]
+        frame: pandas.DataFrame = require("pandas", "pandas").DataFrame(rows)
+        return frame
+
+    def __repr__(self) -> str:
+        text = f"{type(self).__name__}("
+        for index, (name, value) in enumerate(_fields(self).items()):
+            item = f"{', ' if index else ''}{name}={_brief(value, _REPR_VALUE)}"
+            if len(text) + len(item) > REPR_WIDTH:
+                return f"{text}, …)"
+            text += item
+        return f"{text})"
+
+    def __str__(self) -> str:
+        return _in_full(self)
+
+    def _repr_html_(self) -> str:
+        # These two classes keep MathJax 2 and 3 from reading `$` in users' text.
+        title = f"<b>{html.escape(_name(self))}</b>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{title}{_html(self, depth=2)}</div>'
+
+
+class ResultList(Result, list[T]):
+    """A list of results that shows and converts as one table, a row for each."""
+
+    def table(self) -> Sequence[Any]:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{_name(self)}>"
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> "ResultList[T]": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "T | ResultList[T]":
+        if isinstance(index, slice):
+            return ResultList(super().__getitem__(index))
+        return super().__getitem__(index)
+
+
+def array_rows(axes: Sequence[str], **columns: Any) -> list[dict[str, Any]]:
+    """A row for each entry of equally shaped arrays or tensors.
+
+    `axes` names the last axes. Any before them are `batch`, or `batch_0`, `batch_1` and so on.
+    """
+    arrays = {name: np.array(array.tolist(), dtype=object) for name, array in columns.items()}
+    shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    extra = len(shape) - len(axes)
+    names = [*(["batch"] if extra == 1 else (f"batch_{k}" for k in range(extra))), *axes]
+    arrays = {name: np.broadcast_to(array, shape) for name, array in arrays.items()}
+    return [
+        dict(zip(names, index, strict=True)) | {name: a[index] for name, a in arrays.items()}
+        for index in np.ndindex(shape)
+    ]
+
+
+def _is_record(value: Any) -> bool:
+    return dataclasses.is_dataclass(value) and not isinstance(value, type)
+
+
+def _is_scalar(value: Any) -> bool:
+    return value is None or isinstance(value, str | Number | np.generic | sympy.Expr)
+
+
+def _are_records(value: Any) -> bool:
+    is_filled = isinstance(value, list | tuple) and len(value) > 0
+    return is_filled and (_is_record(value[0]) or isinstance(value[0], Mapping))
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """As in the JSON: without `repr=False` fields, and `break_` as `break`."""
+    if isinstance(value, Mapping):
+        return {str(key): item for key, item in value.items()}
+    if _is_record(value):
+        names = [field.name for field in dataclasses.fields(value) if field.repr]
+    else:
+        names = list(vars(value))
+    return {n.removesuffix("_"): getattr(value, n) for n in names if not n.startswith("_")}
+
+
+def _flat(row: Any, prefix: str = "") -> dict[str, Any]:
+    """Its scalars and its lists of them. Arrays, models and lists of records are left out."""
+    cells: dict[str, Any] = {}
+    for name, value in _fields(row).items():
+        if _is_record(value) or isinstance(value, Mapping):
+            cells |= _flat(value, f"{prefix}{name}_")
+        elif isinstance(value, str):
+            cells[prefix + name] = str(value)  # a Verdict becomes its word
+        elif _is_scalar(value) or (isinstance(value, list | tuple) and not _are_records(value)):
+            cells[prefix + name] = value
+    return cells
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, list | tuple):
+        return type(value).__name__
+    return f"{len(value):,} × {type(value[0]).__name__}" if value else "no results"
+
+
+def _brief(value: Any, width: int) -> str:
+    if isinstance(value, str):
+        return repr(_cut(str(value), width))
+    if isinstance(value, float | np.floating):
+        return str(float(f"{value:.6g}"))
+    if _is_scalar(value) or isinstance(value, range):
+        return _cut(str(value), width)
+    if hasattr(value, "shape"):
+        return f"<array of shape {tuple(value.shape)}>"
+    if isinstance(value, Mapping):
+        items = (f"{_brief(key, width)}: {_brief(item, width)}" for key, item in value.items())
+        return f"{{{_joined(items, len(value), width)}}}"
+    if isinstance(value, list | tuple) and not _are_records(value):
+        return f"[{_joined((_brief(item, width) for item in value), len(value), width)}]"
+    return f"<{_name(value)}>"
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def _joined(items: Iterable[str], count: int, width: int) -> str:
+    shown: list[str] = []
+    for item in items:
+        if len(", ".join([*shown, item])) > width:
+            return ", ".join([*shown, f"… {count:,} in all"])
+        shown.append(item)
+    return ", ".join(shown)
+
+
+def _in_full(value: Any) -> str:
+    """The repr that a plain dataclass or list would have."""
+    if isinstance(value, Result) and dataclasses.is_dataclass(value):
+        names = (field.name for field in dataclasses.fields(value) if field.repr)
+        items = (f"{name}={_in_full(getattr(value, name))}" for name in names)
+        return f"{type(value).__qualname__}({', '.join(items)})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_in_full, value))}]"
+    if type(value) is tuple:
+        return f"({', '.join(map(_in_full, value))}{',' * (len(value) == 1)})"
+    return repr(value)
+
+
+def _html(value: Any, depth: int) -> str:
+    """A line for each field, with records folded `depth` deep, and then the rows."""
+    if isinstance(value, list | tuple):
+        return _grid(value)
+    rows = value.table() if isinstance(value, Result) else [value]
+    lines = [
+        f"<tr>{_cell(name, tag='th')}{_fact(item, depth)}</tr>"
+        for name, item in _fields(value).items()
+        if item is not rows and item is not None and not (type(item) in _EMPTIED and not item)
+    ]
+    is_own_row = len(rows) == 1 and rows[0] is value
+    return f"<table>{''.join(lines)}</table>" + ("" if is_own_row else _grid(rows))
+
+
+_EMPTIED = (list, tuple, dict)
+
+
+def _fact(value: Any, depth: int) -> str:
+    if not (depth and (_is_record(value) or _are_records(value))):
+        return _cell(value, _FACT)
+    folded = f"<summary>{html.escape(_name(value))}</summary>{_html(value, depth - 1)}"
+    return f'<td style="text-align:left"><details>{folded}</details></td>'
+
+
+def _grid(rows: Sequence[Any]) -> str:
+    shown = [_flat(row) for row in rows[:SHOWN_ROWS]]
+    names = {name: None for row in shown for name in row}
+    filled = [name for name in names if any(row.get(name) not in (None, (), []) for row in shown)]
+    columns = filled[:SHOWN_COLUMNS]
+    head = "".join(_cell(name, tag="th") for name in columns)
+    body = "".join(f"<tr>{''.join(_cell(row.get(c)) for c in columns)}</tr>" for row in shown)
+    cuts = [
+        f"{part:,} of {whole:,} {what}"
+        for part, whole, what in [
+            (len(shown), len(rows), "rows"),
+            (len(columns), len(filled), "columns"),
+        ]
+        if part < whole
+    ]
+    note = f"<p>The first {' and '.join(cuts)}. to_pandas() has them all.</p>" if cuts else ""
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div style="overflow-x:auto">{table}</div>{note}' if shown else ""
+
+
+def _cell(value: Any, width: int = _CELL, tag: str = "td") -> str:
+    text = "" if value is None else _cut(value, width) if isinstance(value, str) else None
+    shown = html.escape(_brief(value, width // 2) if text is None else text)
+    side = "right" if isinstance(value, Number) and width == _CELL else "left"
+    return f'<{tag} style="text-align:{side};white-space:pre-wrap">{shown}</{tag}>'
