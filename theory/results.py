@@ -4,15 +4,12 @@ import dataclasses
 import html
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
+from typing import Any, SupportsIndex, TypeVar, overload
 
 import numpy as np
 import sympy
 
 from ropeproof.theory.errors import require
-
-if TYPE_CHECKING:
-    import pandas
 
 T = TypeVar("T")
 
@@ -36,11 +33,9 @@ class Result:
         """Its rows, as dataclasses or mappings: the field `rows`, or else itself as one row."""
         return _fields(self).get("rows", [self])  # type: ignore[no-any-return]
 
-    def to_pandas(self) -> "pandas.DataFrame":
+    def to_pandas(self) -> Any:
         """`table` as a DataFrame. A nested record gives a column a field, such as `witness_n`."""
-        rows = [_flat(row) for row in self.table()]
-        frame: pandas.DataFrame = require("pandas", "pandas").DataFrame(rows)
-        return frame
+        return require("pandas", "pandas").DataFrame([_flat(row) for row in self.table()])
 
     def __repr__(self) -> str:
         text = f"{type(self).__name__}("
