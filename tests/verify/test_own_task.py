@@ -21,7 +21,7 @@ from ropeproof.verify.training import read_run, recipe_for, sweep, train
 
 pytestmark = pytest.mark.xdist_group("own task")
 
-PAGE = (Path(__file__).parents[2] / "docs/own-task.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/manual/task.md").read_text(encoding="utf-8")
 RECALL, COMMANDS = (re.search(f"```{kind}\n(.*?)```", PAGE, re.S)[1] for kind in ("python", "sh"))
 TRAIN, HEADS, GAP, LENGTHS, CERTIFY = (shlex.split(line)[1:] for line in COMMANDS.splitlines())
 

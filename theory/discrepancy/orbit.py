@@ -1,6 +1,6 @@
 """The extreme keys of a one-plane head, in O(log n) steps of whole-number arithmetic.
 
-docs/discrepancy.md has the argument for why a few candidates hold the extremes.
+docs/theory/gaps.md has the argument for why a few candidates hold the extremes.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """How closely the multiples of an angle can, and must, return to a whole turn.
 
-These hold at every length. docs/every-length.md has the arguments.
+These hold at every length. docs/theory/every-length.md has the arguments.
 """
 
 import math

@@ -1,7 +1,7 @@
 """The gaps of a head of your own, over all inputs of each length.
 
 Once the query, the wanted key and its distance are chosen, every other position is free. So only
-the few most extreme distances matter. docs/own-head.md has the arguments.
+the few most extreme distances matter. docs/theory/gaps.md has the arguments.
 """
 
 import math

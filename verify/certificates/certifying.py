@@ -69,7 +69,7 @@ def certify(
     if proof.length:
         _check_agreement(model, proof.length, witness)
     if proof.length or proof.first_layer:
-        method += " The proof rests on a written argument (docs/certificates.md), and not on Coq."
+        method += " The proof rests on a written argument (docs/theory/certificates.md), not Coq."
     proved = Verdict.PROVED if proof.length == longest else Verdict.UNDECIDED
     return Certificate(
         verdict=Verdict.REFUTED if witness else proved,

@@ -152,4 +152,4 @@ def _hardest_for_retrieval(subject: PaperHead, n: int) -> Iterator[Hardest]:
 
 
 _HARDEST = {"index": _hardest_for_index, "retrieval": _hardest_for_retrieval}
-"""The inputs of "The least β" in docs/theory.md: one wrong token fills all that it can."""
+"""The inputs of "The least β" in docs/theory/theory.md: one wrong token fills all that it can."""

@@ -15,6 +15,7 @@ from ropeproof.theory import (
     Lengths,
     OwnDiscrepancy,
     Ranges,
+    Result,
     UnavailableError,
     UndecidedError,
     checked,
@@ -40,17 +41,17 @@ BUDGET = 40_000
 METHOD = (
     "Arb balls over spans of lengths, and exact cancellation where the sides meet. The closed "
     "forms, and that the gaps fall and the least β rises with n, rest on the written arguments in "
-    "docs/discrepancy.md. Coq did not run; --proof exports what it can check."
+    "docs/theory/every-length.md. Coq did not run; --proof exports what it can check."
 )
 RULES = (
     " Lengths without end and ranges of angles rest on the floors and ceilings of "
-    "docs/every-length.md."
+    "docs/theory/every-length.md."
 )
-OWN = " This head's gaps rest on the arguments in docs/own-head.md; its best may rise with n."
+OWN = " This head's gaps rest on the arguments in docs/theory/gaps.md; its best may rise with n."
 
 
 @dataclass(frozen=True)
-class Witness:
+class Witness(Result):
     n: int
     lesser: float
     """The side that should have been the lesser. Infinite for a least β that does not exist."""
@@ -124,7 +125,7 @@ def _command(head: Discrepancy, claim: Inequality, n: int, options: str | None) 
 
 
 @dataclass(frozen=True)
-class BoundResult:
+class BoundResult(Result):
     claim: str
     verdict: Verdict
     scope: str

@@ -1,6 +1,6 @@
 """All that a certificate's `proved` trusts. It searches for nothing, and runs no model.
 
-Start at `proving.py`. docs/certificates.md has the arguments, and the order in which to read.
+Start at `proving.py`. docs/theory/certificates.md has the arguments, and a reading order.
 """
 
 from ropeproof.verify.proof.family import ABSENT, Family

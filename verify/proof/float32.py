@@ -2,7 +2,7 @@
 
 Given intervals that contain a step's float32 inputs, each function returns intervals that contain
 its float32 outputs, and the exact real outputs too. A possible overflow makes them unknown (NaN).
-The bounds are derived in docs/certificates.md, from `ASSUMPTIONS`.
+The bounds are derived in docs/theory/certificates.md, from `ASSUMPTIONS`.
 """
 
 from collections.abc import Callable

@@ -61,7 +61,7 @@ def check_bound(
     of an input should attend to. `inputs` and `lengths` may be functions of the parameters too.
 
     A `target` such as `{"offset": 1}`, or a head's JSON file, covers all inputs at once, and
-    `theta="0.1..1"` all those angles. Otherwise a pass is only `checked`: see docs/own-bounds.md.
+    `theta="0.1..1"` all those angles. Otherwise a pass is only `checked`: docs/manual/bound.md.
     """
     __tracebackhide__ = True
     if not isinstance(bound, str):

@@ -146,7 +146,7 @@ def test_json_has_the_fixed_keys(claims):
 
 
 def test_the_errata_give_each_witnesss_command(claims):
-    errata = (DOCS / "errata.md").read_text(encoding="utf-8")
+    errata = (DOCS / "theory/errata.md").read_text(encoding="utf-8")
     assert not [c.id for c in claims.values() if c.witness and c.witness.replay not in errata]
 
 

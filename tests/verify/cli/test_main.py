@@ -11,7 +11,7 @@ import typer
 from ropeproof.verify.cli import commands, options, output
 from ropeproof.verify.cli.main import main
 
-MANUAL = Path(__file__).parents[3] / "docs" / "commands.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/commands.md"
 
 
 def test_help_lists_every_command_in_the_manuals_order(cli):
@@ -27,7 +27,7 @@ def test_help_lists_every_command_in_the_manuals_order(cli):
 
 
 def test_the_version_is_the_projects(cli):
-    project = tomllib.loads((MANUAL.parents[1] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((MANUAL.parents[2] / "pyproject.toml").read_text())["project"]
     assert cli("--version").out == f"ropeproof {project['version']}\n"
 
 

@@ -12,7 +12,8 @@ from ropeproof.verify.properties import BoundError, angles, check_bound
 
 DOCS = Path(__file__).parents[3] / "docs"
 PAGES = "".join(
-    (DOCS / name).read_text(encoding="utf-8") for name in ("own-head.md", "every-length.md")
+    (DOCS / name).read_text(encoding="utf-8")
+    for name in ("manual/head.md", "theory/every-length.md")
 )
 PREVIOUS = json.loads(re.search(r"```json\n(.*?)```", PAGES, re.S)[1])
 OWN = "discrepancy", "own", "previous.json", "--theta", "0.8"
