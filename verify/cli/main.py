@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 import typer
-from typer.core import TyperCommand
 
 from ropeproof.theory import MAX_LENGTH, InputError, InputWarning, RunError, parse_whole, task_file
 from ropeproof.verify.cli.commands import (
@@ -27,6 +26,7 @@ from ropeproof.verify.cli.commands import (
     train,
     verify,
 )
+from ropeproof.verify.cli.explaining import ExplainedCommand
 from ropeproof.verify.cli.output import never_silent, progress, say
 from ropeproof.verify.cli.overview import Overview
 from ropeproof.verify.places import check_places, expanded, with_revision
@@ -47,7 +47,7 @@ app = typer.Typer(
 )
 
 
-class Command(TyperCommand):
+class Command(ExplainedCommand):
     """Any path that is not `--out` or one of `WRITTEN` counts as an input, and is protected.
 
     `--revision` is joined to the model's name here, so no command reads it.

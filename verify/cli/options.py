@@ -42,7 +42,10 @@ def seeds_to_run(text: str) -> list[int]:
 
 
 Model = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A folder, a hub name, or 'reference'.")
+    str,
+    typer.Argument(
+        metavar="MODEL", help="A folder, a hub name, or 'reference' for the task's bundled model."
+    ),
 ]
 Revision = Annotated[
     str | None,
@@ -55,7 +58,7 @@ _TASK = typer.Option("--task", metavar="TASK", help=f"The model's task: {_TASKS}
 TaskOption = Annotated[str, _TASK]
 OptionalTask = Annotated[str | None, _TASK]
 
-_LENGTHS = typer.Option("--lengths", help="A list or a range, such as 17,100,1e3 or 17..1e3.")
+_LENGTHS = typer.Option("--lengths", help="A list or a range, such as 128,512 or 128..1e3.")
 OptionalLengths = Annotated[str | None, _LENGTHS]
 
 _MAX_LENGTH = typer.Option(
@@ -87,7 +90,7 @@ Hops = Annotated[
 ]
 Answer = Annotated[
     Placement,
-    typer.Option("--answer", help="Among the last 8 targets, or at any that the task allows."),
+    typer.Option("--answer", help="Where the answer lies: among the last 8 candidates, or at any."),
 ]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
 OptionalSeed = Annotated[
@@ -98,8 +101,10 @@ Seed = Annotated[int, typer.Option("--seed", min=0, max=MAX_SEED, help="Seed of 
 Samples = Annotated[
     int, typer.Option("--samples", min=1, max=MAX_SAMPLES, help="How many inputs to sample.")
 ]
-Csv = Annotated[Path | None, typer.Option("--csv", help="Save the table.")]
-Plot = Annotated[Path | None, typer.Option("--plot", help="Save a PNG, SVG or PDF picture.")]
+Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Save the table.")]
+Plot = Annotated[
+    Path | None, typer.Option("--plot", metavar="FILE", help="Save a PNG, SVG or PDF picture.")
+]
 Width = Annotated[
     float | None,
     typer.Option("--width", min=2, max=20, metavar="INCHES", help="The plot's width, such as 3.3."),

@@ -23,13 +23,23 @@ def build(
     out: options.Out,
     hops: Annotated[int, typer.Option(min=1, help="The most hops; one layer each.")] = 4,
     one_plane: Annotated[
-        bool, typer.Option("--one-plane", help="The paper's own heads, which break.")
+        bool,
+        typer.Option("--one-plane", help="The paper's own heads, on one RoPE plane. They break."),
     ] = False,
-    theta: Annotated[str | None, typer.Option(help="Their angle [0.8; 0.0027].")] = None,
+    theta: Annotated[
+        str | None, typer.Option(help="Their angle [number 0.8; letter 0.0027].")
+    ] = None,
     csv: options.Csv = None,
     as_json: options.Json = False,
 ) -> None:
-    """Build a stock GPT-J that is certified on every instance up to a length."""
+    """Write a model by hand that is proved right up to a length.
+
+    It is an ordinary GPT-J with no training: each layer is one construction. Its weights are
+    certified on every instance of the task before they are saved.
+
+    Examples:
+      ropeproof build number --max-length 1000 --out built
+    """
     from ropeproof.verify.building import build_model
 
     built = build_model(

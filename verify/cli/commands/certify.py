@@ -39,10 +39,16 @@ def certify(
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
-    """Prove up to which length a model is right on every instance, and find its first failure.
+    """Prove how far a model is right, and find where it fails.
 
-    The claim goes up to the longest input that the model accepts.
+    The claim is that it is right on every instance, up to the longest input that it accepts.
     With --max-length it goes up to that, and the exit status is 1 unless it is proved.
+
+    Proofs cover the models of `build`, and trained ones of one layer and one hop. Any other is
+    only searched for failures.
+
+    Examples:
+      ropeproof certify built --task number --max-length 1000
     """
     from ropeproof.verify import certificates
 

@@ -18,12 +18,19 @@ app = typer.Typer()
 def check_proof(
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE.v]", help="From --proof. Without it, the whole theory."),
+        typer.Argument(metavar="FILE.v", help="From --proof. Without it, the whole theory."),
     ] = None,
     timeout: Annotated[int, typer.Option(help="Stop Coq after so many seconds.")] = 300,
     as_json: options.Json = False,
 ) -> None:
-    """Have Coq's kernel check an exported bound, or the theory."""
+    """Have Coq's kernel check an exported bound, or the theory.
+
+    Coq must be installed. The exit status is 0 only if it accepts the proof.
+
+    Examples:
+      ropeproof discrepancy index --bound "worst <= 20/n^2" --proof bound.v
+      ropeproof check-proof bound.v
+    """
     from ropeproof.verify import coq
 
     progress("Coq compiles the library from its source first.")

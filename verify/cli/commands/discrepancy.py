@@ -20,32 +20,56 @@ from ropeproof.theory import (
 from ropeproof.theory.discrepancy import middle
 from ropeproof.theory.exact import parse_angles
 from ropeproof.verify.cli import options
+from ropeproof.verify.cli.explaining import ExplainedGroup
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import plain, write_csv
 
 MOST_FORMULAS_SHOWN = 24
-Lengths = Annotated[str, typer.Option(help="A list or a range, such as 17,100, 2..1e18 or 2..inf.")]
+Lengths = Annotated[str, typer.Option(help="Input lengths n, as in 17,100 or 2..1e18 or 2..inf.")]
 Bound = Annotated[
-    str | None, typer.Option(help="Decide at every length, as in 'worst <= 2*pi^2/n^2'.")
+    str | None,
+    typer.Option(help="Prove or refute this of worst, best or least_beta at every length."),
 ]
 Proof = Annotated[
     Path | None, typer.Option(metavar="FILE.v", help="Write the verdict's proof, for check-proof.")
 ]
-Points = Annotated[int, typer.Option(min=2, max=10_000, help="Rows for a range.")]
+Points = Annotated[int, typer.Option(min=2, max=10_000, help="Rows of the table for a range.")]
 Budget = Annotated[
-    int | None, typer.Option(min=1, help="Work for --bound and the best angle [40000].")
+    int | None, typer.Option(min=1, help="Work to spend on --bound and a range of angles [40000].")
 ]
 
-app = typer.Typer(name="discrepancy", help="The gap between logits, against the input's length.")
+OVERVIEW = """The gap between logits, against the input's length.
+
+The Index and Retrieval heads, and your own, get exact gaps. A trained head's are sampled.
+
+Examples:
+  ropeproof discrepancy index --lengths 2..inf --bound "worst <= 20/n^2"
+"""
+BUILT_IN = """The {title} head's gaps, and a verdict on your bound.
+
+Finds its exact gap and least β at each length. With --bound, the exit status is 1 unless the bound
+is proved. It has one angle, unless --base, --angles or --config gives it several planes.
+
+Examples:
+  ropeproof discrepancy {name} --lengths 2..100 --bound "worst > 0"
+  ropeproof discrepancy {name} --config EleutherAI/pythia-70m --plot gap.pdf
+"""
+
+app = typer.Typer(name="discrepancy", cls=ExplainedGroup, help=OVERVIEW)
 
 
 def gaps(
     context: typer.Context,
     theta: Annotated[
-        str | None, typer.Option(help="An exact angle, or a range such as 0.1..1 [0.8; 0.0027].")
+        str | None,
+        typer.Option(help="θ, exactly, or a range: 0.1..1 [index 0.8; retrieval 0.0027]."),
     ] = None,
-    integers: Annotated[str | None, typer.Option(help="For index: the integers, m [16].")] = None,
-    letters: Annotated[str | None, typer.Option(help="For retrieval: the letters, A [8].")] = None,
+    integers: Annotated[
+        str | None, typer.Option(help="For index: m, the largest offset [16].")
+    ] = None,
+    letters: Annotated[
+        str | None, typer.Option(help="For retrieval: A, the number of letters [8].")
+    ] = None,
     lengths: Lengths = "2..1e6",
     bound: Bound = None,
     proof: Proof = None,
@@ -117,15 +141,18 @@ def _range(theta: str | None) -> str | None:
 
 for name, construction in CONSTRUCTIONS.items():
     if construction.discrepancy is not None:
-        app.command(name, help=f"The {name.title()} head's gaps, bounds and least β.")(gaps)
+        app.command(name, help=BUILT_IN.format(name=name, title=name.title()))(gaps)
 
 
 @app.command()
 def own(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The head, as JSON.")],
-    theta: Annotated[str | None, typer.Option(help="Its theta, or a range such as 0.1..1.")] = None,
+    theta: Annotated[
+        str | None, typer.Option(help="The file's theta, a RoPE angle, or a range: 0.1..1.")
+    ] = None,
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Another parameter.")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="The value of another name in the file."),
     ] = None,
     lengths: Lengths = "2..1e6",
     bound: Bound = None,
@@ -137,7 +164,17 @@ def own(
     width: options.Width = None,
     as_json: options.Json = False,
 ) -> None:
-    """Your own head's gaps over all inputs, its bounds and its least β."""
+    """Your own head's gaps, and a verdict on your bound.
+
+    Finds its exact gap and least β over all inputs of each length. With --bound, the exit status
+    is 1 unless the bound is proved.
+
+    FILE has `vocabulary`, the tokens; `angles`, one a plane; the matrices `w_q` and `w_k`, with a
+    column for each token; and `target`, where the head should attend, such as {"offset": 1}.
+
+    Examples:
+      ropeproof discrepancy own head.json --theta 0.8 --bound "worst > 0"
+    """
     from ropeproof.verify.cli import gap_reports
 
     written, values = OwnHead.read(file), _values(theta, assignments or [])
@@ -217,10 +254,17 @@ def head(
     width: options.Width = None,
     as_json: options.Json = False,
 ) -> None:
-    """A trained head's gap against length, beside the construction's on the same planes."""
+    """A trained head's gap, on sampled inputs.
+
+    It is shown at each length beside the exact gap of the construction that the head resembles,
+    on the same planes.
+
+    Examples:
+      ropeproof discrepancy head reference --task number --layer 1
+    """
     chosen = options.lengths_to_run(lengths)
 
-    from ropeproof.verify.cli.head_tables import GAP_NOTE, show_gaps
+    from ropeproof.verify.cli.head_tables import GAP_NOTE, show_gap
     from ropeproof.verify.matching import GAP_SAMPLES, checkpoint_gap, plot_gap
     from ropeproof.verify.plotting import save_figure
 
@@ -253,6 +297,4 @@ def head(
         }
         print_json({**settings, **measured, **sampling}, plain(gap) | {"note": GAP_NOTE})
         return
-    if not gap.match.is_construction:
-        say("This head matches no construction.")
-    show_gaps([gap])
+    show_gap(gap)

@@ -23,13 +23,20 @@ def export(
         str | None, typer.Option(help="Without --task: a text, whose tokens are the vocabulary.")
     ] = None,
     target: Annotated[
-        str | None, typer.Option(help="""Such as '{"offset": 1}' [one hop of the task].""")
+        str | None,
+        typer.Option(help="""Where it should attend: '{"offset": 1}' [one hop of the task]."""),
     ] = None,
     revision: options.Revision = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
 ) -> None:
-    """Write a first-layer head as a file for `discrepancy own`."""
+    """Write a first-layer head as a file for `discrepancy own`.
+
+    The first layer sees only tokens, so its head is a table with exact gaps.
+
+    Examples:
+      ropeproof export reference --task number --out head.json
+    """
     if (task is None) == (tokens is None) or (task, target) == (None, None):
         raise InputError("Give --task, or else both --tokens and --target.")
     wanted = None if target is None else options.json_object(target, "--target", '{"offset": 1}')

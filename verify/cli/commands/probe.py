@@ -28,11 +28,15 @@ def probe(
             metavar="MODEL", help="A folder, a hub name, or the endpoint's name for it."
         ),
     ],
-    lengths: Annotated[str, typer.Option(help="Numbers of targets.")] = "16,32,100,300",
+    lengths: Annotated[
+        str, typer.Option(help="How many letters or pairs a question lists.")
+    ] = "16,32,100,300",
     endpoint: Annotated[str | None, typer.Option(help="An OpenAI-compatible base URL.")] = None,
     seed: options.Seed = 0,
     seeds: Annotated[str | None, typer.Option(help="Seeds, in place of five from --seed.")] = None,
-    samples: options.Samples = 20,
+    samples: Annotated[
+        int, typer.Option(min=1, max=options.MAX_SAMPLES, help="Questions a task, length and seed.")
+    ] = 20,
     number_template: Template = None,
     letter_template: Template = None,
     answers: Annotated[Path, typer.Option(help="Where replies are saved.")] = Path(
@@ -49,7 +53,15 @@ def probe(
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run the paper's one-hop test on a language model."""
+    """Run the paper's one-hop test on a language model.
+
+    The model is prompted with two tasks. In number, `k d s m e 2` asks for the letter 2 back, m.
+    In letter, `k3 m6 e2 bm` asks for the pair that starts with m, m6. The paper counts a model
+    only if it passes the screen: 85% on the letter task with 16 pairs.
+
+    Examples:
+      ropeproof probe HuggingFaceTB/SmolLM2-135M-Instruct --lengths 16,32
+    """
     from ropeproof.verify import probe as probing
     from ropeproof.verify.plotting import save_figure
     from ropeproof.verify.probe import POINTS_A_RANGE, read_template

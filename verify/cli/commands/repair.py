@@ -34,9 +34,13 @@ def repair(
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Edit a copy of a trained model's weights to reach 99% at a length it never trained on.
+    """Edit a copy of a trained model to work on long inputs.
 
-    A model of one layer and one hop is then certified. Any other is searched for failures.
+    The aim is 99% accuracy at --max-length, which it never trained on. A model of one layer and
+    one hop is then certified, as far as it can be. Any other is only searched for failures.
+
+    Examples:
+      ropeproof repair my-model --task letter --max-length 1000 --out repaired
     """
     from ropeproof.verify.plotting import save_figure
     from ropeproof.verify.repair import plot_repair

@@ -21,19 +21,34 @@ app = typer.Typer()
 @app.command()
 def run(
     head: Annotated[str, typer.Argument(metavar="HEAD", help=f"{', '.join(CONSTRUCTIONS)}.")],
-    tokens: Annotated[str, typer.Argument(help='Such as "a b c 2" or "a1 b2*3 ca".')],
-    theta: Annotated[str | None, typer.Option(help="RoPE angle [0.8; 0.0027].")] = None,
-    beta: Annotated[
-        float | None, typer.Option(help="Inverse temperature; inf is hard [from the theory].")
+    tokens: Annotated[str, typer.Argument(help="The input. b2*3 is three copies of b2.")],
+    theta: Annotated[
+        str | None, typer.Option(help="RoPE angle [index 0.8; retrieval 0.0027].")
     ] = None,
-    integers: Annotated[int | None, typer.Option(help="How many integers, m [16; 8].")] = None,
-    letters: Annotated[int | None, typer.Option(help="How many letters, A [26; 8].")] = None,
+    beta: Annotated[
+        float | None,
+        typer.Option(help="β; inf gives the top logit all attention [from the theory]."),
+    ] = None,
+    integers: Annotated[
+        int | None, typer.Option(help="How many integers, m [index 16; retrieval 8].")
+    ] = None,
+    letters: Annotated[
+        int | None, typer.Option(help="How many letters, A [index 26; retrieval 8].")
+    ] = None,
     rounds: Annotated[int, typer.Option(help="Apply the head so often: one round a hop.")] = 1,
     csv: options.Csv = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a hand-built head on your tokens, and show each step."""
+    """Run a hand-built head on your tokens, and show each step.
+
+    Each position of the Index or Retrieval head gets a row: where it attends, by what gap, and
+    what it outputs.
+
+    Examples:
+      ropeproof run index "a b c 2"
+      ropeproof run retrieval "a4 b7 ca" --beta inf
+    """
     from ropeproof.verify.building import trace_head
 
     trace = trace_head(

@@ -25,14 +25,15 @@ def train(
     preset: Annotated[
         Literal["paper", "fast"] | None,
         typer.Option(
-            help="By default paper; fast for your own task, layers, width, heads or hops."
+            help="The paper's recipe, or one that takes seconds. By default paper; "
+            "fast for your own task, layers, width, heads or hops."
         ),
     ] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="Layers of the model.")] = None,
     width: Annotated[int | None, typer.Option(min=2, help="Width of the model.")] = None,
     heads: Annotated[int | None, typer.Option(min=1, help="Heads a layer; by default 1.")] = None,
     hops: Annotated[int | None, typer.Option(min=1, help="Most hops; by default 4.")] = None,
-    steps: Annotated[int | None, typer.Option(min=0, help="Give up after this many.")] = None,
+    steps: Annotated[int | None, typer.Option(min=0, help="Give up after so many steps.")] = None,
     seed: options.OptionalSeed = None,
     seeds: Annotated[
         str | None, typer.Option(help="Sweep over seeds, such as 0..7, into DIR/seed-K.")
@@ -50,7 +51,16 @@ def train(
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
-    """Train a stock GPT-J until every hop is at 99%. Repeat the command to resume."""
+    """Train a small model of a task, to 99% accuracy.
+
+    It is an ordinary GPT-J, and must reach 99% on fresh samples of each number of hops. Repeat
+    the command to resume. Progress names the pure heads, as layer.head: those that are clearly
+    positional or clearly symbolic.
+
+    Examples:
+      ropeproof train number --preset fast --out my-model
+      ropeproof train letter --preset fast --seeds 0..3 --out sweep
+    """
     if seeds is None and (scheduler, workers) != (None, None):
         raise InputError("--scheduler and --workers are for sweeps. Add --seeds, such as 0..7.")
     if seeds is not None and seed is not None:

@@ -33,12 +33,21 @@ def verify(
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     figure_format: Annotated[
-        Literal["png", "svg", "pdf"], typer.Option(help="Also save the figures so.")
+        Literal["png", "svg", "pdf"], typer.Option(help="Also save the figures in this format.")
     ] = "png",
     csv: options.Csv = None,
     json: options.Json = False,
 ) -> None:
-    """Check the paper's claims, compare trained heads with the constructions, write the report."""
+    """Check the paper's claims, and write a report.
+
+    Each claim about the Index and Retrieval heads under RoPE is proved, or refuted with an input
+    on which it fails. The heads of the bundled trained models are then compared with these
+    constructions. It takes about a minute, and needs no network.
+
+    Examples:
+      ropeproof verify
+      ropeproof verify --claims-only --index-theta pi/8 --out other-angle
+    """
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are small; two processes run
     from ropeproof.verify.claims import ClaimSettings
     from ropeproof.verify.report import PAGE, ReportSettings, write_report
