@@ -28,7 +28,13 @@ def with_ten_times_the_integers() -> Callable[[], object]:
     return partial(check_claims, ClaimSettings(integers=160))
 
 
-CASES = [
-    Case("Decoding 720 small inputs in floats", in_floats, "in exact arithmetic", exactly),
-    Case("All 14 claims, m = 16", at_the_defaults, "m = 160", with_ten_times_the_integers, 1),
-]
+CASES = {
+    "floats": Case("decode 720 small inputs in floats", in_floats, "in exact arithmetic", exactly),
+    "all": Case(
+        "check all claims, with 16 integers",
+        at_the_defaults,
+        "with 160",
+        with_ten_times_the_integers,
+        1,
+    ),
+}

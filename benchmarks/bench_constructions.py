@@ -39,12 +39,12 @@ def one_input(name: str) -> Callable[[], None]:
     return work
 
 
-CASES = [
-    Case(
-        f"Certify a built {name} stack on every instance: {hops} hops, 16,384 tokens",
+CASES = {
+    name: Case(
+        f"certify a built {name} model on every instance: {hops} hops, {LENGTH:,} tokens",
         partial(certificate, name),
-        "the stock model on one instance",
+        "running it on one instance",
         partial(one_input, name),
     )
     for name, hops in HOPS.items()
-]
+}

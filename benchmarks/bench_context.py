@@ -41,16 +41,21 @@ def at(method, name, lengths, texts):
     return partial(method, test, model, lengths)
 
 
-def cases(name, longest, texts):
+def cases(key, name, longest, texts):
     short, measured = name.split("/")[1], partial(at, NeedleTest.measure, name, [8192], texts)
     plain = "forward passes at that length", partial(plain_passes, name, longest, texts)
     alone = partial(at, NeedleTest.measure, name, usual_lengths(longest), texts)
-    yield Case(f"{short}: accuracy at every length to {longest:,}", alone, *plain)
+    curve = f"{short}: accuracy at every length to {longest:,}"
+    yield f"{key}-accuracy", Case(curve, alone, *plain)
     whole = partial(whole_curve, name, longest, texts)
-    yield Case(f"{short}: the same, with depths, heads and shields", whole, *plain)
-    for lengths, words in (([8192], "at"), (usual_lengths(8192), "of all 13 lengths to")):
+    yield f"{key}-curve", Case(f"{curve}, with depths, heads and shields", whole, *plain)
+    for case, lengths, words in (
+        ("forecast", [8192], "at"),
+        ("all-forecasts", usual_lengths(8192), "of every length to"),
+    ):
         forecast = partial(at, NeedleTest.forecast, name, lengths, texts)
-        yield Case(f"{short}: the forecast {words} 8,192", forecast, "measuring 8,192", measured)
+        title = f"{short}: the forecast {words} 8,192"
+        yield f"{key}-{case}", Case(title, forecast, "measuring 8,192", measured)
 
 
-CASES = [*cases(PYTHIA, 4096, 3), *cases(SMOL, 8192, 1)]
+CASES = dict([*cases("pythia", PYTHIA, 4096, 3), *cases("smollm", SMOL, 8192, 1)])

@@ -23,12 +23,12 @@ def plain_passes():
     return lambda: [model.correct(model.task.sample(PLAIN_SAMPLES, rng, n)) for n in LENGTHS]
 
 
-CASES = [
-    Case(
+CASES = {
+    "curve": Case(
         f"accuracy at 12 lengths to 3,000, {SAMPLES} samples each",
         curve,
         "plain forward passes",
         plain_passes,
         baseline_scale=SAMPLES / PLAIN_SAMPLES,
     )
-]
+}

@@ -42,12 +42,12 @@ def forward_pass():
     return lambda: model.last_logits(ids)
 
 
-CASES = [
-    Case(
-        "One head's gap at 2,048 tokens",
+CASES = {
+    "gap": Case(
+        "one head's gap at 2,048 tokens",
         gaps,
         "stock attention matrices",
         gaps_from_attention_matrices,
     ),
-    Case("Matching every head, 1,000 inputs", matching, "a bare forward pass", forward_pass),
-]
+    "match": Case("match every head, 1,000 inputs", matching, "a bare forward pass", forward_pass),
+}

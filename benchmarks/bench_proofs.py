@@ -31,7 +31,11 @@ def one_length():
     return _checked(IndexDiscrepancy(Planes.one("0.8")), "worst > 0", "2")
 
 
-CASES = [
-    Case("export and check a ceiling on Index, to n = 1e18", index, "n = 2 alone", one_length),
-    Case("the same for a floor on Retrieval", retrieval, "n = 2 alone", one_length),
-]
+CASES = {
+    "index": Case(
+        "export and check a ceiling on Index, to n = 1e18", index, "n = 2 alone", one_length
+    ),
+    "retrieval": Case(
+        "export and check a floor on Retrieval, to n = 1e18", retrieval, "n = 2 alone", one_length
+    ),
+}

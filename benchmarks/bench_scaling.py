@@ -45,13 +45,17 @@ def accuracy(length):
 
 def tenfold(name, job, usual):
     return Case(
-        name.format(10 * usual), partial(job, 10 * usual), f"{usual:,}", partial(job, usual), 2
+        name.format(10 * usual),
+        partial(job, 10 * usual),
+        "a tenth of the size",
+        partial(job, usual),
+        2,
     )
 
 
-CASES = [
-    tenfold("gap of 64 planes, n = {:,}", many_planes, 10**6),
-    tenfold("scores, {:,} inputs", scores, 250),
-    tenfold("build and certify, {:,} tokens", build, 1600),
-    tenfold("accuracy of the bundled number model at {:,} tokens", accuracy, 1700),
-]
+CASES = {
+    "planes": tenfold("gap of 64 planes, n = {:,}", many_planes, 10**6),
+    "scores": tenfold("scores, {:,} inputs", scores, 250),
+    "build": tenfold("build and certify, {:,} tokens", build, 1600),
+    "accuracy": tenfold("accuracy of the bundled number model at {:,} tokens", accuracy, 1700),
+}

@@ -111,37 +111,41 @@ def own_head_by_scan(planes):
     return work
 
 
-CASES = [
-    *(
-        Case(
+CASES = {
+    **{
+        f"own-{planes}": Case(
             f"your own head: 16 tokens, {planes} plane{'s' * (planes > 1)}, n = {n}",
             partial(own_head, planes, int(float(n))),
             "rotating each query, n = 1e6",
             partial(own_head_by_scan, planes),
         )
         for planes, n in ((1, "1e18"), (4, "1e6"))
+    },
+    "index": Case(
+        "Index gap, n = 1e18", index_by_continued_fractions, "scan, n = 1e7", index_by_scan
     ),
-    Case("Index gap, n = 1e18", index_by_continued_fractions, "scan, n = 1e7", index_by_scan),
-    Case(
+    "retrieval": Case(
         "Retrieval gap, n = 1e18",
         retrieval_by_continued_fractions,
         "scan, n = 1e7",
         retrieval_by_scan,
     ),
-    Case(
+    "beta": Case(
         "Index least β, n = 1e18",
         beta_from_the_nearest_rivals,
         "full sum, n = 1e6",
         beta_from_every_position,
     ),
-    Case("64 planes, n = 1e6", planes_by_matrix_products, "one cosine a term", planes_by_cosines),
-    Case(
+    "planes": Case(
+        "64 planes, n = 1e6", planes_by_matrix_products, "one cosine a term", planes_by_cosines
+    ),
+    "bound": Case(
         "a bound, every n to 1e18",
         bound_by_spans,
         "one n at a time, to 1e4",
         bound_length_by_length,
     ),
-    Case(
+    "command": Case(
         "`discrepancy index`, start to exit", whole_command, "importing torch", importing_torch, 9
     ),
-]
+}

@@ -62,14 +62,16 @@ def stock_muon():
     return _updates(torch.optim.Muon)
 
 
-CASES = [
-    Case(
+CASES = {
+    "preset": Case(
         "`train letter --preset fast` to 99%, with its measurements",
         fast_run,
         "the paper's recipe to 99%, without them",
         part_of_paper_run,
         baseline_scale=PARTS,
     ),
-    Case("20 lean forward and backward passes", lean_passes, "stock GPT-J's", stock_passes),
-    Case("20 batched Muon steps", batched_muon, "`torch.optim.Muon`", stock_muon),
-]
+    "passes": Case(
+        "20 lean forward and backward passes", lean_passes, "stock GPT-J's", stock_passes
+    ),
+    "muon": Case("20 batched Muon steps", batched_muon, "`torch.optim.Muon`", stock_muon),
+}

@@ -1,11 +1,10 @@
-"""`python -m benchmarks.context_forecasts [MODEL ...]`: forecast breaks beside measured ones.
+"""A language model's forecast breaks beside measured ones.
 
 The method was fixed on Pythia-70m, so that model is not judged. Each real run goes on to 1.6 times
 the forecast break. The baselines are the stated context, and the rule of arXiv:2405.14591.
 """
 
-import json
-import sys
+from functools import partial
 
 import numpy as np
 
@@ -34,7 +33,7 @@ def base_rule(model: LongModel) -> int:
     return int(np.argmax(sums < 0))
 
 
-def judge(name: str) -> None:
+def judge(name: str):
     unchanged = LongModel(load_model(name))
     filler = filler_for(unchanged.model.config)
     test, other = NeedleTest(filler, TEXTS), NeedleTest(filler, TEXTS, seed=1)
@@ -45,20 +44,15 @@ def judge(name: str) -> None:
         foreseen = first_fall(forecast, level)
         lengths = [n for n in GRID if n / 2**0.25 < 1.6 * (foreseen or GRID[-1])]
         measured = {point.n: point.accuracy for point in test.measure(model, lengths)}
-        row = {
+        yield {
             "model": name,
-            "rope": setting,
-            "level": level,
+            "rope": "longrope=2" if setting is LONGROPE else setting or "unchanged",
             "measured": first_fall(measured, level),
             "forecast": foreseen,
             "forecast_on_other_texts": first_fall(other.forecast(model, lengths), level),
             "stated": model.stated_length,
             "base_rule": base_rule(model),
-            "curves": {n: [round(measured[n], 3), round(forecast[n], 3)] for n in lengths},
         }
-        print(json.dumps(row), flush=True)
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:] or SETTINGS:
-        judge(name)
+CASES = {name.split("/")[1].lower(): partial(judge, name) for name in SETTINGS}

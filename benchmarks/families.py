@@ -1,4 +1,4 @@
-"""`python -m benchmarks.families [TYPE ...]` checks how each RoPE model type is read.
+"""How each RoPE model type is read. `python -m benchmarks.families TYPE ...` checks only those.
 
 The oracle is what enters the softmax in a shrunk model's own eager pass. `--config` must explain
 those logits when every position holds the same vector: they are then a sum of waves in the
@@ -8,17 +8,19 @@ distance, one for each angle. `HeadReader` must rebuild the attention on random 
 import re
 import sys
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import ExitStack
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
+import sympy
 import torch
 import transformers
 from torch.overrides import TorchFunctionMode
 
 from benchmarks.shrunk import SCALINGS, rope_types, shrunk_config, shrunk_model, with_uneven_norms
-from ropeproof.theory import IndexDiscrepancy, InputError, RunError, to_float
+from ropeproof.theory import IndexDiscrepancy, InputError, Planes, RunError, to_float
 from ropeproof.verify.discrepancy import discrepancy_of_config
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.models.configs import ConfigReader
@@ -29,6 +31,7 @@ GAIN_TOLERANCE = 2e-3  # the amplitude of one wave among others is less well det
 EDGE = 4  # a convolution over the keys treats the first positions differently
 HIDDEN = -1e20
 AGREES = "agrees"
+MISTAKES = "window", "softcap", "angles", "gain"
 IDS = torch.randint(3, 50, (1, LENGTH), generator=torch.Generator().manual_seed(0))
 
 
@@ -160,7 +163,7 @@ def check_config(scaled, plain, layer, read):
 def check_reader(model, turns):
     try:
         layers = HeadReader.of(model).read(IDS)
-    except (InputError, RunError) as error:
+    except (InputError, Planes, RunError) as error:
         return refusal(error, turns)
     own = own_attention(model)
     if layers.keys() != own.keys():
@@ -195,27 +198,42 @@ def _severity(outcome):
     return ["WRONG", "refused", AGREES, "not run"].index(outcome.partition(":")[0])
 
 
-def main(families):
-    """Print each type's worst outcome over the scalings that it runs with."""
-    summary, cases = defaultdict(list), Counter()
+def worst_outcomes(families):
+    """The types by their worst outcome over the scalings. Those that agree are only counted."""
+    groups = defaultdict(list)
     for family in families:
-        outcomes = {scaling: check(family, scaling) for scaling in SCALINGS}
         print(family, file=sys.stderr, flush=True)
-        for side, name in enumerate(("--config", "HeadReader")):
-            cases.update((name, each[side].partition(":")[0]) for each in outcomes.values())
-            scaling = min(outcomes, key=lambda scaling: _severity(outcomes[scaling][side]))
-            label = family if scaling == "plain" else f"{family} ({scaling})"
-            summary[name, outcomes[scaling][side]].append(label)
-            if outcomes[scaling][side] != AGREES:
-                print(f"{label}, {name}: {outcomes[scaling][side]}", file=sys.stderr, flush=True)
-    print(f"{len(families)} model types, transformers {transformers.__version__}")
-    for (name, outcome), labels in sorted(summary.items()):
-        print(f"{name} {outcome} ({len(labels)})", *labels * (outcome != AGREES), sep=" | ")
-    print("With every scaling:", *(f"{a} {b} {n};" for (a, b), n in sorted(cases.items())))
-    return any(outcome == "WRONG" for _, outcome in cases)
+        with warnings.catch_warnings(action="ignore"):
+            sides = zip(*(check(family, scaling) for scaling in SCALINGS), strict=True)
+        for reader, outcomes in zip(("--config", "HeadReader"), sides, strict=True):
+            outcome, _, reason = min(outcomes, key=_severity).partition(": ")
+            groups[reader, outcome, "" if outcome == "not run" else reason].append(family)
+    for (reader, outcome, reason), types in sorted(groups.items()):
+        row = {"transformers": transformers.__version__, "reader": reader, "outcome": outcome}
+        named = {} if outcome == AGREES else {"reason": reason, "types": types}
+        yield row | {"count": len(types)} | named
 
+
+def misread(mistake, setting, layer):
+    """The layer's head with one setting wrong."""
+    head = setting.head(layer)
+    angles, weights = head.planes.angles, head.planes.weights
+    if mistake == "angles":
+        return replace(head, planes=Planes((angles[0] * 101 / 100, *angles[1:]), weights))
+    if mistake == "gain":
+        return replace(head, planes=Planes(angles, (sympy.Rational(1, 4),) * 4))
+    return replace(head, **{mistake: None})
+
+
+def controls():
+    for mistake in MISTAKES:
+        yield {"mistake": mistake, "outcome": check("gemma2", "yarn", partial(misread, mistake))[0]}
+
+
+CASES = {"types": lambda: worst_outcomes(rope_types()), "controls": controls}
 
 if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
-    warnings.simplefilter("ignore")
-    sys.exit(main(sys.argv[1:] or rope_types()))
+    rows = list(worst_outcomes(sys.argv[1:] or rope_types()))
+    print(*rows, sep="\n")
+    sys.exit(any(row["outcome"] == "WRONG" for row in rows))

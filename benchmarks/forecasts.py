@@ -1,24 +1,18 @@
-"""Judge the forecast on models that break far apart, beside the best constant for each task.
-
-    python -m benchmarks.forecasts FOLDER [anywhere]
-
-It trains the models into FOLDER, unless they are there, and prints the table of docs/lengths.md.
-"""
+"""The forecast of a task model's fall beside the measured one, on models that break far apart."""
 
 import math
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
 
+from benchmarks.trained import fast_folder
 from ropeproof.theory import parse_lengths
 from ropeproof.verify.lengths import accuracy_curve, forecast
 from ropeproof.verify.models import load_task_model
 from ropeproof.verify.models.interception import intercepted
-from ropeproof.verify.training import recipe_for, train
+from ropeproof.verify.training import read_run
 
 SHAPES = [
     {"layers": 1, "hops": 1},
@@ -32,18 +26,8 @@ SHAPES = [
 ]
 TRAINING_SEED, JUDGING_SEED = 100, 1
 SAMPLES, PREFIXES, HEAD_SAMPLES = 2048, 32, 128
-CLOSE = 1.25
 HORIZON = 17 * 2**7
 """A model that holds this far counts as falling here, in the forecast and the measurement."""
-
-
-@dataclass(frozen=True)
-class Judged:
-    name: str
-    forecast: int
-    measured: int
-    names_worst_head: bool | None
-    """None if the model has one head or does not fall, or the answer is not near."""
 
 
 def measured_fall(model, answer):
@@ -78,47 +62,32 @@ def measured_losses(model, length, heads):
     return {pair: float(shielded - probability(*pair)) for pair in heads}
 
 
-def judge(name, model, answer):
+def judge(model, answer):
+    """No head is judged if the model has only one or does not fall, or the answer is not near."""
     foreseen, fall = forecast(model, horizon=HORIZON, answer=answer), measured_fall(model, answer)
     heads, right = [(exposure.layer, exposure.head) for exposure in foreseen.heads], None
     if len(heads) > 1 and fall < HORIZON and answer == "near":
         losses = measured_losses(model, math.ceil(1.1 * fall), heads)  # just past the fall
         right = heads[0] == max(losses, key=losses.get)
-    judged = Judged(name, foreseen.length or HORIZON, fall, right)
-    print(judged, file=sys.stderr, flush=True)
-    return judged
+    return {"measured": fall, "forecast": foreseen.length or HORIZON, "names_worst_head": right}
 
 
-def models(task, folder):
+def models(task):
     for shape in SHAPES:
         name = " ".join(f"--{option} {value}" for option, value in shape.items())
-        out = folder / "-".join([task, *(f"{option}{value}" for option, value in shape.items())])
-        missed = not train(recipe_for(task, **shape), out, TRAINING_SEED).reached
-        yield f"`{name}`" + " (below 99%)" * missed, load_task_model(out, task)
+        folder = fast_folder(task, TRAINING_SEED, **shape)
+        missed = not read_run(folder).reached
+        yield f"`{name}`" + " (below 99%)" * missed, load_task_model(folder, task)
     yield "bundled", load_task_model("reference", task)
 
 
-def ratio(one, other):
-    return max(one / other, other / one)
+def judged(task, answer):
+    for name, model in models(task):
+        yield {"task": task, "model": name} | judge(model, answer)
 
 
-def main(folder, answer="near"):
-    for task in ("number", "letter"):
-        rows = [judge(name, model, answer) for name, model in models(task, folder)]
-        breaks = [row.measured for row in rows]
-        constant = max(  # chosen with hindsight: the most hits, and then the least error
-            range(min(breaks), max(breaks) + 1),
-            key=lambda n: (
-                sum(ratio(n, each) <= CLOSE for each in breaks),
-                -math.prod(ratio(n, each) for each in breaks),
-            ),
-        )
-        for row in rows:
-            ratios = (f"{ratio(guess, row.measured):.2f}" for guess in (row.forecast, constant))
-            head = {None: "-", True: "yes", False: "no"}[row.names_worst_head]
-            print("", task, row.name, row.measured, row.forecast, *ratios, head, "", sep=" | ")
-        print(f"The best constant for {task} is {constant}.", flush=True)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), *sys.argv[2:])
+CASES = {
+    f"{answer}-{task}": partial(judged, task, answer)
+    for answer in ("near", "anywhere")
+    for task in ("number", "letter")
+}

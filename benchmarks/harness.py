@@ -1,17 +1,18 @@
 """Time a fast path beside its baseline, each in a fresh process, with its peak memory.
 
-A benchmark module defines `CASES`. Each side of a case is a module-level function that does its
-set-up and returns the work to be timed.
+Each side of a `Case` is a module-level function that does its set-up and returns the work to be
+timed. Cases of one run that share a side share its measurement.
 """
 
 import multiprocessing
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import psutil
 
@@ -31,6 +32,19 @@ class Case:
     """The best of this many runs counts. Work that takes over five seconds runs once."""
     baseline_scale: float = 1
     """For a slow baseline that is run on a part of the work: the whole over that part."""
+
+    def __call__(self) -> list[dict]:
+        fast, baseline = (measure(side, self.repeats) for side in (self.fast, self.baseline))
+        row = {
+            "name": self.name,
+            "seconds": fast.seconds,
+            "megabytes": fast.megabytes,
+            "baseline": self.baseline_name,
+            "baseline_seconds": baseline.seconds * self.baseline_scale,
+            "baseline_megabytes": baseline.megabytes,
+            "baseline_scale": self.baseline_scale,
+        }
+        return [row]
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,7 @@ def _resident_megabytes() -> float:
     return total / 1e6
 
 
+@cache
 def measure(setup: Setup, repeats: int = 1) -> Cost:
     """Memory is the process's own peak, or the sampled sum over it and its children if greater."""
     # A spawned process would inherit this one's peak memory.
@@ -67,22 +82,3 @@ def measure(setup: Setup, repeats: int = 1) -> Cost:
             together = max(together, _resident_megabytes())
     cost = future.result()
     return Cost(cost.seconds, max(cost.megabytes, together))
-
-
-def run(cases: Iterable[Case]) -> None:
-    """Print one Markdown table row a case."""
-    costs: dict[Setup, Cost] = {}
-    for case in cases:
-        for setup in (case.fast, case.baseline):
-            costs[setup] = costs.get(setup) or measure(setup, case.repeats)
-        fast, baseline = costs[case.fast], costs[case.baseline]
-        seconds = baseline.seconds * case.baseline_scale
-        scaled = "" if case.baseline_scale == 1 else f" (1/{case.baseline_scale:g} of it, scaled)"
-        speedup = seconds / fast.seconds
-        ratio = f"{speedup:,.1f}× faster" if speedup >= 1 else f"{1 / speedup:.2f}× its time"
-        print(
-            f"| {case.name} | {fast.seconds:.3g} s, {fast.megabytes:,.0f} MB "
-            f"| {case.baseline_name}{scaled} | {seconds:.3g} s, {baseline.megabytes:,.0f} MB "
-            f"| {ratio} |",
-            flush=True,
-        )

@@ -1,37 +1,67 @@
-"""What a repair achieves.
+"""What a repair achieves: proved for one layer, sampled for more, and with each part left out."""
 
-`python -m benchmarks.repairs proved TASK HEADS SEED ...` trains one-layer models, and certifies
-them before and after. `... controls MODEL` leaves each part out of a letter model's repair.
-"""
-
-import sys
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.bench_certify import one_layer
+from benchmarks.trained import fast_folder, fast_model, one_layer
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
-from ropeproof.verify.models import load_task_model
-from ropeproof.verify.repair import repaired_copy
+from ropeproof.verify.repair import repair, repaired_copy
 from ropeproof.verify.repair.edits import without_rotation
 from ropeproof.verify.repair.fitting import Fit
 from ropeproof.verify.repair.planning import STEPS, STEPS_PER_HOP
 
-LONGEST, SAMPLED = 16_384, 3000
+TASKS, HEADS = ("letter", "number"), (1, 2, 4)
+PROVED_SEEDS, DEEP_SEEDS = range(5), range(3)
+LONGEST, DEEP_LONGEST, SAMPLED = 16_384, 17_000, 3000
+CONTROLLED = {
+    "one layer, 1 head": partial(one_layer, "letter"),
+    "one layer, 4 heads": partial(one_layer, "letter", 4),
+    "five layers, four hops": partial(fast_model, "letter"),
+}
 
 
-def proved(task, heads, *seeds):
-    for seed in map(int, seeds):
-        model = one_layer(task, int(heads), seed)
-        repaired, changes = repaired_copy(model, LONGEST, seed)
-        before, after = (certify(each, LONGEST).certified_length for each in (model, repaired))
-        print(f"{task}, {heads} heads, seed {seed}: {before} -> {after}", changes[-1].details)
+def proved(task):
+    for heads in HEADS:
+        for seed in PROVED_SEEDS:
+            model = one_layer(task, heads, seed)
+            repaired, _ = repaired_copy(model, LONGEST, seed)
+            before, after = (certify(each, LONGEST).certified_length for each in (model, repaired))
+            yield {"task": task, "heads": heads, "seed": seed, "before": before, "after": after}
 
 
-def controls(name):
-    model = load_task_model(name, "letter", max_length=LONGEST)
+def sampled(task, name, source):
+    """Accuracy by length before and after, and what a fresh search then finds."""
+    with TemporaryDirectory() as folder:
+        result = repair(source, task, DEEP_LONGEST, Path(folder, "repaired"))
+    shown = {result.after[0].n, SAMPLED, DEEP_LONGEST}
+    before, after = ([p for p in side if p.n in shown] for side in (result.before, result.after))
+    return {
+        "task": task,
+        "model": name,
+        "before": {str(point.n): point.accuracy for point in before},
+        "cut": {str(point.n): point.cut for point in before},
+        "after": {str(point.n): point.accuracy for point in after},
+        "samples": after[-1].samples,
+        "prefixes": after[-1].prefixes,
+        "failure": result.search.witness and result.search.witness.n,
+    }
+
+
+def sampled_bundled(task):
+    yield sampled(task, "bundled", "reference")
+
+
+def sampled_fast(task):
+    return (sampled(task, f"fast {seed}", fast_folder(task, seed)) for seed in DEEP_SEEDS)
+
+
+def variants(model):
     task = model.task
 
     def fitted(weights, crowd):
@@ -40,19 +70,31 @@ def controls(name):
         )
         return weights
 
-    variants = {
-        "unrepaired": lambda: model.model,
-        "no fit": lambda: without_rotation(model.model),
-        "rotation kept": lambda: fitted(deepcopy(model.model), LONGEST),
-        "no counts": lambda: fitted(without_rotation(model.model), 1),
-        "whole repair": lambda: repaired_copy(model, LONGEST)[0].model,
-    }
-    for label, make in variants.items():
-        variant = replace(model, model=make())
-        (row,) = accuracy_curve(variant, [SAMPLED], prefixes=32, answer="anywhere").rows
-        length = task.hops == 1 and certify(variant, LONGEST, samples=1).certified_length
-        print(f"{label}: {row.accuracy:.3f}, cut {row.cut:.3f}, proved to {length or None}")
+    yield "unrepaired", model.model
+    yield "fitted, with the rotation kept", fitted(deepcopy(model.model), LONGEST)
+    yield "rotation removed, and no fit", without_rotation(model.model)
+    yield "rotation removed, and fitted without counts", fitted(without_rotation(model.model), 1)
+    yield "the whole repair", repaired_copy(model, LONGEST)[0].model
 
 
-if __name__ == "__main__":
-    {"proved": proved, "controls": controls}[sys.argv[1]](*sys.argv[2:])
+def controls():
+    for name, load in CONTROLLED.items():
+        model = load().with_positions(LONGEST)
+        for label, weights in variants(model):
+            variant = replace(model, model=weights)
+            (point,) = accuracy_curve(variant, [SAMPLED], prefixes=32, answer="anywhere").rows
+            row = {"model": name, "variant": label, "accuracy": point.accuracy}
+            if model.task.hops == 1:
+                row["proved"] = certify(variant, LONGEST, samples=1).certified_length
+            yield row
+
+
+CASES = {
+    **{f"proved-{task}": partial(proved, task) for task in TASKS},
+    **{
+        f"sampled-{task}-{kind}": partial(study, task)
+        for task in TASKS
+        for kind, study in (("bundled", sampled_bundled), ("fast", sampled_fast))
+    },
+    "controls": controls,
+}

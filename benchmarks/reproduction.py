@@ -1,41 +1,37 @@
-"""Regenerate the figures and tables of docs/reproduction.md.
+"""The paper's experiments on our models, and the figures docs/figures/reproduction-*.png.
 
-    python -m benchmarks.reproduction early NUMBER_SWEEP LETTER_SWEEP
-    python -m benchmarks.reproduction complete FOLDER
-
-`early` measures the models that stop at 99%: the two bundled ones, and the sweeps from `ropeproof
-train TASK --preset fast --seeds 0..4`. `complete` trains the paper's recipe for all its steps,
-unless FOLDER holds those runs already. The tables go to standard output as Markdown.
+`early` measures the models that stop at 99%: the bundled ones, and five seeds of the fast preset.
+`complete` trains the paper's recipe for all its steps.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from statistics import median
 
-import typer
-
+from benchmarks.records import ROOT
+from benchmarks.trained import fast_folder, trained
 from ropeproof.verify import heads, lengths, matching, plotting, training
 from ropeproof.verify.cli.output import progress
 from ropeproof.verify.models import load_task_model
 
+TASKS, SEEDS = ("number", "letter"), range(5)
 LENGTHS = (17, 24, 32, 48, 64, 100, 160, 256, 500, 850, 2000, 5000)
 GAP_LENGTHS = (17, 32, 64, 128, 256, 512)
 GAP_SAMPLES = 32
 LEARNED = 0.9
 """A hop counts as learned from the first measurement at this accuracy."""
 CODES = {"positional": "P", "symbolic": "S", "mixed": "m", "uninformative": "u"}
-FIGURES = Path("docs/figures")
-
-app = typer.Typer()
+FIGURES = ROOT / "docs" / "figures"
 
 
 @dataclass(frozen=True)
 class Subject:
     """One model, and all that is measured on it."""
 
-    name: str
+    task: str
+    kind: str
     run: training.Run
     study: matching.TaskStudy
     flow: matching.Flow
@@ -46,19 +42,15 @@ class Subject:
 
 
 def measure(task: str, source: str | Path, kind: str, prefixes: int = 8) -> Subject:
-    run, name = training.read_run(source, task), f"{task}, {kind}"
-    progress(f"Measuring {name}")
+    run = training.read_run(source, task)
+    progress(f"Measuring {task}, {kind}")
     model = load_task_model(source, task, max_length=max(GAP_LENGTHS))
     study = matching.study_task(model, singly=False)
     match = max((m for m in study.matched if m.hops), key=lambda m: m.agreement)
     [best] = (c for c in study.comparisons if c.layer == match.layer)
     [gaps] = matching.task_gaps(model, [match], GAP_LENGTHS, GAP_SAMPLES)
     curve = lengths.accuracy_curve(model, LENGTHS, samples=256, prefixes=prefixes)
-    return Subject(name, run, study, matching.answer_flow(model), curve, gaps, best)
-
-
-def joined(values: Iterable[object], spec: str = "") -> str:
-    return " ".join("-" if value is None else format(value, spec) for value in values)
+    return Subject(task, kind, run, study, matching.answer_flow(model), curve, gaps, best)
 
 
 def learned_at(run: training.Run) -> list[int | None]:
@@ -68,44 +60,38 @@ def learned_at(run: training.Run) -> list[int | None]:
     ]
 
 
-def pure_from(run: training.Run, layer: int) -> str | None:
+def pure_from(run: training.Run, layer: int) -> tuple[str, int] | None:
     """The kind of a layer's head, and the step from which it stays pure, if it ends so."""
     for kind in ("positional", "symbolic"):
         if pure := list(takewhile(lambda s, k=kind: (layer, 0) in s.pure(k), run.history[::-1])):
-            return f"{CODES[kind]}{pure[-1].step}"
+            return CODES[kind], pure[-1].step
     return None
 
 
 def dynamics(s: Subject) -> dict[str, object]:
-    first, last = s.run.history[0], s.run.history[-1]
+    ends = s.run.history[0], s.run.history[-1]
     return {
         "steps": s.run.steps,
-        "step at 90%, by hop": joined(learned_at(s.run)),
-        "kind, by layer": "`" + "".join(CODES[p.kind] for p in s.study.profiles) + "`",
-        "pure from step, by layer": joined(pure_from(s.run, p.layer) for p in s.study.profiles),
-        "median entropy, first and last": joined(
-            (median(layer[0] for layer in snapshot.entropy) for snapshot in (first, last)), ".2f"
-        ),
+        "learned_at": learned_at(s.run),
+        "kinds": "".join(CODES[p.kind] for p in s.study.profiles),
+        "pure_from": [pure_from(s.run, p.layer) for p in s.study.profiles],
+        "entropy": [median(layer[0] for layer in snapshot.entropy) for snapshot in ends],
     }
 
 
 def mechanism(s: Subject) -> dict[str, object]:
-    arrived = (
+    arrived = [
         next((layer for layer, share in enumerate(shares) if share >= 0.5), None)
         for shares in s.flow.arrived.values()
-    )
+    ]
     reflexive = [m for m in s.study.matched if not m.hops]
-    swap = s.study.swap_in_hops
     return {
-        "hops followed, by layer": joined(
-            m.hops if m.construction else None for m in s.study.matches
-        ),
-        "most self-attention": joined(
-            [max((m.agreements["self"] for m in reflexive), default=None)], ".2f"
-        ),
-        "layer of arrival, by hop": joined(arrived),
-        "strict swap": f"{s.study.swap_in_strict.accuracy:.2f}",
-        "swapped in, control": joined((swap.accuracy, swap.control), ".2f"),
+        "hops_followed": [m.hops if m.construction else None for m in s.study.matches],
+        "self_attention": max((m.agreements["self"] for m in reflexive), default=None),
+        "arrival": arrived,
+        "strict_swap": s.study.swap_in_strict.accuracy,
+        "swap": s.study.swap_in_hops.accuracy,
+        "swap_control": s.study.swap_in_hops.control,
     }
 
 
@@ -114,29 +100,26 @@ def geometry(s: Subject) -> dict[str, object]:
     return {
         "layer": s.best.layer,
         "plane": plane.plane,
-        "its share": f"{plane.share:.2f}",
-        "query fit, key fit": joined((plane.query_fit, plane.key_fit), ".2f"),
-        "logit correlation": f"{s.best.logits.correlation:.2f}",
-        "pointer write": joined([s.best.values.pointer_write], ".2f"),
-        "mean plane, by layer": joined((p.mean_plane for p in s.study.profiles), ".0f"),
+        "share": plane.share,
+        "query_fit": plane.query_fit,
+        "key_fit": plane.key_fit,
+        "correlation": s.best.logits.correlation,
+        "pointer_write": s.best.values.pointer_write,
+        "mean_planes": [p.mean_plane for p in s.study.profiles],
     }
 
 
 def length(s: Subject) -> dict[str, object]:
-    accuracy = {r.n: f"{r.accuracy:.2f} ({r.low:.2f}–{r.high:.2f})" for r in s.curve.rows}
-    ends = (s.gaps.rows[0], s.gaps.rows[-1])
+    shown = (row for row in s.curve.rows if row.n in (32, 100, 850, 5000))
     return {
-        "below 90% at": s.curve.falls_below(0.9) or f"over {LENGTHS[-1]}",
-        **{f"at {n}": accuracy[n] for n in (32, 100, 850, 5000)},
-        f"median gap at {ends[0].n}, {ends[1].n}": joined((row.median for row in ends), ".3f"),
+        "falls_at": s.curve.falls_below(0.9),
+        "accuracy": {str(row.n): [row.accuracy, row.low, row.high] for row in shown},
+        "gap": {str(row.n): row.median for row in (s.gaps.rows[0], s.gaps.rows[-1])},
     }
 
 
-def print_table(subjects: Sequence[Subject], row: Callable[[Subject], dict[str, object]]) -> None:
-    rows = [{"model": subject.name} | row(subject) for subject in subjects]
-    print(f"\n<!-- {row.__name__} -->")
-    for cells in (rows[0], ["---"] * len(rows[0]), *(cells.values() for cells in rows)):
-        print("| " + " | ".join(map(str, cells)) + " |")
+def row(s: Subject) -> dict[str, object]:
+    return {"task": s.task, "model": s.kind} | dynamics(s) | mechanism(s) | geometry(s) | length(s)
 
 
 def plot_lengths(bundled: Sequence[Subject], fast: Sequence[Subject]):
@@ -147,53 +130,42 @@ def plot_lengths(bundled: Sequence[Subject], fast: Sequence[Subject]):
         points = [row.n for row in rows], [row.accuracy for row in rows]
         accuracy.plot(*points, color=colour, linewidth=0.7, alpha=0.6)
     for subject, ax in zip(bundled, gaps, strict=True):
-        lengths.plot_curve(subject.curve, ax=accuracy, label=subject.name)
-        matching.plot_gap(subject.gaps, ax).set_title(subject.name, fontsize=11)
+        name = f"{subject.task}, {subject.kind}"
+        lengths.plot_curve(subject.curve, ax=accuracy, label=name)
+        matching.plot_gap(subject.gaps, ax).set_title(name, fontsize=11)
     accuracy.set_title("thin lines: fast seeds", fontsize=11)
     return figure
 
 
-@app.command()
-def complete(folder: Path, figures: Path = FIGURES) -> None:
-    runs = []
-    for task in ("number", "letter"):
+def complete():
+    subjects = []
+    for task in TASKS:
         recipe = training.recipe_for(task, "paper")
-        training.train(replace(recipe, least_steps=recipe.steps), folder / task)
-        runs.append(measure(task, folder / task, "complete", prefixes=32))
-    for row in (dynamics, mechanism, geometry, length):
-        print_table(runs, row)
-    save({"dynamics-complete": training.plot_dynamics(*(s.run for s in runs))}, figures)
+        folder = trained(replace(recipe, least_steps=recipe.steps), f"{task}-complete")
+        subjects.append(measure(task, folder, "complete", prefixes=32))
+    save({"dynamics-complete": training.plot_dynamics(*(s.run for s in subjects))})
+    return map(row, subjects)
 
 
-@app.command()
-def early(number_sweep: Path, letter_sweep: Path, figures: Path = FIGURES) -> None:
-    folders = {"number": number_sweep, "letter": letter_sweep}
-    sweeps = {task: training.read_sweep(folder) for task, folder in folders.items()}
-    bundled = [measure(task, "reference", "bundled") for task in folders]
-    fast = [
-        measure(task, folders[task] / f"seed-{run.seed}", f"fast {run.seed}")
-        for task, sweep in sweeps.items()
-        for run in sweep.runs
-    ]
-    by_task = sorted([*bundled, *fast], key=lambda s: list(folders).index(s.curve.task))
-    for row in (dynamics, mechanism, geometry, length):
-        print_table(by_task, row)
-
+def early():
+    bundled = [measure(task, "reference", "bundled") for task in TASKS]
+    fast = [measure(task, fast_folder(task, k), f"fast {k}") for task in TASKS for k in SEEDS]
+    sweeps = (training.Sweep.of([s.run for s in fast if s.task == task]) for task in TASKS)
     pictures = {
-        "dynamics-fast": training.plot_dynamics(*sweeps.values()),
+        "dynamics-fast": training.plot_dynamics(*sweeps),
         "lengths": plot_lengths(bundled, fast),
     }
-    for task, subject in zip(folders, bundled, strict=True):
-        pictures[f"flow-{task}"] = matching.plot_flow(subject.flow)
-        pictures[f"geometry-{task}"] = matching.plot_geometry(subject.best)
-        pictures[f"planes-{task}"] = heads.plot_plane_use(subject.study.profiles)
-    save(pictures, figures)
+    for subject in bundled:
+        pictures[f"flow-{subject.task}"] = matching.plot_flow(subject.flow)
+        pictures[f"geometry-{subject.task}"] = matching.plot_geometry(subject.best)
+        pictures[f"planes-{subject.task}"] = heads.plot_plane_use(subject.study.profiles)
+    save(pictures)
+    return map(row, [*bundled, *fast])
 
 
-def save(pictures: dict[str, object], figures: Path) -> None:
+def save(pictures: dict[str, object]) -> None:
     for name, picture in pictures.items():
-        plotting.save_figure(picture, figures / f"reproduction-{name}.png", dpi=80)
+        plotting.save_figure(picture, FIGURES / f"reproduction-{name}.png", dpi=80)
 
 
-if __name__ == "__main__":
-    app()
+CASES = {"complete": complete, "early": early}

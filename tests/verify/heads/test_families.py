@@ -1,12 +1,9 @@
 """A part of `python -m benchmarks.families`, which holds every model type to its own attention."""
 
-from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 import pytest
-import sympy
-
-from ropeproof.theory import Planes
 
 
 @pytest.fixture
@@ -39,14 +36,14 @@ def test_a_family_agrees_with_its_own_attention_or_is_refused(
 
 @pytest.mark.parametrize("mistake", ["window", "softcap", "angles", "gain"])
 def test_the_oracle_catches_a_wrong_setting(mistake, sweep):
-    def misread(setting, layer):
-        head = setting.head(layer)
-        angles, weights = head.planes.angles, head.planes.weights
-        if mistake == "angles":
-            return replace(head, planes=Planes((angles[0] * 101 / 100, *angles[1:]), weights))
-        if mistake == "gain":
-            return replace(head, planes=Planes(angles, (sympy.Rational(1, 4),) * 4))
-        return replace(head, **{mistake: None})
-
-    caught = sweep.check("gemma2", "yarn", misread)[0]
+    caught = sweep.check("gemma2", "yarn", partial(sweep.misread, mistake))[0]
     assert caught == f"WRONG: {'angles' if mistake == 'softcap' else mistake}"
+
+
+def test_types_are_grouped_by_their_worst_outcome(sweep):
+    rows = sweep.worst_outcomes(["gpt_neox", "granite_swa"])
+    assert [(row["reader"], row["outcome"], row["count"], row.get("types")) for row in rows] == [
+        ("--config", "agrees", 2, None),
+        ("HeadReader", "agrees", 1, None),
+        ("HeadReader", "refused", 1, ["granite_swa"]),
+    ]

@@ -1,0 +1,104 @@
+"""Whole commands, from the start of the process to its exit.
+
+This module imports no torch, which would count towards each command's memory.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks import release
+from benchmarks.harness import Case
+from benchmarks.records import ROOT
+from ropeproof.theory import task_named
+
+CLI = "-m", "ropeproof.verify.cli"
+OFFLINE = {"HF_HUB_OFFLINE": "1"}
+PYTHIA = "EleutherAI/pythia-70m"
+INPUTS, SWAPPED_INPUTS = 8000, 20
+TOKENS_PER_BATCH = 2048
+ONE_PROCESS = "from ropeproof.verify.report import write_report; write_report('report')"
+FORWARD_SCRIPT = f"""
+import json, torch, transformers
+folder = {str(ROOT / "verify/models/reference/number")!r}
+model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+ids = torch.tensor([json.loads(line)["input_ids"] for line in open("inputs.jsonl")])
+with torch.no_grad():
+    for batch in ids.split({TOKENS_PER_BATCH} // ids.shape[1]):
+        model(batch, logits_to_keep=1, use_cache=False)
+"""
+
+
+def process(*arguments, settings=OFFLINE, inputs=0):
+    """Python with these arguments, in a new folder whose inputs.jsonl holds number instances."""
+    folder = TemporaryDirectory()
+    if inputs:
+        ids = task_named("number").sample(inputs, np.random.default_rng(0)).ids
+        lines = (json.dumps({"input_ids": row}) for row in ids.tolist())
+        Path(folder.name, "inputs.jsonl").write_text("\n".join(lines))
+
+    def work():
+        command, env = [sys.executable, *map(str, arguments)], os.environ | settings
+        done = subprocess.run(command, cwd=folder.name, env=env, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{command} failed:\n{done.stderr}")
+
+    return work
+
+
+def heads():
+    words = "heads reference --task number --inputs inputs.jsonl"
+    return process(*CLI, *words.split(), inputs=INPUTS)
+
+
+def swapping():
+    from benchmarks import bench_heads
+
+    return bench_heads.swapping(partial(bench_heads.number_model, SWAPPED_INPUTS))
+
+
+def verify_beside_release(*options):
+    with TemporaryDirectory() as folder:
+        now, then = Path(folder, "now"), Path(folder, "then")
+        released = OFFLINE | release.unpack(Path(folder, "source"))
+        [row] = Case(
+            "`ropeproof verify`",
+            partial(process, *CLI, "verify", "--out", now, *options),
+            f"the same at release {release.COMMIT}",
+            partial(process, *CLI, "verify", "--out", then, *options, settings=released),
+        )()
+        old, new = (json.loads((out / "results.json").read_bytes()) for out in (then, now))
+    return [row | {"differences": release.differences(old, new)}]
+
+
+HEADS = f"`ropeproof heads reference --task number --inputs FILE`, {INPUTS:,} inputs"
+CASES = {
+    "heads-forward": Case(
+        HEADS,
+        heads,
+        "a script of one forward pass",
+        partial(process, "-c", FORWARD_SCRIPT, inputs=INPUTS),
+    ),
+    "heads-swap": Case(
+        HEADS, heads, "swap and rerun", swapping, baseline_scale=INPUTS / SWAPPED_INPUTS
+    ),
+    "verify-release": verify_beside_release,
+    "verify-serial": Case(
+        "`ropeproof verify`",
+        partial(process, *CLI, "verify"),
+        "the same in one process",
+        partial(process, "-c", ONE_PROCESS),
+    ),
+    "report": Case(
+        f"`ropeproof report {PYTHIA}`",
+        partial(process, *CLI, "report", PYTHIA, "--out", "report", settings={}),
+        "`ropeproof heads` on that model",
+        partial(process, *CLI, "heads", PYTHIA, settings={}),
+    ),
+}

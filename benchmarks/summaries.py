@@ -1,0 +1,53 @@
+"""The summary figures of the results page that take more than a count or a range."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+CLOSE = 1.25
+"""A guess within this factor of the measured length counts as close."""
+
+
+def error(guess: int | None, measured: int | None) -> float:
+    """The greater over the lesser. None is a break that was not found."""
+    if guess is None or measured is None:
+        return 1 if guess == measured else math.inf
+    return max(guess / measured, measured / guess)
+
+
+def errors(rows: Iterable[dict], guess: str | int) -> list[float]:
+    """Of a column of guesses, or of one constant."""
+    return [error(row[guess] if isinstance(guess, str) else guess, row["measured"]) for row in rows]
+
+
+def close(rows: Sequence[dict], guess: str | int) -> list[bool]:
+    return [each <= CLOSE for each in errors(rows, guess)]
+
+
+def best_constant(rows: Sequence[dict]) -> int:
+    """Chosen with hindsight: the most close guesses, and then the least error."""
+    found = [row for row in rows if row["measured"]]
+    lengths = [row["measured"] for row in found]
+    return max(
+        range(min(lengths), max(lengths) + 1),
+        key=lambda n: (sum(close(found, n)), -math.prod(errors(found, n))),
+    )
+
+
+def pure_steps(row: dict, kinds: str = "PS") -> list[int]:
+    """For each head of a reproduced model that ends pure, the step from which it stays so."""
+    return [step for kind, step in filter(None, row["pure_from"]) if kind in kinds]
+
+
+def learning_spread(row: dict) -> int:
+    """The steps between the first hop to be learned and the last."""
+    return max(row["learned_at"]) - min(row["learned_at"])
+
+
+def learned_in_order(row: dict) -> bool:
+    return row["learned_at"] == sorted(set(row["learned_at"]))
+
+
+def learned_before_last_head(row: dict) -> bool:
+    """Whether every hop is learned before the last head is pure symbolic for good."""
+    kind, step = row["pure_from"][-1] or (None, None)
+    return kind != "S" or max(row["learned_at"]) < step
