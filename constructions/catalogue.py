@@ -15,6 +15,7 @@ from ropeproof.theory import (
     IndexDiscrepancy,
     InputError,
     Planes,
+    Result,
     RetrievalDiscrepancy,
     Spelled,
     index,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Construction:
+class Construction(Result):
     name: str
     kind: Literal["positional", "symbolic"]
     function: Callable[[Sequence[Any]], Sequence[str | None]]

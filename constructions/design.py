@@ -14,6 +14,7 @@ from ropeproof.theory import (
     Ids,
     InputError,
     Planes,
+    Result,
     Rope,
     Task,
     last_holding,
@@ -39,7 +40,7 @@ FLOAT32_NOISE = 1e-4
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Result):
     """One head, repeated in a layer for each of the task's hops."""
 
     task: Task

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from ropeproof.constructions.arrays import Array, apply, is_symbolic, namespace, softmax
-from ropeproof.theory import InputError, Rope, checked
+from ropeproof.theory import ArrayRows, InputError, Result, Rope, checked
 
 Pairing = Literal["interleaved", "half"]
 
@@ -54,7 +54,7 @@ def interleave(vectors: Array, planes: int, pairing: Pairing) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class Head(Result):
     """Queries and keys before rotation, each (..., n, width), with what turns them into logits.
 
     Plane k is dimensions 2k and 2k + 1; dimensions past the planes are not rotated. Leading axes
@@ -141,3 +141,7 @@ class Head:
     def _mask(self, logits: Array, distances: Array) -> Array:
         seen = (distances >= 0) & (distances < (self.window or self.length))
         return namespace(logits).where(seen, logits, -math.inf)
+
+    def table(self) -> ArrayRows:
+        """What the last query gives each position."""
+        return ArrayRows(["position"], logit=self.logits(), attention=self.attention())

@@ -20,7 +20,16 @@ from ropeproof.constructions.arrays import (
     without_floats,
 )
 from ropeproof.constructions.head import Head, Pairing, interleave, rotate
-from ropeproof.theory import Ids, InputError, OwnHead, Rope, parse_angle
+from ropeproof.theory import (
+    ArrayRows,
+    Ids,
+    InputError,
+    OwnHead,
+    Result,
+    ResultList,
+    Rope,
+    parse_angle,
+)
 from ropeproof.theory.exact import Angle
 
 TIED = -1
@@ -45,7 +54,7 @@ def has_symbols(rope: Rope) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Run(Result):
     """Each step of a head on some inputs. With one query position, the `queries` axis is absent."""
 
     ids: Ids
@@ -63,9 +72,13 @@ class Run:
         top = convert(is_greatest(self.scores), "numpy")
         return np.where(top.sum(-1) == 1, top.argmax(-1), TIED)
 
+    def table(self) -> ArrayRows:
+        axes = ["query", "key"] if self.logits.ndim > self.ids.ndim else ["key"]
+        return ArrayRows(axes, logit=self.logits, attention=self.attention)
+
 
 @dataclass(frozen=True, eq=False)
-class TokenHead:
+class TokenHead(Result):
     """A one-head transformer (appendix C). Its matrices are all sympy, all numpy or all torch.
 
     With x a row of the embedding, the logit of a key at distance d is (W_K x′)ᵀ ρ(dθ) (W_Q x).
@@ -242,6 +255,11 @@ class TokenHead:
         steps = plain, attention, attention @ self.votes[ids] + self.own_votes[queries]
         return Run(ids, *(step if position is None else step[..., 0, :] for step in steps))
 
+    def table(self) -> list[dict[str, Any]]:
+        """Each token's query and key, before rotation."""
+        rows = zip(self.vocabulary, self.queries.tolist(), self.keys.tolist(), strict=True)
+        return [{"token": token, "query": query, "key": key} for token, query, key in rows]
+
 
 def _hard_attention(logits: Array) -> Array:
     top = is_greatest(logits)
@@ -260,14 +278,14 @@ def _soft_attention(logits: Array) -> Array:
     return softmax(xp.where(is_greatest(logits), xp.amax(logits, -1)[..., None], logits))
 
 
-def run_stack(heads: Sequence[TokenHead], tokens: Tokens, beta: Any = None) -> list[Run]:
+def run_stack(heads: Sequence[TokenHead], tokens: Tokens, beta: Any = None) -> ResultList[Run]:
     """Run each head on the tokens that the one before decoded. A tied position keeps its token.
 
     This is section 3.2's decomposition: h rounds of Index or Retrieval solve h hops.
     """
     if len({head.vocabulary for head in heads}) != 1:
         raise InputError("A stack needs one or more heads, all with the same vocabulary.")
-    ids, runs = heads[0].encode(tokens), []
+    ids, runs = heads[0].encode(tokens), ResultList[Run]()
     for head in heads:
         runs.append(run := head.run(ids, beta))
         ids = np.where(run.outputs == TIED, ids, run.outputs)

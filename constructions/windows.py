@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ropeproof.theory import Floats
+from ropeproof.theory import Floats, Result
 
 ROUNDING = 1e-6
 """What float32 adds to a logit, as a share of the logit: a few units in the last place."""
@@ -24,7 +24,7 @@ WIDE_HEAD = 16
 
 
 @dataclass(frozen=True)
-class Window:
+class Window(Result):
     planes: tuple[int, ...]
     heights: tuple[float, ...]
     """β·wₖ for each plane."""

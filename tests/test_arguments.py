@@ -27,7 +27,7 @@ def test_numpys_integers_and_whole_floats_are_sizes(stored):
         lambda n: training.recipe_for("letter", layers=n(1), width=n(8), steps=n(0)).settings(0),
     ]
     for call in calls:
-        assert repr(call(np.int64)) == repr(call(float)) == repr(call(int))
+        assert str(call(np.int64)) == str(call(float)) == str(call(int))
     with pytest.raises(InputError, match="samples must be a whole number"):
         lengths.forecast(model, samples=2.5)
 

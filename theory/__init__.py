@@ -59,7 +59,7 @@ from ropeproof.theory.ranges import (
     parse_ranges,
     parse_whole,
 )
-from ropeproof.theory.results import Result, ResultList, array_rows
+from ropeproof.theory.results import ArrayRows, Result, ResultList
 from ropeproof.theory.rope import MAX_PLANES, Planes, Rope, Weight
 from ropeproof.theory.strategies import (
     LENGTHS,
@@ -106,6 +106,7 @@ __all__ = [
     "PAD",
     "PREFIX_RUNS",
     "TASKS",
+    "ArrayRows",
     "BaseTask",
     "Batch",
     "Call",
@@ -149,7 +150,6 @@ __all__ = [
     "UnavailableError",
     "UndecidedError",
     "Weight",
-    "array_rows",
     "checked",
     "dirichlet_bound",
     "enclose",

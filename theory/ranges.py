@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from ropeproof.theory.errors import InputError, InputWarning, whole
+from ropeproof.theory.results import Result
 
 MAX_LENGTH = 10**36
 MAX_SEED = 2**32 - 1
@@ -25,7 +26,7 @@ _MAX_EXPONENT = 200  # 2^200 is past every limit, and is still quick to compute
 
 
 @dataclass(frozen=True)
-class Ranges:
+class Ranges(Result):
     """A set of whole numbers, held as ascending, disjoint spans (first, last)."""
 
     spans: tuple[tuple[int, int], ...]

@@ -2,7 +2,10 @@
 
 import dataclasses
 import html
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import StrEnum
+from itertools import islice
 from numbers import Number
 from typing import Any, SupportsIndex, TypeVar, overload
 
@@ -35,7 +38,7 @@ class Result:
 
     def to_pandas(self) -> Any:
         """`table` as a DataFrame. A nested record gives a column a field, such as `witness_n`."""
-        return require("pandas", "pandas").DataFrame([_flat(row) for row in self.table()])
+        return require("pandas", "pandas").DataFrame(_flat(self.table()))
 
     def __repr__(self) -> str:
         text = f"{type(self).__name__}("
@@ -56,10 +59,15 @@ class Result:
 
 
 class ResultList(Result, list[T]):
-    """A list of results that shows and converts as one table, a row for each."""
+    """A list of results that shows and converts as one table."""
 
     def table(self) -> Sequence[Any]:
-        return self
+        """An item that has `rows`, such as a curve, gives those, each with the item's fields."""
+        return [
+            fields | _fields(row)
+            for fields in map(_fields, self)
+            for row in fields.pop("rows", None) or [{}]
+        ]
 
     def __repr__(self) -> str:
         return f"<{_name(self)}>"
@@ -74,20 +82,25 @@ class ResultList(Result, list[T]):
         return super().__getitem__(index)
 
 
-def array_rows(axes: Sequence[str], **columns: Any) -> list[dict[str, Any]]:
-    """A row for each entry of equally shaped arrays or tensors.
+class ArrayRows(Sequence[dict[str, Any]]):
+    """A row for each entry of equally shaped arrays or tensors, made only when it is read.
 
     `axes` names the last axes. Any before them are `batch`, or `batch_0`, `batch_1` and so on.
     """
-    arrays = {name: np.array(array.tolist(), dtype=object) for name, array in columns.items()}
-    shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    extra = len(shape) - len(axes)
-    names = [*(["batch"] if extra == 1 else (f"batch_{k}" for k in range(extra))), *axes]
-    arrays = {name: np.broadcast_to(array, shape) for name, array in arrays.items()}
-    return [
-        dict(zip(names, index, strict=True)) | {name: a[index] for name, a in arrays.items()}
-        for index in np.ndindex(shape)
-    ]
+
+    def __init__(self, axes: Sequence[str], **columns: Any) -> None:
+        self.columns, self.shape = columns, tuple(next(iter(columns.values())).shape)
+        extra = len(self.shape) - len(axes)
+        self.axes = [*(["batch"] if extra == 1 else (f"batch_{k}" for k in range(extra))), *axes]
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, row: Any) -> Any:
+        index = tuple(map(int, np.unravel_index(range(len(self))[row], self.shape)))
+        entries = {name: array[index] for name, array in self.columns.items()}
+        plain = {name: x.item() if hasattr(x, "item") else x for name, x in entries.items()}
+        return dict(zip(self.axes, index, strict=True)) | plain
 
 
 def _is_record(value: Any) -> bool:
@@ -96,6 +109,10 @@ def _is_record(value: Any) -> bool:
 
 def _is_scalar(value: Any) -> bool:
     return value is None or isinstance(value, str | Number | np.generic | sympy.Expr)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, list | tuple | Mapping) and not value)
 
 
 def _are_records(value: Any) -> bool:
@@ -114,17 +131,23 @@ def _fields(value: Any) -> dict[str, Any]:
     return {n.removesuffix("_"): getattr(value, n) for n in names if not n.startswith("_")}
 
 
-def _flat(row: Any, prefix: str = "") -> dict[str, Any]:
-    """Its scalars and its lists of them. Arrays, models and lists of records are left out."""
-    cells: dict[str, Any] = {}
-    for name, value in _fields(row).items():
-        if _is_record(value) or isinstance(value, Mapping):
-            cells |= _flat(value, f"{prefix}{name}_")
-        elif isinstance(value, str):
-            cells[prefix + name] = str(value)  # a Verdict becomes its word
-        elif _is_scalar(value) or (isinstance(value, list | tuple) and not _are_records(value)):
-            cells[prefix + name] = value
-    return cells
+def _flat(rows: Iterable[Any]) -> list[dict[str, Any]]:
+    """Each row with its nested records opened. Models and lists of records are left out."""
+    opened = set()
+
+    def cells(record: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in _fields(record).items():
+            if _is_record(value) or isinstance(value, Mapping):
+                opened.add(prefix + name)
+                yield from cells(value, f"{prefix}{name}_")
+            elif _are_records(value):
+                opened.add(prefix + name)
+            elif _is_scalar(value) or isinstance(value, list | tuple) or hasattr(value, "shape"):
+                yield prefix + name, str(value) if isinstance(value, StrEnum) else value
+
+    flat = [dict(cells(row, "")) for row in rows]
+    # `witness` is no column of None beside `witness_n`.
+    return [{k: x for k, x in row.items() if not (k in opened and _is_empty(x))} for row in flat]
 
 
 def _name(value: Any) -> str:
@@ -179,18 +202,15 @@ def _in_full(value: Any) -> str:
 def _html(value: Any, depth: int) -> str:
     """A line for each field, with records folded `depth` deep, and then the rows."""
     if isinstance(value, list | tuple):
-        return _grid(value)
+        return _grid(ResultList(value).table())
     rows = value.table() if isinstance(value, Result) else [value]
     lines = [
         f"<tr>{_cell(name, tag='th')}{_fact(item, depth)}</tr>"
         for name, item in _fields(value).items()
-        if item is not rows and item is not None and not (type(item) in _EMPTIED and not item)
+        if item is not rows and not _is_empty(item)
     ]
     is_own_row = len(rows) == 1 and rows[0] is value
     return f"<table>{''.join(lines)}</table>" + ("" if is_own_row else _grid(rows))
-
-
-_EMPTIED = (list, tuple, dict)
 
 
 def _fact(value: Any, depth: int) -> str:
@@ -201,9 +221,9 @@ def _fact(value: Any, depth: int) -> str:
 
 
 def _grid(rows: Sequence[Any]) -> str:
-    shown = [_flat(row) for row in rows[:SHOWN_ROWS]]
+    shown = _flat(islice(rows, SHOWN_ROWS))
     names = {name: None for row in shown for name in row}
-    filled = [name for name in names if any(row.get(name) not in (None, (), []) for row in shown)]
+    filled = [name for name in names if not all(_is_empty(row.get(name)) for row in shown)]
     columns = filled[:SHOWN_COLUMNS]
     head = "".join(_cell(name, tag="th") for name in columns)
     body = "".join(f"<tr>{''.join(_cell(row.get(c)) for c in columns)}</tr>" for row in shown)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import Angle, nearest_float, parse_angle, parse_expression, sign
+from ropeproof.theory.results import Result
 
 MAX_PLANES = 1024
 Weight: TypeAlias = sympy.Expr | Fraction | float | str
 
 
 @dataclass(frozen=True)
-class Rope:
+class Rope(Result):
     """The exact angle of each plane, and the gain that YaRN and LongRoPE put on cos and sin."""
 
     angles: tuple[sympy.Expr, ...]
@@ -60,9 +61,12 @@ class Rope:
             raise InputError(f"There is no plane {missing[0]}. Choose from 0 to {self.planes - 1}.")
         return Rope(tuple(self.angles[plane] for plane in chosen), self.gain)
 
+    def table(self) -> list[dict[str, Any]]:
+        return [{"plane": k, "angle": _number(angle)} for k, angle in enumerate(self.angles)]
+
 
 @dataclass(frozen=True)
-class Planes:
+class Planes(Result):
     """Distinct angles θₖ with positive weights wₖ. A logit is Σ wₖ cos(phase + distance · θₖ)."""
 
     angles: tuple[sympy.Expr, ...]
@@ -135,3 +139,11 @@ class Planes:
 
     def _weighted(self, terms: list[sympy.Expr]) -> sympy.Expr:
         return sympy.Add(*(w * term for w, term in zip(self.weights, terms, strict=True)))
+
+    def table(self) -> list[dict[str, Any]]:
+        pairs = zip(self.angles, self.weights, strict=True)
+        return [{"angle": _number(angle), "weight": _number(weight)} for angle, weight in pairs]
+
+
+def _number(value: sympy.Expr) -> float | sympy.Expr:
+    return value if value.free_symbols else float(value)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -21,7 +22,27 @@ POSITIONAL, SYMBOLIC = VERMILION, BLUE
 KIND_COLOURS = {"positional": POSITIONAL, "symbolic": SYMBOLIC}
 PRINT_DPI, SMALL_TYPE, TYPE = 300, 7, 8
 LETTERS_AN_INCH = 13
+LONGEST_TOKEN = 12
 HEAT = "cividis"
+
+
+class ShownFigure(Figure):
+    """A notebook draws a plain `Figure` only once pyplot has been used, and never plain `Axes`."""
+
+    def _repr_png_(self) -> bytes:
+        return _png(self)
+
+
+class ShownAxes(Axes):
+    def _repr_png_(self) -> bytes:
+        return _png(self)
+
+
+def _png(picture: Figure | Axes) -> bytes:
+    figure = picture.get_figure(root=True)
+    assert figure is not None
+    figure.savefig(drawn := io.BytesIO(), format="png")
+    return drawn.getvalue()
 
 
 def head_colour(name: str | None, otherwise: str = PURPLE) -> str:
@@ -36,8 +57,8 @@ def task_colour(name: str) -> str:
 
 def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) -> tuple[Figure, Any]:
     """A figure of `size` inches and its array of axes, as `Figure.subplots` gives them."""
-    figure = Figure(figsize=size, layout="constrained")
-    grid = figure.subplots(rows, columns, **shared)
+    figure = ShownFigure(figsize=size, layout="constrained")
+    grid = figure.subplots(rows, columns, subplot_kw={"axes_class": ShownAxes}, **shared)
     for ax in figure.axes:
         ax.set_prop_cycle(color=PALETTE)
         ax.spines[["top", "right"]].set_visible(False)
@@ -52,6 +73,16 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
 def literal(text: object) -> str:
     """Users' text for a label, so that `$` does not start mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def token_label(token: str) -> str:
+    """A short label, with escapes for what cannot be seen or the font cannot draw."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    signs = (
+        sign if sign.isprintable() and font.get_char_index(ord(sign)) else ascii(sign)[1:-1]
+        for sign in token
+    )
+    return literal("".join(signs)[:LONGEST_TOKEN])
 
 
 def save_figure(

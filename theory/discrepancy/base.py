@@ -35,6 +35,7 @@ from ropeproof.theory.exact import (
     turns,
 )
 from ropeproof.theory.ranges import MAX_LENGTH
+from ropeproof.theory.results import Result
 from ropeproof.theory.rope import Planes
 
 Reading = Literal["worst", "best"]
@@ -77,7 +78,7 @@ def exact_lead(logits: Sequence[sympy.Expr], wanted: Sequence[int] | None) -> sy
 
 
 @dataclass(frozen=True)
-class Discrepancy(ABC):
+class Discrepancy(Result, ABC):
     """A head's gaps at any length. Raises `UnavailableError` where one is undefined or costly."""
 
     name: ClassVar[str]

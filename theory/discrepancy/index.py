@@ -37,6 +37,7 @@ from ropeproof.theory.exact import (
     turn_between,
 )
 from ropeproof.theory.ranges import MAX_LENGTH
+from ropeproof.theory.results import Result
 from ropeproof.theory.rope import MAX_PLANES, Rope
 
 
@@ -180,7 +181,7 @@ def ladder_gap(radix: int, planes: int) -> sympy.Expr:
 
 
 @dataclass(frozen=True)
-class ShiftedPlane:
+class ShiftedPlane(Result):
     """A one-plane Index head with the logit cos((d − s)θ + phase), and its worst gap."""
 
     theta: sympy.Expr

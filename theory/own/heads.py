@@ -28,6 +28,7 @@ from ropeproof.theory.exact import (
 )
 from ropeproof.theory.own.logits import Keys, Matrices, Vector
 from ropeproof.theory.ranges import MAX_LENGTH
+from ropeproof.theory.results import Result, ResultList
 
 if TYPE_CHECKING:
     from ropeproof.theory.own.gaps import OwnDiscrepancy
@@ -46,7 +47,7 @@ _TOKEN = re.compile(r"(?!.*\*[0-9]+$)\S+")
 
 
 @dataclass(frozen=True)
-class LogitFormula:
+class LogitFormula(Result):
     query: str
     key: str
     formula: str
@@ -67,7 +68,7 @@ class Query(NamedTuple):
 
 
 @dataclass(frozen=True)
-class OwnHead:
+class OwnHead(Result):
     """Queries and keys, a token each, as formulas that may have parameters."""
 
     vocabulary: tuple[str, ...]
@@ -164,7 +165,7 @@ class OwnHead:
         is_alike = (self.vocabulary, self.wants) == (other.vocabulary, other.wants)
         return is_alike and len(mine) == len(theirs) and np.allclose(mine, theirs, 1e-9, 1e-12)
 
-    def logit_formulas(self) -> list["LogitFormula"]:
+    def logit_formulas(self) -> "ResultList[LogitFormula]":
         """The logit of each query token and each key token at distance d, simplified."""
         matrices, names = self.matrices({}), self.vocabulary
         if len(self.wants) * len(names) * max(len(matrices.angles), 1) > MAX_FORMULAS:
@@ -174,11 +175,11 @@ class OwnHead:
         def written(formula: sympy.Expr) -> tuple[str, str]:
             return str(formula).replace("**", "^"), sympy.latex(formula)
 
-        return [
+        return ResultList(
             LogitFormula(names[query], name, *written(matrices.simplified(query, key)))
             for query, _ in self.wants
             for key, name in enumerate(names)
-        ]
+        )
 
     def gaps(self, **values: Angle) -> "OwnDiscrepancy":
         """Its discrepancy, with an exact value for each of its parameters."""
@@ -216,6 +217,11 @@ class OwnHead:
         for token in tokens:
             first.setdefault(self.typed.keys[token], token)
         return tuple(first.values())
+
+    def table(self) -> list[dict[str, Any]]:
+        """Each token's query and key, as they were typed."""
+        rows = zip(self.vocabulary, self.typed.queries, self.typed.keys, strict=True)
+        return [{"token": token, "query": query, "key": key} for token, query, key in rows]
 
 
 class _Decimal(str):

@@ -20,6 +20,7 @@ from ropeproof.theory.exact import (
     sign,
     turns,
 )
+from ropeproof.theory.results import Result
 from ropeproof.theory.tasks import Floats, Mask
 
 T = TypeVar("T", bound=Any)
@@ -31,7 +32,7 @@ HIGH, LOW = 1, -1
 
 
 @dataclass(frozen=True)
-class Matrices:
+class Matrices(Result):
     """Each token's query and key. Plane p is entries 2p and 2p + 1, and later ones do not turn."""
 
     angles: Vector

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ropeproof.theory.errors import InputError
+from ropeproof.theory.results import Result
 
 Ids = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -25,7 +26,7 @@ PREFIX_RUNS = 4
 
 
 @dataclass(frozen=True)
-class Instances:
+class Instances(Result):
     """A batch of instances of one length."""
 
     ids: Ids
@@ -64,9 +65,16 @@ class Instances:
         """The same instances with `prefixes`, of shape (count, extra), in front."""
         return Instances(np.hstack([prefixes, self.ids]), self.paths + prefixes.shape[1], self.hops)
 
+    def table(self) -> list[dict[str, Any]]:
+        columns = (array.tolist() for array in (self.ids, self.paths, self.hops, self.answers))
+        return [
+            {"ids": ids, "path": path[: hops + 1], "hops": hops, "answer": answer}
+            for ids, path, hops, answer in zip(*columns, strict=True)
+        ]
+
 
 @dataclass(frozen=True)
-class Batch:
+class Batch(Result):
     """Prefixes, (rows, n − training length), and equally many endings for each in turn."""
 
     prefixes: Ids
@@ -85,7 +93,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Groups:
+class Groups(Result):
     """Runs of the training length. Each group's endings fit behind its sources."""
 
     ids: Ids
@@ -96,7 +104,7 @@ class Groups:
     """(groups, sources + endings) how far before its run each first token really stands."""
 
 
-class BaseTask(ABC):
+class BaseTask(Result, ABC):
     """A task that can be sampled. What is not declared here is not assumed of it."""
 
     construction: ClassVar[str | None] = None

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ropeproof.theory.results import Result
 from ropeproof.theory.tasks.base import Ids, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Lookups:
+class Lookups(Result):
     """Tokens in classes: by their query, and by their key. Padding is in class −1.
 
     On the path of an instance a pointer has one match, the next stop; the answer's is itself.
@@ -60,7 +61,7 @@ class Lookups:
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class Choices(Result):
     """What a one-hop instance may hold. Given its length, each position is chosen on its own."""
 
     answers: Ids

@@ -11,14 +11,14 @@ from ropeproof.constructions import (
     predicted_break,
     too_long,
 )
-from ropeproof.theory import BaseTask, InputError, RunError, checked, multi_hop
+from ropeproof.theory import BaseTask, InputError, Result, RunError, checked, multi_hop
 from ropeproof.theory.exact import Angle
 from ropeproof.verify.places import check_folder, expanded
 from ropeproof.verify.serialise import plain
 
 
 @dataclass(frozen=True)
-class Role:
+class Role(Result):
     """What one head of a built model does."""
 
     layer: int
@@ -29,7 +29,7 @@ class Role:
 
 
 @dataclass(frozen=True)
-class Built:
+class Built(Result):
     certified_length: int
     """The model is right on every instance up to this length."""
     positions: int
@@ -46,6 +46,9 @@ class Built:
     """For one plane, the length at which the theory says that the model starts to err."""
     heads: tuple[Role, ...]
     dimensions: tuple[str, ...]
+
+    def table(self) -> tuple[Role, ...]:
+        return self.heads
 
 
 @checked

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ropeproof.constructions import TokenHead
 from ropeproof.theory import checked
 from ropeproof.verify.building.trace import Trace
-from ropeproof.verify.plotting import HEAT, axes, literal
+from ropeproof.verify.plotting import HEAT, ShownFigure, axes, literal
 
 MOST_LABELS = 24
 SIGNED = "RdBu_r"
@@ -43,7 +43,7 @@ def plot_matrices(head: TokenHead, title: str = "") -> Figure:
         "$W_V$": (head.w_v, "value", head.dimensions),
         "Read-out": (head.readout, "score of", head.vocabulary),
     }
-    figure = Figure(figsize=(12, 4.2), layout="constrained")
+    figure = ShownFigure(figsize=(12, 4.2), layout="constrained")
     grid = figure.subplot_mosaic(
         [["Embedding", "$W_Q$", "$W_V$", "Read-out"], ["Embedding", "$W_K$", "$W_V$", "Read-out"]]
     )

@@ -20,6 +20,7 @@ from ropeproof.theory import (
     LETTER_NAMES,
     InputError,
     Planes,
+    Result,
     checked,
     parse_angle,
     parse_tokens,
@@ -35,7 +36,7 @@ RESOLUTION = 1e-12
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Result):
     """What happens at one position, in one round."""
 
     round: int
@@ -62,7 +63,7 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
+class Trace(Result):
     """The outputs and matrices are those of the last round."""
 
     head: str = field(repr=False)
@@ -77,6 +78,9 @@ class Trace:
     logits: NDArray[np.float64]
     steps: list[Step]
     note: str | None
+
+    def table(self) -> list[Step]:
+        return self.steps
 
 
 @checked

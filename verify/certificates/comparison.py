@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from ropeproof.theory import Placement, checked
+from ropeproof.theory import Placement, Result, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.certificates.certifying import certify
 from ropeproof.verify.certificates.results import Certificate
@@ -18,13 +18,16 @@ LONGEST_SAMPLED = 1024
 
 
 @dataclass(frozen=True)
-class SideBySide:
+class SideBySide(Result):
     certified_length: int | None
     shortest_failure: int | None
     sampled: Point
     """Accuracy at the shortest failure, or without one at the longest length sampled."""
     curve: tuple[Point, ...]
     certificate: Certificate
+
+    def table(self) -> tuple[Point, ...]:
+        return self.curve
 
 
 @checked

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from ropeproof.theory import Ids, Task
+from ropeproof.theory import Ids, Result, Task
 from ropeproof.verify import Verdict
 from ropeproof.verify.models import TaskModel
 from ropeproof.verify.proof import Attention
 
 
 @dataclass(frozen=True)
-class Witness:
+class Witness(Result):
     """An instance on which the stock model's top token is not the answer. Ids are the model's."""
 
     n: int
@@ -25,7 +25,7 @@ class Witness:
 
 
 @dataclass(frozen=True)
-class Certificate:
+class Certificate(Result):
     """The verdict on one claim: the model is right on every instance up to `max_length` tokens."""
 
     verdict: Verdict

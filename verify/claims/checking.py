@@ -12,6 +12,8 @@ from ropeproof.constructions import INDEX, RETRIEVAL
 from ropeproof.theory import (
     InputError,
     LetterTask,
+    Result,
+    ResultList,
     UnavailableError,
     UndecidedError,
     checked,
@@ -37,7 +39,7 @@ MAX_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
-class ClaimSettings:
+class ClaimSettings(Result):
     """The defaults are those of the paper's Figure 5A and number task."""
 
     index_theta: Angle = "4/5"
@@ -64,12 +66,12 @@ class ClaimSettings:
 @checked
 def check_claims(
     settings: ClaimSettings | None = None, only: Iterable[str] | None = None
-) -> list[Claim]:
+) -> ResultList[Claim]:
     """Derive the verdict on every claim, or on those whose ids are in `only`.
 
     The paper prints 12 of them. The other two read its bounds for the least gap.
     """
-    return check_heads(*subjects(settings or ClaimSettings()), only)
+    return ResultList(check_heads(*subjects(settings or ClaimSettings()), only))
 
 
 def subjects(settings: ClaimSettings) -> tuple[PaperIndex, PaperRetrieval]:

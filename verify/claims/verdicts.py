@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from ropeproof.theory import Result
 from ropeproof.verify import Verdict
 
 _METHODS = {
@@ -14,7 +15,7 @@ _METHODS = {
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Evidence(Result):
     """One check that was run and what it found, or a citation."""
 
     kind: Literal["symbolic", "rigorous", "numerical", "theorem", "written"]
@@ -27,7 +28,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Witness:
+class Witness(Result):
     """The shortest input on which a statement fails."""
 
     n: int
@@ -41,7 +42,7 @@ class Witness:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Claim:
+class Claim(Result):
     """A claim of the paper, or a mended form of one, at the given parameters."""
 
     id: str

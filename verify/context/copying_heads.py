@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ropeproof.theory import Result
 from ropeproof.verify.confidence import exceeds
 from ropeproof.verify.context.attention import View
 from ropeproof.verify.context.long_model import LongModel
@@ -28,7 +29,7 @@ CONTROLS = 2
 
 
 @dataclass(frozen=True)
-class PlaneShare:
+class PlaneShare(Result):
     """Of the lead that the right key's logit has over the filler's mean, at 256 tokens."""
 
     plane: int | None
@@ -39,7 +40,7 @@ class PlaneShare:
 
 
 @dataclass(frozen=True)
-class HeadPoint:
+class HeadPoint(Result):
     """Means over the scored tokens."""
 
     n: int
@@ -50,7 +51,7 @@ class HeadPoint:
 
 
 @dataclass(frozen=True)
-class CopyingHead:
+class CopyingHead(Result):
     layer: int
     head: int
     pattern: str
@@ -69,7 +70,7 @@ class CopyingHead:
 
 
 @dataclass(frozen=True)
-class Shielding:
+class Shielding(Result):
     """Accuracy at `n` tokens when some heads do not see the far filler from the ending."""
 
     n: int

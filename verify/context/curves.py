@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ropeproof.theory import Result
 from ropeproof.verify.context.copying_heads import (
     CopyingHead,
     HeadWatch,
@@ -25,13 +27,13 @@ PAST_THE_BREAK = 1.1
 
 
 @dataclass(frozen=True)
-class ForecastPoint:
+class ForecastPoint(Result):
     n: int
     accuracy: float
 
 
 @dataclass(frozen=True)
-class ContextCurve:
+class ContextCurve(Result):
     rope: str
     """The setting as it was given, or `unchanged`."""
     rope_parameters: Parameters | None
@@ -45,6 +47,19 @@ class ContextCurve:
     heads: tuple[CopyingHead, ...] = ()
     """Followed in the real run if there is one, or else in the forecast."""
     shielding: Shielding | None = None
+
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each length, measured or forecast."""
+        rows = {row.n: measured_columns(row) for row in self.rows}
+        for point in self.forecast:
+            rows.setdefault(point.n, {})["forecast_accuracy"] = point.accuracy
+        for deep in self.depths:
+            rows[deep.n][f"accuracy_at_depth_{deep.depth}"] = deep.accuracy
+        return [{"n": n, **row} for n, row in rows.items()]
+
+
+def measured_columns(row: Point) -> dict[str, Any]:
+    return {"accuracy": row.accuracy, "low": row.low, "high": row.high}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ropeproof.theory import Result
 from ropeproof.verify.confidence import exceeds
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.needles import Ending, Haystack, depths_at
@@ -26,7 +27,7 @@ LEAST_HELP = 0.05
 
 
 @dataclass(frozen=True)
-class Finalist:
+class Finalist(Result):
     """A setting on unseen text and needles."""
 
     rope: str
@@ -47,10 +48,13 @@ class Finalist:
 
 
 @dataclass(frozen=True)
-class Extension:
+class Extension(Result):
     finalists: tuple[Finalist, ...] = ()
     """The unchanged model, the best standard setting, and the best factors for each plane."""
     recommended: Finalist | None = None
+
+    def table(self) -> tuple[Finalist, ...]:
+        return self.finalists
 
 
 def split_test(test: NeedleTest, target: int, measured: bool) -> tuple[NeedleTest, NeedleTest]:

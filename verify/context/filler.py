@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import Ids, InputError
+from ropeproof.theory import Ids, InputError, Result
 from ropeproof.verify.heads import (
     Tokenizer,
     as_inputs,
@@ -33,7 +33,7 @@ Passages = str | Path | Iterable[int] | Iterable[str | Sequence[int]]
 
 
 @dataclass(frozen=True, eq=False)
-class Filler:
+class Filler(Result):
     ids: Ids
     words: Ids
     """The tokens that needles are made of."""

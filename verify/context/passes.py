@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from ropeproof.theory import Ids, RunError
+from ropeproof.theory import ArrayRows, Ids, Result, RunError
 from ropeproof.verify.context.attention import View, causal, hidden, turned
 from ropeproof.verify.context.needles import ENDING, FAR, Ending
 from ropeproof.verify.models import Attend, Call, Sight, Turning, intercepted, unreadable
@@ -35,7 +35,7 @@ KeysAndValues = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Answers(Result):
     """For each scored token of an ending."""
 
     right: NDArray[np.bool_]
@@ -45,6 +45,9 @@ class Answers:
     def of(cls, logits: Tensor, wanted: Tensor) -> "Answers":
         losses = torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
         return cls((logits.max(-1).indices == wanted).cpu().numpy(), -losses.cpu().numpy())
+
+    def table(self) -> ArrayRows:
+        return ArrayRows(["token"], right=self.right, log_probability=self.log_probability)
 
 
 def long_pass(

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from ropeproof.theory import InputError, Lengths, checked
+from ropeproof.theory import InputError, Lengths, Result, checked
 from ropeproof.verify.context.copying_heads import rank_heads
 from ropeproof.verify.context.costs import Clock, check_memory
-from ropeproof.verify.context.curves import ContextCurve, Examiner
+from ropeproof.verify.context.curves import ContextCurve, Examiner, measured_columns
 from ropeproof.verify.context.extension import UNCHANGED, Extension, Finalist, extend, split_test
 from ropeproof.verify.context.filler import Passages, filler_for
 from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
@@ -27,7 +27,7 @@ from ropeproof.verify.context.trials import (
     usual_lengths,
 )
 from ropeproof.verify.heads import Tokenizer, unwrapped
-from ropeproof.verify.lengths import PREFIXES, SAMPLES, Point
+from ropeproof.verify.lengths import PREFIXES, SAMPLES
 from ropeproof.verify.models import ConfigReader, load_config, load_model
 from ropeproof.verify.progress import Progress, duration, silent
 
@@ -37,7 +37,7 @@ FINALISTS = 3
 
 
 @dataclass(frozen=True)
-class ContextStudy:
+class ContextStudy(Result):
     short_accuracy: float
     """The unchanged model's, at 256 tokens."""
     break_level: float | None
@@ -51,24 +51,13 @@ class ContextStudy:
 
     def table(self) -> list[dict[str, Any]]:
         """A row for each setting and length, the finalists of a search included."""
-        rows: dict[tuple[str, int], dict[str, Any]] = {}
-        for curve in self.curves:
-            for row in curve.rows:
-                rows[curve.rope, row.n] = _measured(row)
-            for point in curve.forecast:
-                rows.setdefault((curve.rope, point.n), {})["forecast_accuracy"] = point.accuracy
-            for deep in curve.depths:
-                rows[curve.rope, deep.n][f"accuracy_at_depth_{deep.depth}"] = deep.accuracy
+        rows = {(curve.rope, row["n"]): row for curve in self.curves for row in curve.table()}
         for finalist in self.finalists:
             for row in finalist.rows:
                 name = f"{finalist.rope}, on unseen text"
                 forecast = {"forecast_accuracy": row.accuracy}
-                rows[name, row.n] = _measured(row) if finalist.measured else forecast
+                rows[name, row.n] = measured_columns(row) if finalist.measured else forecast
         return [{"rope": rope, "n": n, **row} for (rope, n), row in rows.items()]
-
-
-def _measured(row: Point) -> dict[str, Any]:
-    return {"accuracy": row.accuracy, "low": row.low, "high": row.high}
 
 
 @checked
@@ -80,6 +69,7 @@ def study_context(
     text: Passages | None = None,
     tokenizer: Tokenizer | None = None,
     forecast_only: bool = False,
+    longest_run: int = USUAL_LONGEST,
     target_length: int | None = None,
     break_share: float = 0.5,
     samples: int = SAMPLES,
@@ -91,7 +81,7 @@ def study_context(
 ) -> ContextStudy:
     """Measure, forecast and explain copying against length, as it is and under each of `rope`.
 
-    By default, real runs go to twice the stated context or 8,192 tokens, whichever is less, and
+    By default, real runs go to twice the stated context or `longest_run`, whichever is less, and
     the forecast to 131,072. With `target_length`, the best setting for that length is sought too.
     `dtype` and `device` apply to a model that is given by name.
     """
@@ -103,7 +93,7 @@ def study_context(
     _check_settings(config, settings)
     if lengths is None:
         stated = max(stated_length(config, setting) for setting in (None, *settings))
-        measured = usual_lengths(max(min(2 * stated, USUAL_LONGEST), SHORT_RUN))
+        measured = usual_lengths(max(min(2 * stated, longest_run), SHORT_RUN))
         forecast = sorted({*usual_lengths(HORIZON), *measured})
     else:
         measured = forecast = checked_lengths(lengths)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import InputError, Lengths, listed_lengths
+from ropeproof.theory import ArrayRows, InputError, Lengths, Result, listed_lengths
 from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
 from ropeproof.verify.context.needles import SCORED, SHORTEST, Ending, Haystack, depths_at
@@ -28,7 +28,7 @@ Right = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class DepthPoint:
+class DepthPoint(Result):
     """Accuracy on needles that lie about this share of the way into the text."""
 
     n: int
@@ -39,7 +39,7 @@ class DepthPoint:
 
 
 @dataclass(frozen=True)
-class Results:
+class Results(Result):
     """One ending on every text."""
 
     right: Right
@@ -53,6 +53,9 @@ class Results:
     @property
     def accuracy(self) -> float:
         return float(self.right.mean())
+
+    def table(self) -> ArrayRows:
+        return ArrayRows(["text", "token"], right=self.right, log_probability=self.log_probability)
 
 
 @dataclass(frozen=True, eq=False)

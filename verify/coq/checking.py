@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from ropeproof.theory import InputError, checked, first_line
+from ropeproof.theory import InputError, Result, checked, first_line
 from ropeproof.verify.coq.kernel import SOURCES, Kernel, RejectedError, kernel
 from ropeproof.verify.places import expanded
 
@@ -25,7 +26,7 @@ _LEMMA = re.compile(r"^\s*(?:Lemma|Theorem|Example) (\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class ProofCheck:
+class ProofCheck(Result):
     accepted: bool
     statements: dict[str, str]
     """What the kernel was asked, by name. An exported file has one: `bound`."""
@@ -34,6 +35,9 @@ class ProofCheck:
     assumptions: tuple[str, ...] = ()
     coq: str | None = None
     """Its version."""
+
+    def table(self) -> list[dict[str, Any]]:
+        return [{"name": name, "statement": text} for name, text in self.statements.items()]
 
 
 @dataclass(frozen=True)

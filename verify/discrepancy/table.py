@@ -17,6 +17,7 @@ from ropeproof.theory import (
     Lengths,
     OwnDiscrepancy,
     Ranges,
+    Result,
     UnavailableError,
     UndecidedError,
     checked,
@@ -48,7 +49,7 @@ READINGS: tuple[Reading, ...] = ("worst", "best")
 
 
 @dataclass(frozen=True)
-class Row:
+class Row(Result):
     n: int
     worst: float | None
     best: float | None
@@ -86,7 +87,7 @@ class AngleRow(Row):
 
 
 @dataclass(frozen=True)
-class DiscrepancyTable:
+class DiscrepancyTable(Result):
     construction: str
     title: str
     angles: tuple[float, ...]

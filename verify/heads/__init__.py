@@ -22,7 +22,14 @@ from ropeproof.verify.heads.inputs import (
 )
 from ropeproof.verify.heads.layers import Layer
 from ropeproof.verify.heads.plots import plot_head, plot_map, plot_plane_use, plot_scores
-from ropeproof.verify.heads.profiles import GAMMA, HeadProfile, Positions, one_profile, profile
+from ropeproof.verify.heads.profiles import (
+    GAMMA,
+    HeadProfile,
+    Kind,
+    Positions,
+    one_profile,
+    profile,
+)
 from ropeproof.verify.heads.reader import HeadReader, intervene, unwrapped
 from ropeproof.verify.heads.scores import Scores, score
 from ropeproof.verify.heads.self_check import Layout
@@ -44,6 +51,7 @@ __all__ = [
     "HeadReader",
     "Input",
     "Inputs",
+    "Kind",
     "Layer",
     "Layout",
     "Positions",

@@ -15,6 +15,7 @@ from ropeproof.theory import (
     BaseTask,
     InputError,
     OwnHead,
+    Result,
     Rope,
     RunError,
     checked,
@@ -29,7 +30,7 @@ AGREEMENT = 1e-4
 
 
 @dataclass(frozen=True)
-class Exported:
+class Exported(Result):
     fields: dict[str, Any]
     """What the file holds. `OwnHead.of` reads it."""
     error: float

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import InputError, InputWarning
+from ropeproof.theory import InputError, InputWarning, ResultList
 from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, is_plain_text, records
 from ropeproof.verify.heads.inputs import (
     Input,
@@ -44,7 +44,7 @@ def read_inputs(
     *,
     column: str | None = None,
     progress: Progress = silent,
-) -> list[Input]:
+) -> ResultList[Input]:
     """The file's inputs for a model, given by its name or its configuration. No weights are read.
 
     They are in the field `column`, or else in one of `SOURCES`. Text goes through `tokenizer`, or
@@ -59,7 +59,7 @@ def read_inputs(
     progress(
         f"Read {len(inputs):,} input{'s' * (len(inputs) > 1)}, {tokens:,} tokens, from {path}."
     )
-    return inputs
+    return ResultList(inputs)
 
 
 def read_passages(path: str | Path, column: str | None = None) -> list[str | list[int]]:

@@ -14,7 +14,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.constructions import Array
-from ropeproof.theory import Ids, InputError, first_line
+from ropeproof.theory import Ids, InputError, Result, first_line
 from ropeproof.verify.models import load_tokenizer, table_length
 
 MAX_INPUT_LENGTH = 32_768
@@ -27,7 +27,7 @@ Tokenizer: TypeAlias = PreTrainedTokenizerBase
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(Result):
     """Token ids, with the position to score and the one that it should attend to, if known."""
 
     ids: tuple[int, ...]

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from ropeproof.constructions import Head
-from ropeproof.theory import InputError, Rope, RunError
+from ropeproof.theory import ArrayRows, InputError, Result, Rope, RunError
 from ropeproof.verify.models import Call, unreadable, unrotate
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(Result):
     """All the heads of one layer on a batch of inputs, on the model's device."""
 
     index: int
@@ -29,6 +29,10 @@ class Layer:
         check_head(self.index, index, self.head_count)
         queries, keys = self.heads.queries[:, index], self.heads.keys[:, index]
         return replace(self.heads, queries=queries, keys=keys)
+
+    def table(self) -> ArrayRows:
+        """What the last query gives each position."""
+        return ArrayRows(["input", "head", "position"], **self.heads.table().columns)
 
 
 def check_head(layer: int, head: int, count: int) -> None:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ropeproof.constructions import Head
-from ropeproof.theory import InputError, checked
+from ropeproof.theory import InputError, Result, ResultList, checked
 from ropeproof.verify.heads.scores import FIRST_SCORABLE, TAU, check_position, score
 
 Kind = Literal["positional", "symbolic", "mixed", "uninformative"]
@@ -30,7 +30,7 @@ LONGEST_FOR_ALL = 2048
 
 
 @dataclass(frozen=True)
-class HeadProfile:
+class HeadProfile(Result):
     """One head's means over inputs and query positions."""
 
     layer: int
@@ -68,7 +68,7 @@ def kind_of(positional: float, symbolic: float, sink_mass: float, spread: float)
 @checked
 def profile(
     head: Head, positions: Positions = None, *, tau: float = TAU, layer: int = 0, index: int = 0
-) -> HeadProfile | list[HeadProfile]:
+) -> HeadProfile | ResultList[HeadProfile]:
     """The profile of one head, of shape (n, width) or (inputs, n, width).
 
     Several heads, as (inputs, heads, n, width), get a list with a profile for each. `layer` and
@@ -79,7 +79,7 @@ def profile(
     if head_count(head) == 1:
         return one_profile(head, positions, tau, layer, index)
     sums = score_sums(head, query_positions(positions, head.length), tau).sum(0)
-    return [from_sums(layer, index + number, own) for number, own in enumerate(sums)]
+    return ResultList(from_sums(layer, index + number, own) for number, own in enumerate(sums))
 
 
 def one_profile(

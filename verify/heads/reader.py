@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ropeproof.constructions import Array
-from ropeproof.theory import InputError, Rope, RunError, first_line
+from ropeproof.theory import InputError, Result, Rope, RunError, first_line
 from ropeproof.verify.heads.inputs import checked_ids, trial_ids
 from ropeproof.verify.heads.layers import Layer, check_head, read_layer
 from ropeproof.verify.heads.self_check import Layout, checked_layouts
@@ -35,7 +35,7 @@ Edit = Array | Callable[[Tensor], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class HeadReader:
+class HeadReader(Result):
     """A loaded model whose attention has been rebuilt once. Every read leaves it as it was."""
 
     model: PreTrainedModel
@@ -128,6 +128,12 @@ class HeadReader:
                 f"There is no attention layer {layer}. Choose from {min(known)} to {max(known)}."
             )
         return known[layer]
+
+    def table(self) -> list[dict[str, Any]]:
+        return [
+            {"layer": x.index, "heads": x.head_count, "planes": x.rope.planes, "error": x.error}
+            for x in self.layouts
+        ]
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ropeproof.constructions import Array, Head
-from ropeproof.theory import InputError
+from ropeproof.theory import ArrayRows, InputError, Result
 from ropeproof.verify.models import as_complex, phasors
 
 TAU = 1e-4
@@ -26,7 +26,7 @@ FIRST_SCORABLE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Scores(Result):
     """Float64 tensors with the batch shape of the head, for one query position."""
 
     positional: Tensor
@@ -39,6 +39,10 @@ class Scores:
     """The share of the visible positions that is attended to in effect: exp(entropy) / count."""
     plane_variance: Tensor
     """(..., planes + 1) variance over keys of each plane's logit; last, the unrotated part's."""
+
+    def table(self) -> ArrayRows:
+        names = "positional", "symbolic", "sink_mass", "entropy", "spread"
+        return ArrayRows([], **{name: getattr(self, name) for name in names})
 
 
 @torch.no_grad()

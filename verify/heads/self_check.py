@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from ropeproof.theory import Rope, RunError, first_line
+from ropeproof.theory import Result, Rope, RunError, first_line
 from ropeproof.verify.heads.inputs import trial_ids
 from ropeproof.verify.heads.layers import Layer, not_finite, read_layer
 from ropeproof.verify.models import (
@@ -38,7 +38,7 @@ LARGEST_ERROR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(Result):
     """How one attention module applies RoPE."""
 
     index: int

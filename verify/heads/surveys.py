@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from ropeproof.constructions import Head
-from ropeproof.theory import Ids, InputError, checked
+from ropeproof.theory import Ids, InputError, ResultList, checked
 from ropeproof.verify.heads.inputs import Input, Inputs, as_inputs, batches, checked_ids
 from ropeproof.verify.heads.layers import Layer
 from ropeproof.verify.heads.profiles import (
@@ -33,7 +33,7 @@ def survey(
     layers: Iterable[int] | None = None,
     tau: float = TAU,
     progress: Progress = silent,
-) -> list[HeadProfile]:
+) -> ResultList[HeadProfile]:
     """The profile of every head, in order, from one forward pass over the inputs.
 
     By default each input is scored at its query, or else at its last position.
@@ -83,12 +83,12 @@ class Tally:
 
         return add
 
-    def profiles(self) -> list[HeadProfile]:
-        return [
+    def profiles(self) -> ResultList[HeadProfile]:
+        return ResultList(
             from_sums(layer, head, sums)
             for layer, rows in self.totals.items()
             for head, sums in enumerate(rows.cpu())
-        ]
+        )
 
 
 def _layer_sums(

@@ -9,7 +9,16 @@ import numpy as np
 import torch
 from transformers import DynamicCache
 
-from ropeproof.theory import Batch, InputError, Lengths, Mask, Placement, checked, listed_lengths
+from ropeproof.theory import (
+    Batch,
+    InputError,
+    Lengths,
+    Mask,
+    Placement,
+    Result,
+    checked,
+    listed_lengths,
+)
 from ropeproof.verify.confidence import cluster_interval
 from ropeproof.verify.lengths.prefixes import (
     check_length,
@@ -31,7 +40,7 @@ MAX_PLAIN_LENGTH = 4096
 
 
 @dataclass(frozen=True)
-class Point:
+class Point(Result):
     """Accuracy at one length, with its 95% interval."""
 
     n: int
@@ -59,7 +68,7 @@ class TaskPoint(Point):
 
 
 @dataclass(frozen=True)
-class Curve:
+class Curve(Result):
     task: str
     rows: tuple[TaskPoint, ...]
 

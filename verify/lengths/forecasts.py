@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
-from ropeproof.theory import InputError, Placement, checked, last_holding, multi_hop
+from ropeproof.theory import InputError, Placement, Result, checked, last_holding, multi_hop
 from ropeproof.verify.confidence import differ
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.lengths.curve import LEVEL, SAMPLES, check_samples, first_fall
@@ -23,7 +24,7 @@ EXPOSURE_SHARE = 4
 
 
 @dataclass(frozen=True)
-class Exposure:
+class Exposure(Result):
     """What the right answer loses in mean probability when this head alone sees the prefix."""
 
     layer: int
@@ -32,7 +33,7 @@ class Exposure:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Forecast(Result):
     task: str
     length: int | None
     """Where accuracy falls below 90%, or None if it is forecast to hold up to the horizon."""
@@ -45,6 +46,9 @@ class Forecast:
     @property
     def first_head(self) -> Exposure | None:
         return self.heads[0] if self.heads else None
+
+    def table(self) -> list[dict[str, Any]]:
+        return [{"n": n, "accuracy": accuracy} for n, accuracy in self.accuracy.items()]
 
 
 @checked

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 from transformers import PreTrainedModel
 
-from ropeproof.theory import InputError, checked
+from ropeproof.theory import InputError, Result, checked
 from ropeproof.verify.heads import (
     HeadReader,
     Input,
@@ -28,7 +29,7 @@ MAX_ABLATED_LENGTH = 2048
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Result):
     """How well the model predicts next tokens."""
 
     copied: float | None
@@ -38,7 +39,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Ablated:
+class Ablated(Result):
     name: str
     heads: tuple[Address, ...]
     silenced: Prediction
@@ -47,9 +48,17 @@ class Ablated:
 
 
 @dataclass(frozen=True)
-class Ablation:
+class Ablation(Result):
     intact: Prediction
     groups: list[Ablated]
+
+    def table(self) -> list[dict[str, Any]]:
+        """The intact model, then each group silenced, and each of its controls."""
+        rows = [{"group": None, "silenced": "nothing", **vars(self.intact)}]
+        for group in self.groups:
+            rows += [{"group": group.name, "silenced": "the group", **vars(group.silenced)}]
+            rows += ({"group": group.name, "silenced": "others", **vars(x)} for x in group.controls)
+        return rows
 
 
 def by_pattern(matches: Iterable[Match]) -> dict[str, list[Address]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ropeproof.constructions import construction_named
-from ropeproof.theory import NOWHERE, Instances, Task, checked, multi_hop, task_named
+from ropeproof.theory import NOWHERE, Instances, Result, Task, checked, multi_hop, task_named
 from ropeproof.verify import plotting
 from ropeproof.verify.matching.task_patterns import resolved
 from ropeproof.verify.models import TaskModel, turn_with
@@ -21,7 +22,7 @@ FLOW_SAMPLES = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Flow:
+class Flow(Result):
     """One instance with the most hops, layer by layer, and the mean over many."""
 
     task: str
@@ -35,6 +36,14 @@ class Flow:
     """The target that ranks first at each position, read out after each layer."""
     arrived: dict[int, list[float]]
     """By hops: the share of instances whose last position reads as the answer after each layer."""
+
+    def table(self) -> list[dict[str, Any]]:
+        """Each position of the instance, with the target that it reads as after each layer."""
+        return [
+            {"position": at, "token": token, "on_path": at in self.path, "answer": self.answers[at]}
+            | {f"after_layer_{layer}": read[at] for layer, read in enumerate(self.trained)}
+            for at, token in enumerate(self.tokens)
+        ]
 
 
 @checked

@@ -10,7 +10,7 @@ import numpy as np
 from transformers import PreTrainedModel
 
 from ropeproof.constructions import INDEX, RETRIEVAL, Head
-from ropeproof.theory import BaseTask, Ids, InputError, Instances, Task, checked
+from ropeproof.theory import BaseTask, Ids, InputError, Instances, Result, ResultList, Task, checked
 from ropeproof.verify.heads import (
     TOKENS_PER_BATCH,
     HeadProfile,
@@ -50,7 +50,7 @@ Address = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Match:
+class Match(Result):
     """One head's closest pattern. It is a match only if `construction` is not None."""
 
     layer: int
@@ -78,6 +78,12 @@ class Match:
         return self.layer, self.head
 
     @property
+    def lead(self) -> float:
+        """Of the agreement with `pattern`, over its control."""
+        control = self.control if self.pattern_control is None else self.pattern_control
+        return self.agreements.get(str(self.pattern), 0) - (control or 0)
+
+    @property
     def is_construction(self) -> bool:
         """`same-answer` does Reflexive's job, but attends as no construction does."""
         return self.construction is not None and self.pattern != SAME_ANSWER.name
@@ -98,7 +104,7 @@ class Match:
 @checked
 def match_task(
     model: TaskModel, samples: int = SAMPLES, seed: int = 0, *, progress: Progress = silent
-) -> list[Match]:
+) -> ResultList[Match]:
     """Every head of a task's model, in order, on fresh instances of the training length."""
     rng = np.random.default_rng(seed)
     reader, instances = HeadReader.of(model.model), model.task.sample(samples, rng)
@@ -108,7 +114,7 @@ def match_task(
 
     batched = list(model_examples(model, instances))
     if isinstance(model.task, Task):
-        return judged(batched)
+        return ResultList(judged(batched))
     inputs = as_inputs(model.token_ids[instances.ids])
     answers = judged(each.only([TARGET]) for each in batched)
     at_the_end = judged(each.only(TOKEN_PATTERNS) for each in batched)
@@ -117,7 +123,7 @@ def match_task(
         replace(x, target=int(at)) for x, at in zip(inputs, instances.paths[:, -1], strict=True)
     ]
     answers = _named_by_scores(reader, answers, aimed)
-    return [*map(_named_by_tokens, answers, at_the_end, anywhere)]
+    return ResultList(map(_named_by_tokens, answers, at_the_end, anywhere))
 
 
 def _named_by_tokens(answer: Match, at_the_end: Match, anywhere: Match) -> Match:
@@ -289,8 +295,7 @@ def _decide(layer: int, head: int, patterns: Sequence[Pattern], sums: Sums) -> M
 
 
 def _hits_target(match: Match) -> bool:
-    lead = (match.agreement or 0) - (match.control or 0)
-    return match.pattern == TARGET.name and lead >= (match.lead_needed or math.inf)
+    return match.pattern == TARGET.name and match.lead >= (match.lead_needed or math.inf)
 
 
 def _by_scores(match: Match, scores: HeadProfile, inputs: Sequence[Input]) -> Match:

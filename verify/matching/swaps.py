@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ropeproof.theory import BaseTask, Instances, Mask, Task
+from ropeproof.theory import BaseTask, Instances, Mask, Result, Task
 from ropeproof.verify.heads import HeadReader, intervene
 from ropeproof.verify.matching.matches import Address, Match, in_batches
 from ropeproof.verify.matching.patterns import SELF, Pattern, hard_attention, shuffled
@@ -21,7 +21,7 @@ from ropeproof.verify.models import TaskModel
 
 
 @dataclass(frozen=True)
-class Swap:
+class Swap(Result):
     heads: tuple[Address, ...]
     accuracy: float | None
     """With the construction's attention in these heads. None if there are none."""

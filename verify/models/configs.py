@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import InputError, Rope, checked, last_holding
+from ropeproof.theory import InputError, Result, Rope, checked, last_holding
 from ropeproof.verify.models.gptj import table_length
 from ropeproof.verify.models.hollow import HollowModel, Sees, Trace
 from ropeproof.verify.models.interception import Call
@@ -35,7 +35,7 @@ _SAME = 1e-6  # a few float32 roundings
 
 
 @dataclass(frozen=True)
-class Sight:
+class Sight(Result):
     """Which keys a layer's query sees, and what becomes of their logits."""
 
     window: int | None = None

@@ -19,6 +19,7 @@ from ropeproof.theory import (
     InputError,
     InputWarning,
     Instances,
+    Result,
     RunError,
     Task,
     TaskLike,
@@ -35,7 +36,7 @@ TOKENS_PER_BATCH = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class TaskModel:
+class TaskModel(Result):
     model: PreTrainedModel
     task: BaseTask
     token_ids: Ids

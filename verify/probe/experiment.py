@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from ropeproof.theory import Lengths, listed_lengths, whole
+from ropeproof.theory import Lengths, Result, listed_lengths, whole
 from ropeproof.verify.confidence import binomial_interval
 from ropeproof.verify.places import expanded
 from ropeproof.verify.probe.questions import (
@@ -30,7 +30,7 @@ PROGRESS_LINES = 10
 
 
 @dataclass(frozen=True)
-class ProbeRow:
+class ProbeRow(Result):
     """Accuracy over the answered questions of one task and length, with its 95% interval."""
 
     task: str
@@ -47,7 +47,7 @@ class ProbeRow:
 
 
 @dataclass(frozen=True)
-class Screen:
+class Screen(Result):
     """A model counts only if it reaches `needed` on the letter task with 16 targets."""
 
     passed: bool | None
@@ -56,7 +56,7 @@ class Screen:
 
 
 @dataclass(frozen=True)
-class ProbeResult:
+class ProbeResult(Result):
     model: str
     rows: list[ProbeRow]
     screen: Screen

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ropeproof.theory import Result
 from ropeproof.verify import Verdict
 
 
 @dataclass(frozen=True)
-class Counterexample:
+class Counterexample(Result):
     parameters: Mapping[str, Any]
     n: int
     tokens: tuple[Any, ...] | None
@@ -38,7 +39,7 @@ class BoundError(AssertionError):
 
 
 @dataclass(frozen=True)
-class Checked:
+class Checked(Result):
     """No counterexample was found. That is a proof only if `verdict` says so."""
 
     bound: str

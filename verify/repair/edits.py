@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ropeproof.constructions import Window, index_head
-from ropeproof.theory import Rope
+from ropeproof.theory import Result, Rope
 
 
 @dataclass(frozen=True)
-class Change:
+class Change(Result):
     """The rotation's removal, an Index grafted into one head, or the fit of all weights."""
 
     edit: Literal["rotation", "index", "fit"]

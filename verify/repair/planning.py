@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ropeproof.constructions import Window, design_window
-from ropeproof.theory import Floats, InputError, Instances, Task, checked, multi_hop
+from ropeproof.theory import Floats, InputError, Instances, ResultList, Task, checked, multi_hop
 from ropeproof.verify.certificates import Guided
 from ropeproof.verify.heads import HeadReader, Layer
 from ropeproof.verify.lengths import check_length
@@ -66,7 +66,7 @@ def check_repairable(model: TaskModel, name: str = "This model") -> None:
 @checked
 def repaired_copy(
     model: TaskModel, max_length: int, seed: int = 0, progress: Progress = silent
-) -> tuple[TaskModel, list[Change]]:
+) -> tuple[TaskModel, ResultList[Change]]:
     """A copy of a trained GPT-J that should hold up to `max_length`, and what was done to it."""
     task, rng = multi_hop(model.task, "A repair"), np.random.default_rng([seed, 0, 2])
     check_repairable(model)
@@ -86,7 +86,7 @@ def repaired_copy(
         return _grafted(replace(model, model=fit.model), windows)
 
     details = _fit_in_rounds(fit, lambda: [*_close_calls(edited(), max_length, rng)], rng, progress)
-    return edited(), [*changes, Change("fit", None, None, details)]
+    return edited(), ResultList([*changes, Change("fit", None, None, details)])
 
 
 def _fit_in_rounds(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +13,7 @@ from ropeproof.theory import (
     Mask,
     Placement,
     Ranges,
+    Result,
     TaskLike,
     checked,
     multi_hop,
@@ -55,7 +57,7 @@ HALF_PRECISION = "Run this model in float32: half precision cannot carry the gra
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Result):
     """A search of the saved model that the fit has not learned from."""
 
     verdict: Verdict
@@ -66,7 +68,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Repair:
+class Repair(Result):
     task: str
     changes: tuple[Change, ...]
     before: tuple[TaskPoint, ...]
@@ -87,6 +89,10 @@ class Repair:
     @property
     def succeeded(self) -> bool:
         return not self.shortfall and not self.loss
+
+    def table(self) -> list[dict[str, Any]]:
+        stages = {"before": self.before, "after": self.after}
+        return [{"stage": stage, **vars(row)} for stage, rows in stages.items() for row in rows]
 
 
 @checked

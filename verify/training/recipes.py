@@ -4,7 +4,16 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ropeproof.theory import MAX_SEED, BaseTask, InputError, Task, TaskLike, checked, task_named
+from ropeproof.theory import (
+    MAX_SEED,
+    BaseTask,
+    InputError,
+    Result,
+    Task,
+    TaskLike,
+    checked,
+    task_named,
+)
 from ropeproof.verify.serialise import plain
 from ropeproof.verify.training.results import LEAST_SAMPLES, SAMPLES
 
@@ -21,7 +30,7 @@ LEAST_RATE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Result):
     """Everything but the seed that decides a run's result."""
 
     task: BaseTask

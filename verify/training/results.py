@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import Ids, InputError, TaskLike
+from ropeproof.theory import Ids, InputError, Result, TaskLike
 from ropeproof.verify.confidence import binomial_interval
 from ropeproof.verify.heads import GAMMA
 from ropeproof.verify.models import locate, read_record
@@ -50,7 +50,7 @@ def lower_bound(right: int, count: int) -> float:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Result):
     """The model after `step` steps, on held-out samples. Scores are at the last position."""
 
     step: int
@@ -82,7 +82,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Result):
     """A finished run, as its folder records it."""
 
     seed: int
@@ -97,6 +97,9 @@ class Run:
     """Spent on training and on measuring, over all sittings."""
     settings: dict[str, Any] = field(repr=False)
     history: tuple[Snapshot, ...] = field(repr=False)
+
+    def table(self) -> tuple[Snapshot, ...]:
+        return self.history
 
 
 def by_hops(stored: Mapping[Any, float]) -> dict[int, float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from ropeproof.theory import InputError, checked, whole
+from ropeproof.theory import InputError, Result, checked, whole
 from ropeproof.verify.places import check_folder, contents, expanded
 from ropeproof.verify.training.cluster import connected
 from ropeproof.verify.training.recipes import Recipe
@@ -21,7 +21,7 @@ _SEED_FOLDER = re.compile(r"seed-(0|[1-9][0-9]*)")
 
 
 @dataclass(frozen=True)
-class Spread:
+class Spread(Result):
     least: float
     median: float
     most: float
@@ -33,7 +33,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Result):
     """Runs of one recipe, and their spread. Runs that missed the target count like the rest."""
 
     runs: tuple[Run, ...]
@@ -51,6 +51,9 @@ class Sweep:
             Spread.of(run.steps for run in runs),
             Spread.of(run.cpu_seconds for run in runs),
         )
+
+    def table(self) -> tuple[Run, ...]:
+        return self.runs
 
 
 def seed_folder(out: str | Path, seed: int) -> Path:
