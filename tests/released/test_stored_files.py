@@ -76,6 +76,7 @@ def test_a_report_is_replaced(cli, stored):
     small = ("--integers", 3, "--letters", 3, "--samples", 5, "--index-theta", "2π/17")
     outcome = cli("verify", "--claims-only", "--out", "earlier", "--figure-format", "svg", *small)
     assert outcome.status == 0 and "index-feasible" in outcome.out
+    assert outcome.answer.startswith("Of 11 claims that the paper prints, ")
     assert json.loads(results.read_text())["settings"]["integers"] == 3
     assert Path("earlier/figures/index-discrepancy.svg").exists()
     assert not Path("earlier/figures/number-scores.png").exists()

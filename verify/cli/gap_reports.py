@@ -11,7 +11,7 @@ import typer
 
 from ropeproof.theory import Discrepancy, InputError, OwnDiscrepancy, Ranges
 from ropeproof.verify import Verdict
-from ropeproof.verify.cli.output import print_table, progress, say
+from ropeproof.verify.cli.output import print_table, progress, say, say_whole
 from ropeproof.verify.discrepancy import (
     BUDGET,
     MAX_ROWS,
@@ -29,11 +29,30 @@ from ropeproof.verify.discrepancy import (
 from ropeproof.verify.serialise import write_csv
 
 CURVE_POINTS = 120
-DIGITS = 7
-LONGEST_SHOWN = 200  # characters of an input
+DIGITS = 5
+"""As many as fit beside a length of 10¹⁸. CSV and JSON have them all."""
+LONGEST_SHOWN, LONGEST_IN_A_CELL = 200, 44  # characters of an input
 ANGLE_ROWS = 12
 WORK_PER_CELL = 40
 """Of `--budget`, in the search for the best angle. Beside a bound, that search gets a fifth."""
+STANDING = {
+    Verdict.PROVED: "holds for",
+    Verdict.REFUTED: "is false for",
+    Verdict.UNDECIDED: "is neither proved nor refuted for",
+}
+MEANINGS = {
+    "worst": "the wanted token's least lead in logits, over valid inputs of n tokens.",
+    "best": "the greatest gap between the top two logits: the paper's discrepancy.",
+    "printed_bound": "the paper's bound on best (Theorem 3.2), for some n and θ.",
+    "sharp_bound": "a true bound on worst, which some angle attains.",
+    "least_beta": "the softmax needs its logits multiplied by more than this.",
+}
+HEADERS = {
+    "printed_bound": "printed\nbound",
+    "sharp_bound": "sharp\nbound",
+    "least_beta": "least\nbeta",
+    "least_beta_all": "least\nbeta all",
+}
 
 
 @dataclass(frozen=True)
@@ -119,32 +138,63 @@ def model_notes(table: DiscrepancyTable, varies: bool) -> list[str]:
     return notes
 
 
-def show_bound(result: BoundResult | None, proof: Path | None) -> None:
-    if result is None:
-        return
-    say(f"{result.claim}: {result.verdict}\n  {result.scope}")
+def show(
+    result: BoundResult | None,
+    proof: Path | None,
+    table: DiscrepancyTable,
+    beta_note: str | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    if result:
+        _show_bound(result, proof)
+    say(f"\nThe gaps of {table.title}:" if result else _trend(table))
+    say("".join(f"{note}\n" for note in notes))
+    _show_table(table, beta_note)
+
+
+def first_failing(table: DiscrepancyTable) -> Row | None:
+    return next((row for row in table.rows if row.witness), None)
+
+
+def _show_bound(result: BoundResult, proof: Path | None) -> None:
+    say(f"{result.verdict.capitalize()}: {result.claim} {STANDING[result.verdict]} {result.scope}.")
     if result.reason:
-        say(f"  Why: {result.reason}.")
+        say(f"Why: {result.reason}.")
     if witness := result.witness:
         if not math.isnan(witness.lesser + witness.greater):
-            say(f"  It would need {witness.lesser:.12g} to be below {witness.greater:.12g}.")
+            say(f"It would need {witness.lesser:.12g} to be below {witness.greater:.12g}.")
         if witness.tokens and len(witness.tokens) <= LONGEST_SHOWN:
-            say(f"  Input: {witness.tokens}")
-        say(f"  Replay: {witness.command}")
+            say("The input:")
+            say_whole(witness.tokens)
+        if witness.command:
+            say("To replay it:")
+            say_whole(witness.command)
     if proof:
-        say(f"  Coq has not run. To check it: ropeproof check-proof {shlex.quote(str(proof))}")
-    say()
+        say("Coq has not run. To check the proof:")
+        say_whole(f"ropeproof check-proof {shlex.quote(str(proof))}")
+    elif result.verdict == Verdict.PROVED:
+        say("That rests on interval arithmetic and written arguments. Coq has not run.")
 
 
-def show_table(
-    table: DiscrepancyTable, beta_note: str | None = None, notes: Sequence[str] = ()
-) -> None:
-    say("\n".join([table.title, *notes]))
-    say("worst: the least gap over valid inputs. best: the greatest, as in Definition 3.1.\n")
-    rows = [_cells(row, beta_note is not None) for row in table.rows]
-    shown = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    print_table(shown, ([row[name] for name in shown] for row in rows), DIGITS)
-    say()
+def _trend(table: DiscrepancyTable) -> str:
+    """Of the first and last rows alone: nothing is said of the lengths between."""
+    known = [(row.n, row.worst) for row in table.rows if row.worst is not None]
+    if not known:
+        return f"No worst gap was found at these lengths, for {table.title}."
+    ends = " and ".join(f"{gap:.{DIGITS}g} at n = {n}" for n, gap in sorted({known[0], known[-1]}))
+    found = " at the best angle found" if isinstance(table.rows[0], AngleRow) else ""
+    last = table.last_safe_length
+    safe = f", and stays positive up to n = {last}" if last and known[0][0] <= last else ""
+    return f"The worst gap{found} is {ends}{safe}, for {table.title}."
+
+
+def _show_table(table: DiscrepancyTable, beta_note: str | None) -> None:
+    shown = _print_known([_gaps(row, beta_note is not None) for row in table.rows])
+    say("".join(f"\n{name}: {MEANINGS[name]}" for name in MEANINGS if name in shown))
+    if any(row.violations for row in table.rows):
+        say("*: over the printed bound, at a length where the paper claims it.")
+    if beta_note:
+        say(beta_note)
     missing: dict[str, dict[str, None]] = {}
     for row in table.rows:
         for column, reason in row.reasons.items():
@@ -152,32 +202,50 @@ def show_table(
                 missing.setdefault(reason, {})[column] = None
     for reason, names in missing.items():
         say(f"No value for {', '.join(names)}: {reason}.")
-    if beta_note:
-        say(beta_note)
-    if table.drifts:
+    if angles := [_angle(row) for row in table.rows if isinstance(row, AngleRow)]:
+        say("\nThe best angle found at each length:")
+        _print_known(angles)
+    elif table.drifts:
         say(f"Last safe length: {table.last_safe_length or table.reasons['last_safe_length']}.")
+    own = [row for row in table.rows if isinstance(row, OwnRow)]
+    if any(row.worst_input or row.best_input for row in own):
+        say("\nInputs that have those gaps, where x*3 is three copies of x:")
+        _print_known([_inputs(row) for row in own])
     if failing := first_failing(table):
-        say(f"At n = {failing.n}, a rival ties or wins on: {failing.witness}")
+        say(f"\nAt n = {failing.n}, a rival ties or wins on:")
+        say_whole(str(failing.witness))
 
 
-def first_failing(table: DiscrepancyTable) -> Row | None:
-    return next((row for row in table.rows if row.witness), None)
+def _print_known(rows: Sequence[dict[str, Any]]) -> list[str]:
+    """Print the columns that have a value, and return their names."""
+    shown = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    headers = [HEADERS.get(name, name) for name in shown]
+    print_table(headers, ([row[name] for name in shown] for row in rows), DIGITS)
+    return shown
 
 
-def _cells(row: Row, has_both_betas: bool) -> dict[str, Any]:
-    cells: dict[str, Any] = {"n": row.n}
-    if isinstance(row, AngleRow):
-        exact = row.theta if len(row.theta) <= 24 else None
-        cells |= {
-            "best θ": row.theta_float,
-            "exactly": exact,
-            "worst at any θ ≤": row.worst_at_most,
-        }
-    names = ["worst", "best", "printed_bound", "sharp_bound", "least_beta"]
-    cells |= {name: getattr(row, name) for name in names + ["least_beta_all"] * has_both_betas}
-    if isinstance(row, OwnRow):
-        if row.least_beta is None and row.least_beta_range:
-            cells["least_beta"] = "{:.4g} to {:.4g}".format(*row.least_beta_range)
-        inputs = {"worst input": row.worst_input, "best input": row.best_input}
-        cells |= {name: x and (x if len(x) <= 44 else "(see --json)") for name, x in inputs.items()}
-    return cells | {"over printed": " ".join(row.violations) or None}
+def _gaps(row: Row, has_both_betas: bool) -> dict[str, Any]:
+    names = ["n", "worst", "best", "printed_bound", "sharp_bound", "least_beta"]
+    cells = {name: getattr(row, name) for name in names + ["least_beta_all"] * has_both_betas}
+    cells |= {name: f"{cells[name]:.{DIGITS}g}*" for name in row.violations if cells[name]}
+    if isinstance(row, OwnRow) and row.least_beta is None and row.least_beta_range:
+        cells["least_beta"] = "{:.4g} to {:.4g}".format(*row.least_beta_range)
+    return cells
+
+
+def _angle(row: AngleRow) -> dict[str, Any]:
+    exact = row.theta if len(row.theta) <= 24 else None
+    return {
+        "n": row.n,
+        "θ": row.theta_float,
+        "exactly": exact,
+        "worst at any θ ≤": row.worst_at_most,
+    }
+
+
+def _inputs(row: OwnRow) -> dict[str, Any]:
+    inputs = {"worst": row.worst_input, "best": row.best_input}
+    return {"n": row.n} | {
+        name: text and (text if len(text) <= LONGEST_IN_A_CELL else "(see --json)")
+        for name, text in inputs.items()
+    }

@@ -1,5 +1,6 @@
 """What commands print: results on standard output, progress on standard error."""
 
+import math
 import sys
 import textwrap
 import threading
@@ -23,7 +24,7 @@ _spoke = threading.Event()
 
 def say(text: str = "") -> None:
     """Prose, wrapped at spaces."""
-    _print(_wrapped(text, _width()))
+    _print(_wrapped(text, line_width()))
 
 
 def say_whole(text: str) -> None:
@@ -33,7 +34,7 @@ def say_whole(text: str) -> None:
 
 def progress(text: str) -> None:
     _spoke.set()
-    _print(_wrapped(text, _width(stderr=True)), stderr=True)
+    _print(_wrapped(text, line_width(stderr=True)), stderr=True)
 
 
 @contextmanager
@@ -71,7 +72,12 @@ def print_table(
     """
     cells = [[_cell(value, digits) for value in row] for row in rows]
     rule = "-" if Console().options.ascii_only else "─"
-    _print("\n".join(layout.table([columns, *cells], _width(), keys, rule)))
+    _print("\n".join(layout.table([columns, *cells], line_width(), keys, rule)))
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that only a perfect score reads 100%."""
+    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
 
 
 def _cell(value: Any, digits: int) -> str:
@@ -88,7 +94,7 @@ def _set_off(text: str) -> str:
     return textwrap.indent(text, "  ")
 
 
-def _width(stderr: bool = False) -> int:
+def line_width(stderr: bool = False) -> int:
     console = Console(stderr=stderr)
     return min(console.width, WIDTH) if console.is_terminal else WIDTH
 

@@ -94,7 +94,8 @@ def test_one_plane_is_written_even_if_it_falls_short(cli, tmp_path):
     options = ["--hops", 1, "--max-length", 400, "--one-plane", "--out", tmp_path]
     shown = cli("build", "letter", *options).out
     record = load_task_model(tmp_path, "letter").record
-    assert "short of the 400" in shown
+    assert shown.startswith("Proved: in float32, the built model is right on every instance")
+    assert f"17 to {record['certified_length']} tokens, short of the 400 asked for.\n" in shown
     assert f"breaks at {record['predicted_break']}" in shown
     assert 0 < record["predicted_break"] - record["certified_length"] <= 3
     assert record["angles"] == [pytest.approx(0.0027, rel=0.01)]

@@ -29,15 +29,15 @@ def test_json_holds_a_witness_that_the_stock_model_gets_wrong(cli, folder):
 
 def test_max_length_is_a_claim_that_sets_the_exit_status(cli, folder):
     proved = cli("certify", folder, "--task", "number", "--max-length", 4)
-    assert proved.status == 0 and "Verdict: proved" in proved.out
+    assert proved.status == 0 and proved.answer.startswith("Proved: in float32, the model is right")
     refuted = cli("certify", folder, "--task", "number", "--max-length", "3e1")
-    assert refuted.status == 1 and "Verdict: refuted" in refuted.out
+    assert refuted.status == 1 and refuted.answer.startswith("Refuted: in float32, the model fails")
 
 
 def test_files_and_the_reason_for_no_certificate(cli, folder, tmp_path):
     files = "--csv", tmp_path / "rows.csv", "--plot", tmp_path / "plot.svg"
     outcome = cli("certify", folder, "--task", "number", "--hops", 2, *files)
-    assert "Certified length: none" in outcome.out and "--hops 1" in outcome.out
+    assert "not proved right at any length" in outcome.answer and "--hops 1" in outcome.out
     rows = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())
     assert len(list(rows)) == 4
     assert (tmp_path / "plot.svg").stat().st_size > 0

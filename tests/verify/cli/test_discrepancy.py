@@ -58,11 +58,11 @@ def test_retrieval_as_a_table_with_files(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("bound", "status", "said"),
-    [("worst <= 1", 0, "proved"), ("worst > 0.1", 1, "n = 9"), ("worst < 1/(3-n)", 1, "undecided")],
+    [("worst <= 1", 0, "Proved"), ("worst > 0.1", 1, "n = 9"), ("worst < 1/(3-n)", 1, "Undecided")],
 )
 def test_a_bound_sets_the_exit_status(cli, bound, status, said):
     result = cli("discrepancy", "index", "--lengths", "2..9", "--bound", bound)
-    assert result.status == status and said in result.out
+    assert result.status == status and said in result.answer
 
 
 def test_weights_follow_the_planes_as_typed(cli):

@@ -47,7 +47,7 @@ def test_output_survives_an_encoding_without_greek(monkeypatch):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     monkeypatch.setattr("sys.stdout", stream)
     assert main(["run", "index", "a b 1"]) == 0
-    assert b"Last position: b, expected b." in stream.buffer.getvalue()
+    assert b"The head ends on b, as expected" in stream.buffer.getvalue()
 
 
 def test_every_whole_number_may_be_written_as_a_power(cli):

@@ -34,8 +34,8 @@ def test_the_manuals_commands_succeed(cli):
 def test_the_verdict_leads_and_its_witness_replays(cli):
     command = *OWN[:-1], "0.85..0.95", "--lengths", "2..inf", "--points", 2, "--bound", "worst > 0"
     outcome = cli(*command, "--budget", 8000)
-    assert outcome.status == 1 and outcome.out.startswith("worst > 0: refuted")
-    replay = re.search("Replay: ropeproof (.*)", outcome.out)[1]
+    assert outcome.status == 1 and outcome.answer.startswith("Refuted: worst > 0 is false")
+    replay = re.search("To replay it:\n  ropeproof (.*)", outcome.out)[1]
     witness = cli(*shlex.split(replay), "--json").json["bound"]["witness"]
     assert (witness["n"], witness["theta"]) == (9, "2*pi/7")
 

@@ -101,7 +101,7 @@ def test_a_table_sent_to_standard_output_joins_the_log(mode, tmp_path):
         subprocess.run(command, stdout=file, check=True)
     text = log.read_text()
     assert text.startswith("earlier\n" * (mode == "a") + "round,position,token")
-    assert "0,2,1," in text and "Last position: b" in text
+    assert "0,2,1," in text and "The head ends on b" in text
 
 
 def test_permissions_are_kept(cli, stored):

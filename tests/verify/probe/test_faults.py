@@ -23,6 +23,14 @@ def total(outcome, key):
     return sum(row[key] for row in outcome.json["rows"])
 
 
+def test_the_answer_is_of_the_longest_questions(cli, endpoint):
+    small = "--lengths", "20,16", "--seeds", 0, "--samples", 1
+    assert cli("probe", "m", "--endpoint", endpoint.url, *small).answer == (
+        "On sampled questions, the model scores 100% on the number task at n = 20 and 100% on the "
+        "letter task at n = 20; it passes the paper's screen."
+    )
+
+
 def test_failures_are_counted_apart_and_only_they_are_asked_again(run, endpoint):
     endpoint.fault = lambda number: (500, {"error": "down"}) if number % 4 == 0 else None
     first = run()

@@ -109,6 +109,8 @@ def test_a_deeper_model_is_only_searched_and_a_shortfall_stated(
     )
     assert outcome.status == 1
     assert "points short of 99%" in outcome.err and "Fitting again" in outcome.err
+    assert outcome.answer.startswith("The repair missed its target: sampled accuracy at 150 tokens")
+    assert outcome.answer.endswith("but the model fails on an instance of 17 tokens.")
     assert "Verdict: refuted" in outcome.out and "rotation removed" in outcome.out
     saved = load_task_model(tmp_path / "out", "letter")
     assert (saved.record["origin"], saved.task.hops) == ("repaired", 2)

@@ -41,6 +41,7 @@ def test_a_sweep_gives_the_spread(cli, tmp_path):
     shares = sorted(run["accuracy"]["1"] for run in summary["runs"])
     assert list(summary["accuracy"]["1"].values()) == shares
     table = cli(*UNTRAINED, "--seeds", "0..2", "--out", tmp_path).out
+    assert table.startswith("0 of 3 seeds reached 99% accuracy")
     assert all(name in table for name in ("least", "median", "most"))
 
 

@@ -7,7 +7,7 @@ import typer
 
 from ropeproof.theory import TASKS, multi_hop, task_named
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, say
+from ropeproof.verify.cli.output import print_json, print_table, say, say_whole
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
@@ -42,25 +42,29 @@ def build(
     """
     from ropeproof.verify.building import build_model
 
-    built = build_model(
-        multi_hop(task_named(task), "Building a model").with_hops(hops),
-        max_length,
-        out,
-        one_plane=one_plane,
-        theta=theta,
-    )
+    chosen = multi_hop(task_named(task), "Building a model").with_hops(hops)
+    built = build_model(chosen, max_length, out, one_plane=one_plane, theta=theta)
     if csv:
         write_csv(csv, built.heads)
     if as_json:
         settings = {"task": task, "hops": hops, "max_length": max_length, "out": out}
         print_json(settings | {"one_plane": one_plane, "theta": theta}, built)
         return
-    _show(built, max_length)
-    say(f"Saved in {out}. To check it from its files:")
-    say(f"  ropeproof certify {shlex.quote(str(out))} --task {task} --hops {hops}")
+    length = built.certified_length
+    short = f", short of the {max_length:,} asked for" if length < max_length else ""
+    say(f"Proved: in float32, the built model is right on {chosen.scope(length)}{short}.")
+    _show(built)
+    say("\nIt is saved. To check it from its files, and see what the proof assumes:")
+    say_whole(f"ropeproof certify {shlex.quote(str(out))} --task {task} --hops {hops}")
 
 
-def _show(built: "Built", asked: int) -> None:
+def _show(built: "Built") -> None:
+    if built.predicted_break is not None:
+        say(
+            f"The theory says that it breaks at {built.predicted_break:,} tokens. "
+            f"The model accepts {built.positions:,}, so that you can watch."
+        )
+    say()
     planes = ", ".join(map(str, built.heads[0].planes)) or "none (unrotated)"
     rows = ([role.layer, role.head, role.construction, planes] for role in built.heads)
     print_table(["layer", "head", "construction", "planes"], rows)
@@ -69,10 +73,3 @@ def _show(built: "Built", asked: int) -> None:
         f"\n{angle}rotary_dim = {built.rotary_dim}. The theory's gap at {built.design_length:,} "
         f"tokens is {built.gap:.4g}, so β = {built.beta:.5g}."
     )
-    short = f", short of the {asked:,} asked for" if built.certified_length < asked else ""
-    say(f"Certified: right on every instance of up to {built.certified_length:,} tokens{short}.")
-    if built.predicted_break is not None:
-        say(
-            f"The theory says that it breaks at {built.predicted_break:,} tokens. "
-            f"The model accepts {built.positions:,}, so that you can watch."
-        )

@@ -40,15 +40,15 @@ def check_proof(
     elif result.accepted:
         _show(result, is_theory=file is None)
     else:
-        say(f"Not accepted: {result.reason}.\nThat does not show a statement to be false.")
+        say(f"Not accepted, which does not show a statement to be false.\nWhy: {result.reason}.")
     raise typer.Exit(int(not result.accepted))
 
 
 def _show(result: "ProofCheck", is_theory: bool) -> None:
     from ropeproof.verify.coq import AXIOMS
 
-    what = f"all {len(result.statements)} statements" if is_theory else "this statement"
-    say(f"Accepted. The kernel of Coq {result.coq} checked {what}:\n")
+    what = f"all {len(result.statements)} statements below" if is_theory else "the statement below"
+    say(f"Accepted: the kernel of Coq {result.coq} checked {what}.\n")
     for line in result.statements if is_theory else result.statements["bound"].splitlines():
         say(f"  {line}")
     if is_theory:

@@ -21,7 +21,7 @@ from ropeproof.theory.discrepancy import middle
 from ropeproof.theory.exact import parse_angles
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.explaining import ExplainedGroup
-from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.cli.output import print_json, progress, say, say_whole
 from ropeproof.verify.serialise import plain, write_csv
 
 MOST_FORMULAS_SHOWN = 24
@@ -121,16 +121,15 @@ def gaps(
         settings = request.settings | source.settings() | size
         print_json(settings, {"bound": result} | plain(table) | {"notes": notes})
     else:
-        gap_reports.show_bound(result, proof)
-        gap_reports.show_table(table, built.discrepancy.beta_note, notes)
+        gap_reports.show(result, proof, table, built.discrepancy.beta_note, notes)
         if theta and not request.angles and (failing := gap_reports.first_failing(table)):
             from ropeproof.verify.building import MAX_TRACED
 
             flags = ["--theta", theta, f"--{key}", str(size[key]), "--beta", "inf"]
             if failing.n <= MAX_TRACED:
-                say(
-                    "  "
-                    + shlex.join(["ropeproof", "run", built.name, str(failing.witness), *flags])
+                say("To watch it:")
+                say_whole(
+                    shlex.join(["ropeproof", "run", built.name, str(failing.witness), *flags])
                 )
     gap_reports.exit_by(result)
 
@@ -199,8 +198,7 @@ def own(
             settings, {"bound": result} | plain(table) | {"logits": formulas, "reasons": reasons}
         )
     else:
-        gap_reports.show_bound(result, proof)
-        gap_reports.show_table(table)
+        gap_reports.show(result, proof, table)
         _show_formulas(formulas, reasons)
     gap_reports.exit_by(result)
 
@@ -225,9 +223,11 @@ def _show_formulas(formulas: "list[LogitFormula] | None", reasons: dict[str, str
     keys: dict[tuple[str, str, str], list[str]] = {}
     for each in formulas:
         keys.setdefault((each.query, each.formula, each.latex), []).append(each.key)
-    say("\nThe logit of a key at distance d:")
-    rows = [(query, " ".join(names), *forms) for (query, *forms), names in keys.items()]
-    print_table(["query", "keys", "formula", "LaTeX"], rows[:MOST_FORMULAS_SHOWN])
+    say("\nThe logit of a key at distance d, as a formula and as LaTeX:")
+    rows = [*keys.items()]
+    for (query, *forms), names in rows[:MOST_FORMULAS_SHOWN]:
+        say(f"From {query} to {' '.join(names)}:")
+        say_whole("\n".join(forms))
     if len(rows) > MOST_FORMULAS_SHOWN:
         say(f"--json has the other {len(rows) - MOST_FORMULAS_SHOWN}.")
 

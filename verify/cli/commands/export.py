@@ -8,7 +8,7 @@ import typer
 
 from ropeproof.theory import PAD, InputError
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, say
+from ropeproof.verify.cli.output import print_json, say, say_whole
 
 app = typer.Typer()
 
@@ -63,5 +63,9 @@ def export(
         result = {key: exported.fields[key] for key in ("vocabulary", "target", "note")}
         print_json(settings | {"device": device}, result | {"error": exported.error})
     else:
-        say(f"{exported.fields['note']}\n\nSaved in {head_file}. For its gaps:")
-        say(f"  ropeproof discrepancy own {shlex.quote(str(head_file))} --lengths 2..128")
+        say(
+            f"Head {head} of layer 0 is saved as a table of {len(ids):,} tokens, whose logits were "
+            f"within {exported.error:.1e} of the model's on sampled inputs."
+        )
+        say(f"\n{exported.fields['note']}\n\nFor its gaps:")
+        say_whole(f"ropeproof discrepancy own {shlex.quote(str(head_file))} --lengths 2..128")

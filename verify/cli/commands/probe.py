@@ -7,7 +7,7 @@ import typer
 
 from ropeproof.theory import InputError, RunError, listed_lengths
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
@@ -91,7 +91,9 @@ def probe(
     if as_json:
         settings = {"model": model, "endpoint": endpoint, "lengths": points, "seeds": seed_list}
         print_json(settings | {"samples": samples, "templates": files, "answers": answers}, result)
-    elif not dry_run:
+    elif dry_run:
+        say(f"Nothing was sent: a real run would make {result.requests:,} requests.")
+    else:
         _show(result)
     if result.failures and not any(row.answered for row in [*result.rows, result.screen.measured]):
         raise RunError(
@@ -99,9 +101,29 @@ def probe(
         )
 
 
+def _answer(result: "ProbeResult") -> str:
+    """Of each task's longest questions that were answered."""
+    longest = {
+        row.task: f"{percent(row.accuracy)} on the {row.task} task at n = {row.n}"
+        for row in sorted(result.rows, key=lambda row: row.n)
+        if row.accuracy is not None
+    }
+    if not longest:
+        return "No accuracy was measured: no question of these lengths was answered."
+    screen = {True: "passes", False: "fails", None: "could not be given"}[result.screen.passed]
+    scores = " and ".join(longest.values())
+    return f"On sampled questions, the model scores {scores}; it {screen} the paper's screen."
+
+
 def _show(result: "ProbeResult") -> None:
+    say(f"{_answer(result)}\n")
     columns = ("task", "n", "accuracy", "low", "high", "answered", "failed", "not_one_token")
-    print_table(columns, ([getattr(row, name) for name in columns] for row in result.rows), 3)
+    rows = ([getattr(row, name) for name in columns] for row in result.rows)
+    print_table(columns, rows, digits=3, keys=2)
+    say(
+        "\nn: the letters or pairs in a question. low and high: a 95% interval. A failed request "
+        "is left out, and a reply that is not one token counts as wrong."
+    )
     screen = result.screen
     if screen.passed is None:
         say("\nThe screen could not be run: no letter question at 16 targets was answered.")

@@ -6,11 +6,11 @@ import typer
 
 from ropeproof.theory import RunError
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.cli.certificate_reports import standing
+from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say, say_whole
 from ropeproof.verify.serialise import plain, write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.certificates import Certificate
     from ropeproof.verify.lengths import TaskPoint
     from ropeproof.verify.repair import Change, Repair
 
@@ -60,7 +60,8 @@ def repair(
         print_json(settings | sampling | {"hops": len(result.after[-1].by_hops)}, result)
     else:
         _show(result)
-        say(f"\nSaved in {out}.")
+        say("\nSaved in:")
+        say_whole(str(out))
     if result.caveat:
         progress(f"Note: {result.caveat}")
     if csv:
@@ -72,22 +73,36 @@ def repair(
         raise RunError(f"{_failings(result)}\nThe model is kept in {out}. Try another --seed.")
 
 
+def _answer(result: "Repair") -> str:
+    before, after = result.before[-1], result.after[-1]
+    sampled = (
+        f"The repair {'met' if result.succeeded else 'missed'} its target: sampled accuracy at "
+        f"{after.n:,} tokens went from {percent(before.accuracy)} to {percent(after.accuracy)}"
+    )
+    if result.certificate:
+        return f"{sampled}; in float32, the repaired model {standing(result.certificate)}."
+    if result.search and (witness := result.search.witness):
+        return f"{sampled}, but the model fails on an instance of {witness.n:,} tokens."
+    return f"{sampled}, and nothing is proved."
+
+
 def _show(result: "Repair") -> None:
-    print_table(["layer", "head", "change"], map(_change, result.changes))
-    say()
+    say(f"{_answer(result)}\n")
     print_table(
-        ["n", "before", "cut input", "after (95% interval)", "worst hop", "samples", "prefixes"],
+        ["n", "before", "cut input", "after", "95% interval", "worst hop", "samples", "prefixes"],
         map(_row, result.before, result.after),
     )
-    say(f"\nCut input is the model before, given only the last {result.before[0].n} tokens.")
+    say(f"\nCut input is the model before, given only the last {result.before[0].n} tokens.\n")
+    print_table(["layer", "head", "change"], map(_change, result.changes))
     if result.certificate and result.certificate_before:
         for label, each in (("Before", result.certificate_before), ("After", result.certificate)):
             say(f"\n{label}, the claim is that the model is right on {each.scope}.")
-            say(f"Verdict: {_judgement(each)}")
+            why = f" Why: {each.reason}." if each.reason and not each.witness else ""
+            say(f"Verdict: {each.verdict}. In float32, it {standing(each)}.{why}")
     if search := result.search:
         found = f"a failure at {search.witness.n:,} tokens" if search.witness else "no failure"
         say(
-            f"Verdict: {search.verdict}. A fresh search up to {search.max_length:,} tokens found "
+            f"\nVerdict: {search.verdict}. A fresh search up to {search.max_length:,} tokens found "
             f"{found}. " + ("Add --json for it." if search.witness else "That proves nothing.")
         )
 
@@ -104,18 +119,9 @@ def _change(change: "Change") -> list[object]:
 
 
 def _row(before: "TaskPoint", after: "TaskPoint") -> list[object]:
-    interval = f"{after.accuracy:.4f} ({after.low:.3f} to {after.high:.3f})"
-    shares = f"{before.accuracy:.4f}", f"{before.cut:.4f}", interval
+    interval = f"{after.low:.3f} to {after.high:.3f}"
+    shares = f"{before.accuracy:.4f}", f"{before.cut:.4f}", f"{after.accuracy:.4f}", interval
     return [after.n, *shares, f"{after.worst_hop:.4f}", after.samples, after.prefixes]
-
-
-def _judgement(certificate: "Certificate") -> str:
-    length, witness = certificate.certified_length, certificate.witness
-    proved = f"Proved up to {length:,} tokens" if length else "No length is proved"
-    if witness:
-        return f"{certificate.verdict}. {proved}, and it fails at {witness.n:,}."
-    reason = f": {certificate.reason}" if certificate.reason else ""
-    return f"{certificate.verdict}. {proved}{reason}."
 
 
 def _failings(result: "Repair") -> str:

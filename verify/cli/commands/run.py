@@ -6,13 +6,14 @@ import typer
 
 from ropeproof.constructions import CONSTRUCTIONS
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, say
+from ropeproof.verify.cli.output import line_width, print_json, print_table, say
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
     from ropeproof.verify.building import Step, Trace
 
 MOST_SHOWN = 32
+COLUMNS = ["pos", "token", "query", "key", "top", "gap", "weight", "output", "expected"]
 SHADES = "·░▒▓█"
 
 app = typer.Typer()
@@ -70,36 +71,51 @@ def run(
 
 def _show(trace: "Trace") -> None:
     length = len(trace.output)
+    say(_answer(trace))
     sharpness = "hard attention" if trace.beta is None else f"β = {trace.beta:.6g}"
     say(f"{trace.head}: θ = {trace.theta}, {sharpness}, m = {trace.integers}, A = {trace.letters}")
     if trace.note:
         say(trace.note)
     if length > MOST_SHOWN:
         say(f"Showing the last {MOST_SHOWN} of {length} positions. --csv and --plot have them all.")
-    columns = ["position", "token", "query", "key", "attends to", "gap", "weight"]
     for start in range(0, len(trace.steps), length):
         say(f"\nRound {trace.steps[start].round}" if len(trace.steps) > length else "")
         steps = trace.steps[start : start + length][-MOST_SHOWN:]
-        print_table([*columns, "output", "expected"], map(_row, steps))
+        print_table(COLUMNS, map(_row, steps), digits=3, keys=2)
+    say(
+        "\ntop: the position with the top logit; +2 means that two more tie with it. gap: its "
+        "lead. weight: its share of the attention. query and key are shown before rotation."
+    )
     _draw(trace)
-    last = trace.steps[-1]
+
+
+def _answer(trace: "Trace") -> str:
+    last, length = trace.steps[-1], len(trace.output)
     wrong = sum(step.wrong for step in trace.steps[-length:])
-    say(f"\nLast position: {last.output or 'a tie'}, expected {last.expected}.")
-    say(f"Wrong at {wrong} of {length} positions." if wrong else "Right wherever it is defined.")
+    if last.expected is None:
+        expected = "where no answer is defined"
+    else:
+        expected = f"where {last.expected} is expected" if last.wrong else "as expected"
+    errors = f"{wrong} of this input's {length} positions" if wrong else "no position of this input"
+    return f"The head ends on {last.output or 'a tie'}, {expected}, and is wrong at {errors}."
 
 
 def _row(step: "Step") -> list[object]:
-    query, key = (f"({x:+z.2f}, {y:+z.2f})" for x, y in (step.query, step.key))
-    attended = f"{step.attends_to}" + (f" (and {step.tied_with} more)" if step.tied_with else "")
+    query, key = (f"{x:+z.2f},{y:+z.2f}" for x, y in (step.query, step.key))
+    top = f"{step.attends_to}" + (f"+{step.tied_with}" if step.tied_with else "")
     output = (step.output or "tie") + (" ✗" if step.wrong else "")
-    row = [step.position, step.token, query, key, attended, step.gap, step.weight]
-    return [*row, output, step.expected or "undefined"]
+    weight = f"{step.weight:.3f}"
+    return [step.position, step.token, query, key, top, step.gap, weight, output, step.expected]
 
 
 def _draw(trace: "Trace") -> None:
     steps = trace.steps[-len(trace.output) :][-MOST_SHOWN:]
-    width, first = max(len(step.token) for step in steps), steps[0].position
+    width = max(len(step.token) for step in steps)
+    steps = steps[-max(1, (line_width() - width) // (width + 1)) :]
+    first = steps[0].position
     say(f"\nAttention, from each query (row) to each key (column); {SHADES} is 0 to 1")
+    if first:
+        say(f"Only positions {first} and later are drawn.")
     say(" ".join(name.rjust(width) for name in ["", *(step.token for step in steps)]))
     for step in steps:
         weights = trace.attention[step.position, first : step.position + 1]

@@ -7,7 +7,7 @@ import typer
 
 from ropeproof.theory import InputError, RunError
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.cli.output import print_json, print_table, progress, say, say_whole
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
@@ -107,13 +107,23 @@ def train(
     if json:
         print_json(settings, result)
     else:
+        say(f"{_answer(runs, recipe.task.length)}\n")
         _print_runs(runs, result if isinstance(result, training.Sweep) else None)
-        say(f"\nPreset {recipe.preset}; {samples:,} fresh samples a hop. Saved in {out}.")
+        say(f"\nPreset {recipe.preset}; {samples:,} fresh samples a hop. Saved in:")
+        say_whole(str(out))
     if missed := [str(run.seed) for run in runs if not run.reached]:
         raise RunError(
             f"Seed {', '.join(missed)} did not reach 99% on every hop in {recipe.steps:,} steps.\n"
             f"The model is kept in {out}. Try more --steps or --layers, in a new folder."
         )
+
+
+def _answer(runs: "tuple[Run, ...]", length: int) -> str:
+    target = f"99% accuracy on every hop, on fresh samples of {length:,} tokens"
+    if len(runs) > 1:
+        return f"{sum(run.reached for run in runs)} of {len(runs)} seeds reached {target}."
+    outcome = "reached" if runs[0].reached else "did not reach"
+    return f"In {runs[0].steps:,} steps, the model {outcome} {target}."
 
 
 def _show(seed: int, snapshot: "Snapshot") -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.cli.output import print_json, print_table, progress, say, say_whole
 from ropeproof.verify.serialise import plain, write_csv
 
 if TYPE_CHECKING:
@@ -62,7 +62,8 @@ def verify(
         print_json(settings.flat(), plain(findings) | {"report": out / PAGE})
     else:
         _show(findings)
-        say(f"\nReport: {out / PAGE}")
+        say("\nThe report states each claim, and has the figures:")
+        say_whole(str(out / PAGE))
 
 
 def _claim_rows(findings: "Findings") -> list[dict[str, object]]:
@@ -87,11 +88,12 @@ def _show(findings: "Findings") -> None:
     )
     say(f"{findings.headline}\n{findings.caveat}\n")
     print_table((*columns, ""), rows)
+    say("\nwitness: the length of an input that refutes it. corrected: our mended form.")
     if not findings.models:
         return
-    say()
+    say("\nThe bundled trained models, on sampled inputs:")
     print_table(
-        ("bundled model", "accuracy", "constructions", "same-answer", "strict swap", "control"),
+        ("task", "accuracy", "constructions", "same-answer", "strict swap", "control"),
         (
             (
                 model.task,
@@ -105,7 +107,12 @@ def _show(findings: "Findings") -> None:
         ),
         digits=3,
     )
-    say("The strict swap puts the paper's own attention (one hop, or self) in those heads.\n")
+    say(
+        "\nconstructions: heads that match one of the paper's. same-answer: heads that attend to "
+        "every token that leads to the answer. strict swap: accuracy with the paper's attention "
+        "(one hop, or self) in the matched heads. control: the same with wrong positions."
+    )
+    say("\nCertified means proved right, in float32, on every instance up to that length:")
     print_table(
         ("task", "model", "certified to", "fails at", "sampled accuracy"),
         (
