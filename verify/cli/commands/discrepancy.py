@@ -218,7 +218,7 @@ def _values(theta: str | None, assignments: list[str]) -> dict[str, str]:
 def _show_formulas(formulas: "list[LogitFormula] | None", reasons: dict[str, str]) -> None:
     """Keys that a query treats alike share a line."""
     if formulas is None:
-        say(f"No formulas for the logits: {reasons['logits']}.")
+        say(f"\nNo formulas for the logits: {reasons['logits']}.")
         return
     keys: dict[tuple[str, str, str], list[str]] = {}
     for each in formulas:
@@ -260,7 +260,7 @@ def head(
     on the same planes.
 
     Examples:
-      ropeproof discrepancy head reference --task number --layer 1
+      ropeproof discrepancy head reference --task number --layer 1 --lengths 17,64
     """
     chosen = options.lengths_to_run(lengths)
 

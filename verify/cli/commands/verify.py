@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ropeproof.verify.cli import options
-from ropeproof.verify.cli.output import print_json, print_table, progress, say, say_whole
+from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say, say_whole
 from ropeproof.verify.serialise import plain, write_csv
 
 if TYPE_CHECKING:
@@ -97,22 +97,26 @@ def _show(findings: "Findings") -> None:
         (
             (
                 model.task,
-                model.accuracy,
+                percent(model.accuracy),
                 f"{model.counts['construction']} of {len(model.heads)} heads",
                 model.counts["same_answer"],
-                model.swap_in_strict.accuracy,
-                model.swap_in_strict.control,
+                *(
+                    None if share is None else percent(share)
+                    for share in (model.swap_in_strict.accuracy, model.swap_in_strict.control)
+                ),
             )
             for model in findings.models
         ),
-        digits=3,
     )
     say(
         "\nconstructions: heads that match one of the paper's. same-answer: heads that attend to "
         "every token that leads to the answer. strict swap: accuracy with the paper's attention "
         "(one hop, or self) in the matched heads. control: the same with wrong positions."
     )
-    say("\nCertified means proved right, in float32, on every instance up to that length:")
+    say(
+        "\nCertified means proved right in float32 on every instance up to that length, with no "
+        "more hops than the model was made for:"
+    )
     print_table(
         ("task", "model", "certified to", "fails at", "sampled accuracy"),
         (
@@ -121,7 +125,7 @@ def _show(findings: "Findings") -> None:
                 row.model,
                 row.result.certified_length,
                 row.result.shortest_failure,
-                f"{row.result.sampled.accuracy:.3f} at {row.result.sampled.n}",
+                f"{percent(row.result.sampled.accuracy)} at {row.result.sampled.n}",
             )
             for row in findings.certificates
         ),
