@@ -11,7 +11,8 @@ from ropeproof import theory
 from ropeproof.constructions import Head
 from ropeproof.theory import InputError, Rope, task_named
 from ropeproof.verify import building, certificates, claims, heads, lengths, matching, training
-from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify.models import load_task_model
+from ropeproof.verify.probe import LocalModel
 from ropeproof.verify.serialise import plain
 
 
@@ -47,16 +48,18 @@ def test_lengths_may_be_text_wherever_a_model_is_run(stored):
 def test_the_wrong_kind_of_object_is_refused_with_the_way_to_make_the_right_one(tiny_gptj):
     model = tiny_gptj(task_named("number"))
     for call, remedy in [
-        (lambda: certificates.certify(model), "TaskModel.of"),
-        (lambda: certificates.side_by_side(model), "TaskModel.of"),
-        (lambda: lengths.accuracy_curve(model, [17]), "TaskModel.of"),
-        (lambda: lengths.forecast("reference"), "load_task_model"),
-        (lambda: matching.study_task(model), "TaskModel.of"),
-        (lambda: TaskModel.of(model, "number"), "task_named"),
-        (lambda: building.build_model("number", 20, "nowhere"), "task_named"),
+        (lambda: certificates.certify(model), 'task="number"'),
+        (lambda: certificates.side_by_side(model), 'task="number"'),
+        (lambda: lengths.accuracy_curve(model, [17]), 'task="number"'),
+        (lambda: lengths.forecast("reference"), "task number"),
+        (lambda: matching.study_task(model), 'task="number"'),
+        (lambda: matching.study_task(model.config, task="number"), "Hugging Face model"),
+        (lambda: certificates.certify_checkpoint(model, "number"), "a folder or a hub name"),
+        (lambda: LocalModel(model), "a folder or a hub name"),
         (lambda: training.train("number", "nowhere"), "recipe_for"),
         (lambda: heads.profile(model), "from_arrays"),
-        (lambda: heads.survey(model, "prompts.txt"), "read_inputs"),
+        (lambda: heads.survey(model, __file__), "read_inputs"),
+        (lambda: heads.intervene("my-model", {}).__enter__(), "load_model"),
         (lambda: Head.from_arrays(*np.ones((2, 3, 2)), 10_000, pairing="half"), "Rope.geometric"),
         (lambda: Head([[1, 2]], [[1, 2]], Rope(())), "numpy arrays"),
     ]:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 REPR_WIDTH = 180
 SHOWN_ROWS, SHOWN_COLUMNS = 40, 24
-_REPR_VALUE, _CELL, _FACT = 48, 100, 1000
+_REPR_VALUE, _CELL, _FACT = 48, 72, 4000
 """The characters that one value may take: in a repr, in a row, and on a line of its own."""
 
 
@@ -205,7 +205,8 @@ def _html(value: Any, depth: int) -> str:
         return _grid(ResultList(value).table())
     rows = value.table() if isinstance(value, Result) else [value]
     lines = [
-        f"<tr>{_cell(name, tag='th')}{_fact(item, depth)}</tr>"
+        f'<tr><th style="text-align:left">{html.escape(name)}</th>'
+        f'<td style="text-align:left">{_fact(item, depth)}</td></tr>'
         for name, item in _fields(value).items()
         if item is not rows and not _is_empty(item)
     ]
@@ -215,33 +216,38 @@ def _html(value: Any, depth: int) -> str:
 
 def _fact(value: Any, depth: int) -> str:
     if not (depth and (_is_record(value) or _are_records(value))):
-        return _cell(value, _FACT)
-    folded = f"<summary>{html.escape(_name(value))}</summary>{_html(value, depth - 1)}"
-    return f'<td style="text-align:left"><details>{folded}</details></td>'
+        is_text = isinstance(value[0] if isinstance(value, list | tuple) else value, str)
+        return _text(value, _FACT if is_text else 4 * _CELL)
+    summary = repr(value) if isinstance(value, Result) else _name(value)
+    return f"<details><summary>{html.escape(summary)}</summary>{_html(value, depth - 1)}</details>"
 
 
 def _grid(rows: Sequence[Any]) -> str:
     shown = _flat(islice(rows, SHOWN_ROWS))
-    names = {name: None for row in shown for name in row}
-    filled = [name for name in names if not all(_is_empty(row.get(name)) for row in shown)]
-    columns = filled[:SHOWN_COLUMNS]
-    head = "".join(_cell(name, tag="th") for name in columns)
-    body = "".join(f"<tr>{''.join(_cell(row.get(c)) for c in columns)}</tr>" for row in shown)
-    cuts = [
-        f"{part:,} of {whole:,} {what}"
-        for part, whole, what in [
-            (len(shown), len(rows), "rows"),
-            (len(columns), len(filled), "columns"),
-        ]
-        if part < whole
-    ]
+    sides: dict[str, str] = {}
+    for name, value in (cell for row in shown for cell in row.items() if not _is_empty(cell[1])):
+        sides.setdefault(name, "right" if isinstance(value, Number) else "left")
+    names = dict.fromkeys(name for row in shown for name in row if name in sides)
+    columns = list(names)[:SHOWN_COLUMNS]
+
+    def line(tag: str, row: Mapping[str, Any]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{sides[name]};white-space:pre;max-width:none">'
+            f"{_text(row.get(name), _CELL)}</{tag}>"
+            for name in columns
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    head, body = line("th", {name: name for name in columns}), (line("td", row) for row in shown)
+    table = f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+    sizes = {"rows": (len(shown), len(rows)), "columns": (len(columns), len(names))}
+    cuts = [f"{part} of {whole:,} {what}" for what, (part, whole) in sizes.items() if part < whole]
     note = f"<p>The first {' and '.join(cuts)}. to_pandas() has them all.</p>" if cuts else ""
-    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     return f'<div style="overflow-x:auto">{table}</div>{note}' if shown else ""
 
 
-def _cell(value: Any, width: int = _CELL, tag: str = "td") -> str:
-    text = "" if value is None else _cut(value, width) if isinstance(value, str) else None
-    shown = html.escape(_brief(value, width // 2) if text is None else text)
-    side = "right" if isinstance(value, Number) and width == _CELL else "left"
-    return f'<{tag} style="text-align:{side};white-space:pre-wrap">{shown}</{tag}>'
+def _text(value: Any, width: int) -> str:
+    """A token that could not be seen, such as a line break, is quoted."""
+    if isinstance(value, str) and value.strip() and value.isprintable():
+        return html.escape(_cut(value, width))
+    return "" if value is None else html.escape(_brief(value, width // 2))

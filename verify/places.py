@@ -46,6 +46,11 @@ def hub_address(model: Path | str) -> tuple[str, str | None]:
     return (name, revision) if revision and not expanded(name).exists() else (str(model), None)
 
 
+def check_name(model: object) -> None:
+    if not isinstance(model, str | Path):
+        raise InputError(f"This needs a folder or a hub name, not a {type(model).__name__}.")
+
+
 def check_places(
     inputs: Collection[Path], models: Iterable[str], files: Mapping[str, Path], out: Path | None
 ) -> None:

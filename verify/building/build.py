@@ -11,7 +11,15 @@ from ropeproof.constructions import (
     predicted_break,
     too_long,
 )
-from ropeproof.theory import BaseTask, InputError, Result, RunError, checked, multi_hop
+from ropeproof.theory import (
+    InputError,
+    Result,
+    RunError,
+    TaskLike,
+    checked,
+    multi_hop,
+    task_named,
+)
 from ropeproof.theory.exact import Angle
 from ropeproof.verify.places import check_folder, expanded
 from ropeproof.verify.serialise import plain
@@ -53,7 +61,7 @@ class Built(Result):
 
 @checked
 def build_model(
-    task: BaseTask,
+    task: TaskLike,
     max_length: int,
     out: Path | str,
     *,
@@ -64,7 +72,7 @@ def build_model(
 
     With `one_plane` it is the paper's version, which is written however soon it breaks.
     """
-    task = multi_hop(task, "Building a model")
+    task = multi_hop(task_named(task), "Building a model")
     if theta is not None and not one_plane:
         raise InputError("An angle is for the one-plane version. Add --one-plane, or drop --theta.")
     design = (

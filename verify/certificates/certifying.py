@@ -16,6 +16,7 @@ from ropeproof.verify.certificates.one_layer_search import OneLayerSearch
 from ropeproof.verify.certificates.results import Certificate, Witness, confirm
 from ropeproof.verify.certificates.search import LONGEST, SAMPLES, Guided, Sampling
 from ropeproof.verify.models import (
+    HeldModel,
     TaskModel,
     load_config,
     load_model,
@@ -34,9 +35,10 @@ CLOSE = 3
 
 @checked
 def certify(
-    model: TaskModel,
+    model: HeldModel,
     max_length: int | None = None,
     *,
+    task: TaskLike | None = None,
     samples: int = SAMPLES,
     seed: int = 0,
     progress: Progress | None = None,
@@ -46,6 +48,7 @@ def certify(
     By default that is the longest input that it accepts. A longer one extends GPT-J's table of
     angles, on a copy. `samples` and `seed` are for the search, and change no proof.
     """
+    model = TaskModel.of(model, task)
     task, accepted = (
         model.task,
         getattr(model.model.config, "max_position_embeddings", MAX_CERTIFIED_LENGTH),

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from ropeproof.theory import Placement, Result, checked
+from ropeproof.theory import Placement, Result, TaskLike, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.certificates.certifying import certify
 from ropeproof.verify.certificates.results import Certificate
 from ropeproof.verify.lengths import Point, accuracy_curve
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models import HeldModel, TaskModel
 
 SAMPLES = 256
 LONGEST_SAMPLED = 1024
@@ -32,9 +32,10 @@ class SideBySide(Result):
 
 @checked
 def side_by_side(
-    model: TaskModel,
+    model: HeldModel,
     certificate: Certificate | None = None,
     *,
+    task: TaskLike | None = None,
     points: int = 5,
     samples: int = SAMPLES,
     seed: int = 0,
@@ -44,6 +45,7 @@ def side_by_side(
 
     Accuracy is sampled at the failure's length, and at `points` lengths within the claim.
     """
+    model = TaskModel.of(model, task)
     certificate = certificate or certify(model, seed=seed)
     failure = certificate.witness.n if certificate.witness else None
     shortest = model.task.length

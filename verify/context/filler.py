@@ -28,8 +28,8 @@ MAX_CHARACTERS = 6_000_000
 """The rest of a text is not used. These hold more tokens than the longest run."""
 LEAST_WORDS = 8
 
-Passages = str | Path | Iterable[int] | Iterable[str | Sequence[int]]
-"""A text, a file, or token ids; or several texts or lists of ids, which are joined."""
+Passages = str | Path | Iterable[int] | Iterable[str | Sequence[int]] | Mapping[str, Any]
+"""A text, a file, or token ids; or several, or a tokenizer's batch, which are joined."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,9 @@ def _listed(text: Any) -> list[Any]:
         return [*(_help_prose() if text is None else read_passages(text))]
     if isinstance(text, str):
         return [text]
-    if isinstance(text, Mapping) or not np.iterable(text):
+    if isinstance(text, Mapping):
+        return [item.ids for item in as_inputs(text)]
+    if not np.iterable(text):
         raise InputError("Give the text as a string, a Path, token ids, or a list of texts.")
     items = list(text.tolist() if hasattr(text, "tolist") else text)
     return [items] if items and isinstance(items[0], Integral) else items

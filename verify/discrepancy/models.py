@@ -10,7 +10,7 @@ from ropeproof.theory import Discrepancy, InputError, Lengths, Planes, Rope, Wei
 from ropeproof.verify.discrepancy.subjects import Subject, Varying, as_ranges
 
 if TYPE_CHECKING:
-    from ropeproof.verify.models import ConfigReader, Sight
+    from ropeproof.verify.models import ConfigReader, Configured, Sight
 
 
 def choose_planes(
@@ -27,7 +27,7 @@ def choose_planes(
 
 @checked
 def discrepancy_of_config(
-    model: "str | Path | ConfigReader",
+    model: "Configured | ConfigReader",
     lengths: Lengths,
     make: Callable[[Planes], Discrepancy],
     layer: int | None = None,

@@ -30,7 +30,7 @@ from ropeproof.verify.heads.profiles import (
     one_profile,
     profile,
 )
-from ropeproof.verify.heads.reader import HeadReader, intervene, unwrapped
+from ropeproof.verify.heads.reader import HeadReader, Readable, intervene, unwrapped
 from ropeproof.verify.heads.scores import Scores, score
 from ropeproof.verify.heads.self_check import Layout
 from ropeproof.verify.heads.surveys import (
@@ -55,6 +55,7 @@ __all__ = [
     "Layer",
     "Layout",
     "Positions",
+    "Readable",
     "Scores",
     "Tally",
     "Tokenizer",

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from transformers import PreTrainedModel
 
 from ropeproof.constructions import Head
 from ropeproof.theory import (
@@ -22,7 +21,7 @@ from ropeproof.theory import (
     multi_hop,
 )
 from ropeproof.verify.files import write_file
-from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.reader import HeadReader, Readable
 
 CHECKED_LENGTH, CHECKED_INPUTS = 16, 16
 AGREEMENT = 1e-4
@@ -43,7 +42,7 @@ class Exported(Result):
 
 @checked
 def export_head(
-    model: PreTrainedModel | HeadReader,
+    model: Readable,
     tokens: Mapping[str, int],
     target: Mapping[str, Any],
     head: int = 0,

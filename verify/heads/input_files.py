@@ -24,7 +24,7 @@ from ropeproof.verify.heads.inputs import (
     without_padding,
 )
 from ropeproof.verify.heads.scores import check_position
-from ropeproof.verify.models import load_config
+from ropeproof.verify.models import Configured, load_config
 from ropeproof.verify.places import expanded
 from ropeproof.verify.progress import Progress, meter, silent
 
@@ -39,20 +39,20 @@ _MARKS = ("attention_mask", "query", "target")
 
 def read_inputs(
     path: str | Path,
-    model: str | Path | PreTrainedConfig,
+    model: Configured,
     tokenizer: Tokenizer | None = None,
     *,
     column: str | None = None,
     progress: Progress = silent,
 ) -> ResultList[Input]:
-    """The file's inputs for a model, given by its name or its configuration. No weights are read.
+    """The file's inputs for a model: its name, its configuration or itself. No weights are read.
 
     They are in the field `column`, or else in one of `SOURCES`. Text goes through `tokenizer`, or
     else the model's own. `query` and `target` count the tokens that the model sees, BOS included,
     from 0; negative ones count from the end.
     """
     text = _read(path := expanded(path))
-    config = model if isinstance(model, PreTrainedConfig) else load_config(model)
+    config = load_config(model)
     loaded = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
     inputs = _each(path, text, column, partial(_input, loaded, config), progress)
     tokens = sum(len(item.ids) for item in inputs)

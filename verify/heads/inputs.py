@@ -1,10 +1,13 @@
 """Inputs for a model: text or token ids, checked against its limits and gathered into batches."""
 
+import operator
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from numbers import Number
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +17,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.constructions import Array
-from ropeproof.theory import Ids, InputError, Result, first_line
+from ropeproof.theory import Ids, InputError, Result, ResultList, first_line
 from ropeproof.verify.models import load_tokenizer, table_length
 
 MAX_INPUT_LENGTH = 32_768
@@ -48,38 +51,69 @@ class Input(Result):
         return len(self.ids) - 1 if self.query is None else self.query
 
 
-Inputs: TypeAlias = Iterable[Input | str | Sequence[int] | Array] | Mapping[str, Array]
-"""`Input`s, texts, lists of ids, one (count, n) array, or a tokenizer's padded batch."""
+Inputs: TypeAlias = (
+    Iterable[Input | str | Sequence[int] | Array] | Mapping[str, Array] | Input | str | Array
+)
+"""`Input`s, texts, or ids as lists, arrays or tensors: one or several. Or a tokenizer's batch."""
 
 
-def as_inputs(inputs: Inputs, config: PreTrainedConfig | None = None) -> list[Input]:
-    """Text goes through the tokenizer of the model whose `config` is given."""
-    tokenizer = cache(partial(own_tokenizer, config))
+def as_inputs(
+    inputs: Inputs, config: PreTrainedConfig | None = None, tokenizer: Tokenizer | None = None
+) -> ResultList[Input]:
+    """Text goes through `tokenizer`, or else that of the model whose `config` is given."""
+    loaded = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
 
-    def one(item: Any) -> Input:
-        if isinstance(item, str) and config is not None:
-            return Input(tuple(encode(item, tokenizer())))
-        return item if isinstance(item, Input) else Input(_as_tuple(item))
+    def read(item: Any) -> list[Input]:
+        if isinstance(item, Mapping):
+            return _encoded(item)
+        if not isinstance(item, str):
+            return [item] if isinstance(item, Input) else [Input(row) for row in _rows(item)]
+        if config is None and tokenizer is None:
+            raise InputError("There is no tokenizer here for text. Give the token ids.")
+        return [Input(tuple(encode(item, loaded())))]
 
-    if isinstance(inputs, str) or not np.iterable(inputs):
-        raise InputError("Give the inputs as a list. For a file of them, use read_inputs.")
-    if isinstance(inputs, Mapping):
-        listed = as_inputs(inputs.get("input_ids", ()))
-        if "attention_mask" in inputs:
-            masks = map(_as_tuple, inputs["attention_mask"])
-            listed = [without_padding(*pair) for pair in zip(listed, masks, strict=True)]
-    else:
-        listed = [*map(one, inputs)]
+    # `Path.is_file` raises on a text that is too long for a name.
+    is_file = isinstance(inputs, str) and os.path.isfile(inputs)  # noqa: PTH113
+    if is_file or isinstance(inputs, Path):
+        raise InputError(f"For the file {inputs}, use read_inputs. For that text, give a list.")
+    listed = ResultList(each for item in _several(inputs) for each in read(item))
     if not listed:
         raise InputError("There are no inputs. Give at least one.")
     return listed
 
 
+def _several(inputs: Any) -> list[Any]:
+    """One text, one row of ids or one tokenizer's batch is a list of one."""
+    if hasattr(inputs, "columns"):
+        raise InputError('Give one column of the table, as in table["text"].')
+    if isinstance(inputs, str | Mapping) or not np.iterable(inputs):
+        return [inputs]
+    items = list(inputs.tolist() if hasattr(inputs, "tolist") else inputs)
+    is_row = items and (isinstance(items[0], Number) or getattr(items[0], "shape", None) == ())
+    return [items] if is_row else items
+
+
+def _encoded(batch: Mapping[str, Any]) -> list[Input]:
+    if "input_ids" not in batch:
+        raise InputError("A batch needs input_ids, as a tokenizer gives them. Give text as a list.")
+    padded = [Input(row) for row in _rows(batch["input_ids"])]
+    if batch.get("attention_mask") is None:
+        return padded
+    if len(masks := _several(batch["attention_mask"])) != len(padded):
+        raise InputError("The attention_mask must have a row for each input.")
+    return [*map(without_padding, padded, masks)]
+
+
+def _rows(ids: Any) -> list[tuple[int, ...]]:
+    """One row of ids, or several. What holds nothing is one empty row."""
+    return [*map(_as_tuple, _several(ids))] or [()]
+
+
 def _as_tuple(row: Sequence[int] | Array) -> tuple[int, ...]:
-    ids = row.tolist() if hasattr(row, "tolist") else row
-    if not isinstance(ids, list | tuple | range):
-        raise InputError("Each input must be a list of token ids.")
-    return tuple(ids)
+    try:
+        return tuple(map(operator.index, row.tolist() if hasattr(row, "tolist") else row))
+    except TypeError as error:
+        raise InputError("Each input must be text, or token ids, which are integers.") from error
 
 
 def without_padding(padded: Input, mask: Sequence[int]) -> Input:
@@ -158,7 +192,7 @@ def own_tokenizer(config: PreTrainedConfig) -> Tokenizer:
     """The tokenizer that stands where the model was loaded from."""
     source = config.name_or_path
     if not source or (Path(source).is_dir() and not any(Path(source).glob("tokenizer*"))):
-        raise InputError("The model has no tokenizer for text. Give input_ids instead.")
+        raise InputError("The model has no tokenizer for text. Give input_ids, or a tokenizer.")
     return load_tokenizer(source)
 
 
@@ -199,10 +233,12 @@ def encode_chat(messages: Any, tokenizer: Tokenizer, tools: Any = None) -> list[
     return encode_bare(text, tokenizer)
 
 
-def token_names(ids: Sequence[int], config: PreTrainedConfig) -> list[str]:
+def token_names(
+    ids: Sequence[int], config: PreTrainedConfig, tokenizer: Tokenizer | None = None
+) -> list[str]:
     """The text of each token, or its id if it is no whole text or there is no tokenizer."""
     try:
-        tokenizer = own_tokenizer(config)
+        tokenizer = own_tokenizer(config) if tokenizer is None else tokenizer
     except InputError:
         return [str(token) for token in ids]
     names = (str(tokenizer.decode([token])) for token in ids)
@@ -225,6 +261,8 @@ def chat_turn(message: Any) -> dict[str, Any]:
 
 
 def _tokenised(text: str, tokenizer: Tokenizer, **options: bool) -> Any:
+    if not callable(tokenizer):
+        raise InputError("The tokenizer must be a loaded one. Open it with load_tokenizer.")
     if re.search("[\ud800-\udfff]", text):  # JSON can spell half of a surrogate pair
         raise InputError("The text must be a string of whole characters.")
     try:

@@ -95,9 +95,9 @@ def head_count(head: Head) -> int:
 
 def query_positions(positions: Positions, length: int) -> list[int]:
     """The positions to score in an input of `length` tokens: by default the last."""
-    if isinstance(positions, str):
+    if isinstance(positions, str) or not (positions is None or np.iterable(positions)):
         if positions != "all":
-            raise InputError(f"Positions are 'all' or a list of integers, not {positions!r}.")
+            raise InputError(f"Positions are 'all' or a list of integers, not {positions!r:.40}.")
         if length > LONGEST_FOR_ALL:
             raise InputError(
                 f"All positions are scored up to {LONGEST_FOR_ALL:,} tokens, not {length:,}. "

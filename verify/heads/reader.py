@@ -2,16 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ropeproof.constructions import Array
-from ropeproof.theory import InputError, Result, Rope, RunError, first_line
-from ropeproof.verify.heads.inputs import checked_ids, trial_ids
+from ropeproof.theory import InputError, Result, ResultList, Rope, RunError, first_line
+from ropeproof.verify.heads.inputs import (
+    Input,
+    Inputs,
+    Tokenizer,
+    as_inputs,
+    checked_ids,
+    trial_ids,
+)
 from ropeproof.verify.heads.layers import Layer, check_head, read_layer
 from ropeproof.verify.heads.self_check import Layout, checked_layouts
 from ropeproof.verify.models import (
@@ -19,10 +27,13 @@ from ropeproof.verify.models import (
     Attend,
     Call,
     Finished,
+    HeldModel,
     Table,
     TaskModel,
     evaluating,
     intercepted,
+    load_attention,
+    locate,
     on_output,
     read_rope,
     recorded_arguments,
@@ -40,14 +51,22 @@ class HeadReader(Result):
 
     model: PreTrainedModel
     layouts: tuple[Layout, ...]
+    tokenizer: Tokenizer | None = None
+    """For text. Without one, that which stands where the model was loaded from is used."""
 
     @classmethod
-    def of(cls, model: "PreTrainedModel | HeadReader") -> "HeadReader":
+    def of(cls, model: "Readable", tokenizer: Tokenizer | None = None) -> "HeadReader":
         """Run the self-check: `InputError` without RoPE, `RunError` if the rebuild is wrong."""
         if isinstance(model, HeadReader):
-            return model
+            return model if tokenizer is None else replace(model, tokenizer=tokenizer)
+        if isinstance(model, str | Path):
+            model = load_attention(locate(model, None))
         inner = unwrapped(model)
-        return cls(inner, checked_layouts(inner))
+        return cls(inner, checked_layouts(inner), tokenizer)
+
+    def inputs(self, inputs: Inputs) -> ResultList[Input]:
+        """Text or ids in any form, as this model's inputs."""
+        return as_inputs(inputs, self.model.config, self.tokenizer)
 
     @property
     def head_counts(self) -> dict[int, int]:
@@ -59,9 +78,12 @@ class HeadReader(Result):
         """The largest error of a rebuilt attention weight in the self-check."""
         return max(layout.error for layout in self.layouts)
 
-    def read(self, ids: Array, layers: Iterable[int] | None = None) -> dict[int, Layer]:
-        """The chosen layers, or all, on (batch, n) token ids. All are kept: see `stream`."""
-        return self.stream(ids, lambda layer: layer, layers)
+    def read(self, ids: Inputs, layers: Iterable[int] | None = None) -> dict[int, Layer]:
+        """The chosen layers, or all, on inputs of one length. All are kept: see `stream`."""
+        rows = [item.ids for item in self.inputs(ids)]
+        if len({len(row) for row in rows}) > 1:
+            raise InputError("These inputs differ in length. Read them one at a time.")
+        return self.stream(rows, lambda layer: layer, layers)
 
     @torch.no_grad()
     def stream(
@@ -136,6 +158,10 @@ class HeadReader(Result):
         ]
 
 
+Readable: TypeAlias = HeldModel | HeadReader
+"""What `HeadReader.of` takes: a folder, a hub name, or a loaded model, wrapped or not."""
+
+
 @contextmanager
 def intervene(
     model: PreTrainedModel | HeadReader, edits: Mapping[tuple[int, int], Edit]
@@ -145,6 +171,8 @@ def intervene(
     An edit is weights that broadcast to (batch, n, n), one row a query, or a function from the
     head's own weights to such. They are not normalised, so 0 ablates the head.
     """
+    if isinstance(model, str | Path):
+        raise InputError("Only a loaded model can be run while it is edited. Use load_model.")
     reader = HeadReader.of(model)
     for layer, head in edits:
         check_head(layer, head, reader.layout(layer).head_count)
@@ -177,8 +205,9 @@ def _broadcast(weights: Array, shape: tuple[int, ...], like: Tensor) -> Tensor:
 def inner_model(model: Any) -> PreTrainedModel:
     """`model`, or the one Hugging Face model that it wraps."""
     if not isinstance(model, nn.Module):
-        remedy = "Pass its .model." if isinstance(model, TaskModel) else "Open one with load_model."
-        raise InputError(f"This needs a loaded model, not a {type(model).__name__}. {remedy}")
+        raise InputError(
+            f"This needs a loaded model, not a {type(model).__name__}. Open one with load_model."
+        )
     found = [module for module in model.modules() if isinstance(module, PreTrainedModel)]
     if not found:
         raise InputError(
@@ -191,6 +220,7 @@ def inner_model(model: Any) -> PreTrainedModel:
 @torch.no_grad()
 def unwrapped(model: Any) -> PreTrainedModel:
     """The inner model, once it is seen to compute the same alone as it does in its wrapper."""
+    model = model.model if isinstance(model, TaskModel | HeadReader) else model
     inner = inner_model(model)
     if inner is model:
         return inner

@@ -158,6 +158,7 @@ def _compare(layer: Layer, eager_output: Any) -> float:
     if errors.max() > LARGEST_ERROR:
         raise RunError(
             f"Rounding in {own.dtype} moves the attention of layer {layer.index} by "
-            f"{float(errors.max()):.2g}, so it cannot be rebuilt. Load the model in a wider dtype."
+            f"{float(errors.max()):.2g}, so it cannot be rebuilt. "
+            "Load the model in a wider dtype, as with dtype=torch.float32."
         )
     return float(errors.max())

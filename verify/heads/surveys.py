@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import PreTrainedModel
 
 from ropeproof.constructions import Head
 from ropeproof.theory import Ids, InputError, ResultList, checked
-from ropeproof.verify.heads.inputs import Input, Inputs, as_inputs, batches, checked_ids
+from ropeproof.verify.heads.inputs import Input, Inputs, Tokenizer, batches, checked_ids
 from ropeproof.verify.heads.layers import Layer
 from ropeproof.verify.heads.profiles import (
     HeadProfile,
@@ -20,16 +19,17 @@ from ropeproof.verify.heads.profiles import (
     query_positions,
     score_sums,
 )
-from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.reader import HeadReader, Readable
 from ropeproof.verify.heads.scores import TAU, as_rows
 from ropeproof.verify.progress import Progress, meter, silent
 
 
 def survey(
-    model: PreTrainedModel | HeadReader,
+    model: Readable,
     inputs: Inputs,
     positions: Positions = None,
     *,
+    tokenizer: Tokenizer | None = None,
     layers: Iterable[int] | None = None,
     tau: float = TAU,
     progress: Progress = silent,
@@ -38,8 +38,8 @@ def survey(
 
     By default each input is scored at its query, or else at its last position.
     """
-    reader = HeadReader.of(model)
-    listed = as_inputs(inputs, reader.model.config)
+    reader = HeadReader.of(model, tokenizer)
+    listed = reader.inputs(inputs)
     chosen = None if layers is None else list(layers)
     tally = Tally.of(reader, listed, positions, tau, progress, chosen)
     for batch in batches(listed):
@@ -136,24 +136,30 @@ def _plane_norms(vectors: Tensor, planes: int) -> Tensor:
 
 @checked
 def plane_weights(
-    model: PreTrainedModel | HeadReader, inputs: Inputs, layer: int, head: int = 0
+    model: Readable,
+    inputs: Inputs,
+    layer: int,
+    head: int = 0,
+    *,
+    tokenizer: Tokenizer | None = None,
 ) -> NDArray[np.float64]:
     """One head's amplitude in each plane, over all tokens of the inputs, scaled to sum to 1.
 
     An Index head with these weights has the gap Σ wₖ(1 − cos tθₖ) at t steps from its target.
     """
-    total = summed_amplitudes(model, inputs, [(layer, head)])[layer, head][:-1]
+    reader = HeadReader.of(model, tokenizer)
+    total = summed_amplitudes(reader, inputs, [(layer, head)])[layer, head][:-1]
     if not total.any():
         raise InputError(f"Head {head} of layer {layer} uses no RoPE plane. Choose another head.")
     return total / float(total.sum())
 
 
 def summed_amplitudes(
-    model: PreTrainedModel | HeadReader, inputs: Inputs, heads: Collection[tuple[int, int]]
+    model: Readable, inputs: Inputs, heads: Collection[tuple[int, int]]
 ) -> dict[tuple[int, int], NDArray[np.float64]]:
     """The `plane_amplitudes` of each (layer, head), summed over all tokens of the inputs."""
     reader = HeadReader.of(model)
-    listed = as_inputs(inputs, reader.model.config)
+    listed = reader.inputs(inputs)
     for layer, head in heads:
         reader.check_head(layer, head)
     totals = {address: np.zeros(reader.layout(address[0]).rope.planes + 1) for address in heads}

@@ -16,6 +16,7 @@ from ropeproof.theory import (
     Mask,
     Placement,
     Result,
+    TaskLike,
     checked,
     listed_lengths,
 )
@@ -26,7 +27,7 @@ from ropeproof.verify.lengths.prefixes import (
     extend,
     reuses_prefixes,
 )
-from ropeproof.verify.models import TaskModel, is_gptj, table_length, top_tokens
+from ropeproof.verify.models import HeldModel, TaskModel, is_gptj, table_length, top_tokens
 
 LEVEL = 0.9
 SAMPLES = 512
@@ -91,19 +92,22 @@ def first_fall(accuracy: Mapping[int, float], level: float = LEVEL) -> int | Non
 
 @checked
 def accuracy_curve(
-    model: TaskModel,
+    model: HeldModel,
     lengths: Lengths,
     samples: int = SAMPLES,
     seed: int = 0,
     prefixes: int = PREFIXES,
     progress: Callable[[int, int], None] | None = None,
     answer: Placement = "near",
+    *,
+    task: TaskLike | None = None,
 ) -> Curve:
     """Accuracy on fresh instances at each length, with all hops in equal shares.
 
     Each length gets at least `samples` instances behind at least `prefixes` prefixes; short
     lengths get more prefixes. `progress` is told how many of how many rounds are done.
     """
+    model = TaskModel.of(model, task)
     chosen = listed_lengths(lengths)
     check_curve(model, chosen, samples, prefixes, answer)
     model, task = model.with_positions(chosen[-1]), model.task

@@ -7,13 +7,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from ropeproof.theory import InputError, Placement, Result, checked, last_holding, multi_hop
+from ropeproof.theory import (
+    InputError,
+    Placement,
+    Result,
+    TaskLike,
+    checked,
+    last_holding,
+    multi_hop,
+)
 from ropeproof.verify.confidence import differ
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.lengths.curve import LEVEL, SAMPLES, check_samples, first_fall
 from ropeproof.verify.lengths.phantoms import Heads, draw_phantoms, phantom_logits
 from ropeproof.verify.lengths.prefixes import reuses_prefixes
-from ropeproof.verify.models import TaskModel, top_tokens
+from ropeproof.verify.models import HeldModel, TaskModel, top_tokens
 
 HORIZON = 17_000
 MOST_PHANTOMS = 2048
@@ -53,13 +61,16 @@ class Forecast(Result):
 
 @checked
 def forecast(
-    model: TaskModel,
+    model: HeldModel,
     samples: int = SAMPLES,
     seed: int = 0,
     horizon: int = HORIZON,
     answer: Placement = "near",
+    *,
+    task: TaskLike | None = None,
 ) -> Forecast:
     """Double the length of a phantom prefix until accuracy falls below 90%, then bisect."""
+    model = TaskModel.of(model, task)
     task = model.task
     check_samples(samples)
     if horizon < task.length:

@@ -4,7 +4,7 @@ import torch
 from transformers import DynamicCache, PreTrainedConfig
 
 from ropeproof.theory import InputError
-from ropeproof.verify.models import TaskModel, is_gptj, turn_with
+from ropeproof.verify.models import TaskModel, is_gptj, running
 
 PREFIX_CHUNK = 512
 """Tokens that a prefix grows by in one pass, so that a mask has this many rows at most."""
@@ -73,7 +73,7 @@ def _run(
     hidden = (place > place[:, None]) | (place // n != place[:, None] // n)
     mask = torch.zeros(count * n, start + count * n, dtype=model.model.dtype, device=pack.device)
     mask[:, start:].masked_fill_(hidden, -torch.inf)
-    with turn_with(model.model):
+    with running(model.model):
         logits: torch.Tensor = model.model(
             pack.flatten(1),
             cache=cache,

@@ -14,7 +14,8 @@ from ropeproof.verify.heads import (
     HeadReader,
     Input,
     Inputs,
-    as_inputs,
+    Readable,
+    Tokenizer,
     batches,
     checked_ids,
     intervene,
@@ -81,15 +82,17 @@ def check_ablatable(model: PreTrainedModel, inputs: Sequence[Input]) -> None:
 
 @checked
 def ablate(
-    model: PreTrainedModel | HeadReader,
+    model: Readable,
     groups: Mapping[str, Sequence[Address]],
     inputs: Inputs,
     controls: int = CONTROLS,
     seed: int = 0,
+    *,
+    tokenizer: Tokenizer | None = None,
 ) -> Ablation:
     """Predictions with the outputs of each group's heads set to zero, and with `controls` draws."""
-    reader, rng = HeadReader.of(model), np.random.default_rng(seed)
-    listed = as_inputs(inputs, reader.model.config)
+    reader, rng = HeadReader.of(model, tokenizer), np.random.default_rng(seed)
+    listed = reader.inputs(inputs)
     check_ablatable(reader.model, listed)
     named = {(layer, head) for heads in groups.values() for layer, head in heads}
     every = ((layer, head) for layer, count in reader.head_counts.items() for head in range(count))

@@ -1,7 +1,7 @@
-"""Studies and gaps of a model given by name: what `heads` and `discrepancy head` call.
+"""Studies and gaps of a model, named or loaded: what `heads` and `discrepancy head` call.
 
-The inputs are a task's instances, those of a file, or else the built-in probes. Whatever can be
-refused without the weights is refused before they are loaded.
+The inputs are a task's instances, those of a file or a list, or else the built-in probes.
+Whatever can be refused without the weights is refused before they are loaded.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from ropeproof.theory import InputError, Lengths, Task, TaskLike, checked, listed_lengths
-from ropeproof.verify.heads import HeadReader, Input, Positions, read_inputs
+from ropeproof.verify.heads import (
+    HeadReader,
+    Input,
+    Inputs,
+    Positions,
+    Readable,
+    Tokenizer,
+    as_inputs,
+    read_inputs,
+    unwrapped,
+)
 from ropeproof.verify.matching.gaps import (
     GAP_SAMPLES,
     GapCurve,
@@ -40,7 +50,7 @@ from ropeproof.verify.matching.studies import (
 )
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
 from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS
-from ropeproof.verify.models import TaskModel, load_attention, load_task_model, locate
+from ropeproof.verify.models import TaskModel, load_attention, load_config, load_task_model, locate
 from ropeproof.verify.progress import Progress, silent
 
 
@@ -52,10 +62,11 @@ class MatchedGap(GapCurve):
 
 @checked
 def study_checkpoint(
-    model: str | Path,
+    model: Readable,
     task: TaskLike | None = None,
-    inputs: str | Path | None = None,
+    inputs: Path | Inputs | None = None,
     *,
+    tokenizer: Tokenizer | None = None,
     column: str | None = None,
     samples: int | None = None,
     positions: Positions = None,
@@ -66,8 +77,9 @@ def study_checkpoint(
     device: str = "cpu",
     progress: Progress = silent,
 ) -> TaskStudy | InputStudy:
-    """`study_task` or `study_inputs` of a folder, a hub name or `reference`.
+    """`study_task` or `study_inputs` of a folder, a hub name, `reference` or a loaded model.
 
+    `inputs` as one string names a file.
     A model that lacks `needed_head` is refused before it is studied.
     """
     _check_source(inputs, samples, column)
@@ -78,7 +90,7 @@ def study_checkpoint(
     check_samples(count)
     ordered = listed_lengths(lengths)
     checked_lengths(ordered, each := gap_samples(samples, ordered, GAP_SAMPLES))
-    reader, solver, listed = _open(model, task, inputs, column, device, progress)
+    reader, solver, listed = _open(model, task, inputs, tokenizer, column, device, progress)
     if needed_head is not None:
         reader.check_head(*needed_head)
     if solver is not None:
@@ -106,12 +118,13 @@ def study_checkpoint(
 
 @checked
 def checkpoint_gap(
-    model: str | Path,
+    model: Readable,
     task: TaskLike | None = None,
-    inputs: str | Path | None = None,
+    inputs: Path | Inputs | None = None,
     *,
     layer: int,
     head: int = 0,
+    tokenizer: Tokenizer | None = None,
     column: str | None = None,
     lengths: Lengths = (),
     pattern: str | None = None,
@@ -133,7 +146,7 @@ def checkpoint_gap(
         raise InputError("Give --lengths, or else --inputs, whose own lengths are then used.")
     if hops is not None and (task is None or inputs is not None):
         raise InputError("Only the instances that --task draws have hops. Leave out --hops.")
-    reader, solver, listed = _open(model, task, inputs, column, device, progress)
+    reader, solver, listed = _open(model, task, inputs, tokenizer, column, device, progress)
     reader.check_head(layer, head)
     if solver is not None:
         checked_lengths(ordered, count, solver.task.length)
@@ -164,7 +177,7 @@ def _with_match(curves: Sequence[GapCurve], match: Match) -> MatchedGap:
     return MatchedGap(**vars(curve), match=match)
 
 
-def _check_source(inputs: str | Path | None, samples: int | None, column: str | None) -> None:
+def _check_source(inputs: Path | Inputs | None, samples: int | None, column: str | None) -> None:
     if inputs is None and column is not None:
         raise InputError("--column names a field of --inputs. Give both.")
     if inputs is not None and samples is not None:
@@ -172,24 +185,33 @@ def _check_source(inputs: str | Path | None, samples: int | None, column: str | 
 
 
 def _open(
-    model: str | Path,
+    model: Readable,
     task: TaskLike | None,
-    inputs: str | Path | None,
+    inputs: Path | Inputs | None,
+    tokenizer: Tokenizer | None,
     column: str | None,
     device: str,
     progress: Progress,
 ) -> tuple[HeadReader, TaskModel | None, list[Input] | None]:
     """The reader, and then the task's model or the file's inputs. With neither, probes are used."""
-    source = locate(model, task)
-    listed = (
-        None if inputs is None else read_inputs(inputs, source, column=column, progress=progress)
-    )
+    source = locate(model, task) if isinstance(model, str | Path) else unwrapped(model)
+    listed, where = None, "The inputs"
+    if isinstance(inputs, str | Path):
+        listed = read_inputs(inputs, source, tokenizer, column=column, progress=progress)
+        where = str(inputs)
+    elif inputs is not None:
+        listed = as_inputs(inputs, load_config(source), tokenizer)
     if task is None:
-        return HeadReader.of(load_attention(source, device)), None, listed
-    solver = load_task_model(model, task, device)
+        opened = load_attention(source, device) if isinstance(source, str) else model
+        return HeadReader.of(opened, tokenizer), None, listed
+    if isinstance(model, str | Path):
+        solver = TaskModel.of(load_task_model(model, task, device), tokenizer=tokenizer)
+    else:
+        solver = TaskModel.of(source, task, tokenizer)
+    reader = HeadReader.of(solver, tokenizer)
     if listed is None:
-        return HeadReader.of(solver.model), solver, None
-    return HeadReader.of(solver.model), None, _with_targets(solver, listed, str(inputs))
+        return reader, solver, None
+    return reader, None, _with_targets(solver, listed, where)
 
 
 def _with_targets(model: TaskModel, inputs: Sequence[Input], source: str) -> list[Input]:

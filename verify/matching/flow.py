@@ -13,10 +13,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ropeproof.constructions import construction_named
-from ropeproof.theory import NOWHERE, Instances, Result, Task, checked, multi_hop, task_named
+from ropeproof.theory import (
+    NOWHERE,
+    Instances,
+    Result,
+    Task,
+    TaskLike,
+    checked,
+    multi_hop,
+    task_named,
+)
 from ropeproof.verify import plotting
 from ropeproof.verify.matching.task_patterns import resolved
-from ropeproof.verify.models import TaskModel, turn_with
+from ropeproof.verify.models import HeldModel, TaskModel, running
 
 FLOW_SAMPLES = 128
 
@@ -48,11 +57,14 @@ class Flow(Result):
 
 @checked
 @torch.no_grad()
-def answer_flow(model: TaskModel, samples: int = FLOW_SAMPLES, seed: int = 0) -> Flow:
+def answer_flow(
+    model: HeldModel, samples: int = FLOW_SAMPLES, seed: int = 0, *, task: TaskLike | None = None
+) -> Flow:
     """The instance shown is the first of the longest paths, whether the model solves it or not."""
+    model = TaskModel.of(model, task)
     task, read_out = multi_hop(model.task, "The flow of the answer"), model.logit_lens()
     instances = task.sample(samples, np.random.default_rng([seed, 3]))
-    with turn_with(model.model):
+    with running(model.model):
         states = model.model.base_model(
             model.encode(instances.ids), output_hidden_states=True, use_cache=False
         ).hidden_states

@@ -22,11 +22,15 @@ from ropeproof.theory import (
     Instances,
     Lengths,
     Planes,
+    Result,
+    ResultList,
     Rope,
     Task,
+    TaskLike,
     UnavailableError,
     checked,
     listed_lengths,
+    task_named,
     to_float,
 )
 from ropeproof.theory.discrepancy import lead
@@ -47,11 +51,12 @@ from ropeproof.verify.matching.patterns import Examples, Pattern
 from ropeproof.verify.matching.task_patterns import SAME_ANSWER
 from ropeproof.verify.matching.token_patterns import (
     SHORTEST_PROBE,
+    TARGET,
     default_probes,
     probe_ids,
     token_examples,
 )
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models import HeldModel, TaskModel
 
 GAP_SAMPLES = 32
 LETTERS = RETRIEVAL.letters
@@ -61,7 +66,7 @@ MAX_GAP_TOKENS = 10**7
 
 
 @dataclass(frozen=True)
-class GapRow:
+class GapRow(Result):
     """The gaps at one length, divided by ‖q‖‖k‖ unless they are raw."""
 
     n: int
@@ -78,7 +83,7 @@ class GapRow:
 
 
 @dataclass(frozen=True)
-class GapCurve:
+class GapCurve(Result):
     layer: int
     head: int
     pattern: str
@@ -88,21 +93,24 @@ class GapCurve:
 
 @checked
 def task_gaps(
-    model: TaskModel,
+    model: HeldModel,
     matches: Sequence[Match],
     lengths: Lengths,
     samples: int = GAP_SAMPLES,
     seed: int = 0,
     hops: int | None = None,
-) -> list[GapCurve]:
+    *,
+    task: TaskLike | None = None,
+) -> ResultList[GapCurve]:
     """Each head's gap at the last position of instances with `hops` hops, or with any number."""
+    model = TaskModel.of(model, task)
     if not (ordered := checked_lengths(lengths, samples, model.task.length)):
         raise InputError("There are no lengths. Give at least one.")
     model = model.with_positions(ordered[-1])
     drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
     examples = (batch for instances in drawn for batch in model_examples(model, instances))
     tallies = _tallies(HeadReader.of(model.model), matches, examples)
-    return [tally.curve(_letters(model.task)) for tally in tallies]
+    return ResultList(tally.curve(_letters(model.task)) for tally in tallies)
 
 
 def probe_lengths(config: PreTrainedConfig, lengths: Lengths, samples: int) -> list[int]:
@@ -141,6 +149,20 @@ def input_gaps(
     return _token_gaps(HeadReader.of(model), matches, listed, listed, letters)
 
 
+def matched_gaps(
+    reader: HeadReader,
+    matches: Sequence[Match],
+    inputs: Inputs,
+    lengths: Lengths,
+    samples: int,
+    seed: int,
+) -> list[GapCurve]:
+    """On probes of these lengths. Probes have no targets, so those are measured on `inputs`."""
+    aimed = [match for match in matches if match.pattern == TARGET.name]
+    others = [match for match in matches if match.pattern != TARGET.name]
+    return probe_gaps(reader, others, lengths, samples, seed) + input_gaps(reader, aimed, inputs)
+
+
 def _token_gaps(
     reader: HeadReader, matches: Sequence[Match], inputs: Inputs, weighing: Inputs, letters: int
 ) -> list[GapCurve]:
@@ -155,12 +177,12 @@ def _token_gaps(
 
 @checked
 def head_gap(
-    head: Head, match: Match, inputs: Inputs | Instances, task: BaseTask | None = None
+    head: Head, match: Match, inputs: Inputs | Instances, task: TaskLike | None = None
 ) -> GapCurve:
     """The gap of one `Head` of shape (count, n, width), on the inputs that it was run on."""
     examples, tally = examples_of(inputs, task, np.random.default_rng(0)), _Tally(match)
     tally.add(as_layer(head, examples.ids), examples)
-    return tally.curve(_letters(task))
+    return tally.curve(_letters(None if task is None else task_named(task)))
 
 
 def _letters(task: BaseTask | None) -> int:

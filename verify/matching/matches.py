@@ -10,7 +10,17 @@ import numpy as np
 from transformers import PreTrainedModel
 
 from ropeproof.constructions import INDEX, RETRIEVAL, Head
-from ropeproof.theory import BaseTask, Ids, InputError, Instances, Result, ResultList, Task, checked
+from ropeproof.theory import (
+    Ids,
+    InputError,
+    Instances,
+    Result,
+    ResultList,
+    Task,
+    TaskLike,
+    checked,
+    task_named,
+)
 from ropeproof.verify.heads import (
     TOKENS_PER_BATCH,
     HeadProfile,
@@ -34,7 +44,7 @@ from ropeproof.verify.matching.token_patterns import (
     default_probes,
     token_examples,
 )
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models import HeldModel, TaskModel
 from ropeproof.verify.progress import Progress, meter, silent
 
 SAMPLES = 256
@@ -78,10 +88,17 @@ class Match(Result):
         return self.layer, self.head
 
     @property
+    def own_agreement(self) -> float | None:
+        """That with `pattern`, also on a task of the user's own."""
+        return self.agreements.get(str(self.pattern))
+
+    @property
+    def own_control(self) -> float | None:
+        return self.control if self.pattern_control is None else self.pattern_control
+
+    @property
     def lead(self) -> float:
-        """Of the agreement with `pattern`, over its control."""
-        control = self.control if self.pattern_control is None else self.pattern_control
-        return self.agreements.get(str(self.pattern), 0) - (control or 0)
+        return (self.own_agreement or 0) - (self.own_control or 0)
 
     @property
     def is_construction(self) -> bool:
@@ -103,9 +120,15 @@ class Match(Result):
 
 @checked
 def match_task(
-    model: TaskModel, samples: int = SAMPLES, seed: int = 0, *, progress: Progress = silent
+    model: HeldModel,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    *,
+    task: TaskLike | None = None,
+    progress: Progress = silent,
 ) -> ResultList[Match]:
     """Every head of a task's model, in order, on fresh instances of the training length."""
+    model = TaskModel.of(model, task)
     rng = np.random.default_rng(seed)
     reader, instances = HeadReader.of(model.model), model.task.sample(samples, rng)
 
@@ -180,7 +203,7 @@ def _named_by_scores(
 def match_head(
     head: Head,
     inputs: Inputs | Instances,
-    task: BaseTask | None = None,
+    task: TaskLike | None = None,
     seed: int = 0,
     *,
     layer: int = 0,
@@ -210,13 +233,13 @@ def find(matches: Iterable[Match], layer: int, head: int) -> Match:
 
 
 def examples_of(
-    inputs: Inputs | Instances, task: BaseTask | None, rng: np.random.Generator
+    inputs: Inputs | Instances, task: TaskLike | None, rng: np.random.Generator
 ) -> Examples:
     """The one batch that a user's `Head` was run on."""
     if isinstance(inputs, Instances):
         if task is None:
             raise InputError("These inputs are instances of a task. Give that task too.")
-        return task_examples(task, inputs)
+        return task_examples(task_named(task), inputs)
     listed = as_inputs(inputs)
     if len({len(item.ids) for item in listed}) > 1:
         raise InputError("A Head holds inputs of one length. Give those that it was run on.")

@@ -1,18 +1,20 @@
 """All that `ropeproof heads` finds out about a model, on a task or on any inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
-from transformers import PreTrainedModel
 
-from ropeproof.theory import Lengths, checked
+from ropeproof.theory import Lengths, Result, ResultList, TaskLike, checked
 from ropeproof.verify.heads import (
     HeadProfile,
     HeadReader,
     Input,
     Inputs,
     Positions,
+    Readable,
+    Tokenizer,
     as_inputs,
     survey,
     token_names,
@@ -24,8 +26,7 @@ from ropeproof.verify.matching.gaps import (
     GapCurve,
     check_samples,
     checked_lengths,
-    input_gaps,
-    probe_gaps,
+    matched_gaps,
     probe_lengths,
     task_gaps,
 )
@@ -37,8 +38,8 @@ from ropeproof.verify.matching.swaps import (
     straight_to_the_answer,
     swap_in,
 )
-from ropeproof.verify.matching.token_patterns import PROBES, TARGET, default_probes
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.matching.token_patterns import PROBES, default_probes
+from ropeproof.verify.models import HeldModel, TaskModel
 from ropeproof.verify.progress import Progress, silent
 from ropeproof.verify.serialise import plain
 
@@ -49,7 +50,7 @@ ABLATED_PROBES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Study(Result):
     """Every head's profile and match, in order, and the inputs on which it was profiled."""
 
     profiles: list[HeadProfile]
@@ -60,8 +61,8 @@ class Study:
     """Of the matched heads, if any lengths were asked for."""
 
     @property
-    def matched(self) -> list[Match]:
-        return [match for match in self.matches if match.construction]
+    def matched(self) -> ResultList[Match]:
+        return ResultList(match for match in self.matches if match.construction)
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat record a head."""
@@ -89,7 +90,11 @@ class Study:
 
     def token_names(self) -> list[str]:
         """Of the first input."""
-        return token_names(self.inputs[0].ids, self.reader.model.config)
+        return self.spelled(self.inputs[0].ids)
+
+    def spelled(self, ids: Sequence[int]) -> list[str]:
+        """The name of each of the model's ids."""
+        return token_names(ids, self.reader.model.config, self.reader.tokenizer)
 
     def findings(self) -> dict[str, Any]:
         """The rows as `heads`, and whatever else this kind of study holds."""
@@ -114,8 +119,8 @@ class TaskStudy(Study):
     swap_in_shortcut: Swap = NO_SWAP
     """All of them sent straight to the answer. `swap_in` shows little unless this does worse."""
 
-    def token_names(self) -> list[str]:
-        return self.model.task.decode(self.model.task_ids(self.inputs[0].ids))
+    def spelled(self, ids: Sequence[int]) -> list[str]:
+        return self.model.task.decode(self.model.task_ids(ids))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +130,11 @@ class InputStudy(Study):
 
 @checked
 def study_task(
-    model: TaskModel,
+    model: HeldModel,
     samples: int = SAMPLES,
     seed: int = 0,
     *,
+    task: TaskLike | None = None,
     positions: Positions = None,
     lengths: Lengths = (),
     gap_samples: int = GAP_SAMPLES,
@@ -136,6 +142,7 @@ def study_task(
     progress: Progress = silent,
 ) -> TaskStudy:
     """Profile and match every head, compare Q, K and V, and swap the constructions in."""
+    model = TaskModel.of(model, task)
     check_samples(samples)
     ordered = checked_lengths(lengths, gap_samples, model.task.length)
     reader, rng = HeadReader.of(model.model), np.random.default_rng(seed)
@@ -144,7 +151,7 @@ def study_task(
     profiles = survey(reader, inputs, positions, progress=progress)
     matches = match_task(model, samples, seed, progress=progress)
     matched = [match for match in matches if match.construction]
-    gaps = []
+    gaps = ResultList[GapCurve]()
     if ordered and matched:
         progress("Measuring the matched heads' gaps.")
         gaps = task_gaps(model, matched, ordered, gap_samples, seed)
@@ -173,10 +180,11 @@ def study_task(
 
 @checked
 def study_inputs(
-    model: PreTrainedModel | HeadReader,
+    model: Readable,
     inputs: Inputs | None = None,
     seed: int = 0,
     *,
+    tokenizer: Tokenizer | None = None,
     probes: int = PROBES,
     positions: Positions = None,
     lengths: Lengths = (),
@@ -190,13 +198,13 @@ def study_inputs(
     heads of each pattern, on those inputs or on fresh probes.
     """
     check_samples(probes)
-    reader = HeadReader.of(model)
+    reader = HeadReader.of(model, tokenizer)
     ordered = probe_lengths(reader.model.config, lengths, gap_samples)
     if inputs is None:
         drawn = as_inputs(default_probes(reader.model.config, seed, probes + ABLATED_PROBES))
         listed, tested = drawn[:probes], drawn[probes:]
     else:
-        listed = tested = as_inputs(inputs, reader.model.config)
+        listed = tested = reader.inputs(inputs)
     if ablation:
         check_ablatable(reader.model, tested)
     progress("Scoring and matching the heads.")
@@ -205,11 +213,8 @@ def study_inputs(
     gaps, ablated = [], None
     if ordered and matched:
         progress("Measuring the matched heads' gaps.")
-        aimed = [match for match in matched if match.pattern == TARGET.name]
-        others = [match for match in matched if match.pattern != TARGET.name]
-        gaps = probe_gaps(reader, others, ordered, gap_samples, seed)
-        gaps += input_gaps(reader, aimed, listed)  # probes have no targets
+        gaps = matched_gaps(reader, matched, listed, ordered, gap_samples, seed)
     if ablation:
         progress("Silencing the matched heads, and random ones.")
         ablated = ablate(reader, by_pattern(matches), tested, seed=seed)
-    return InputStudy(profiles, matches, listed, reader, gaps, ablated)
+    return InputStudy(profiles, ResultList(matches), listed, reader, ResultList(gaps), ablated)

@@ -8,6 +8,7 @@ from ropeproof.verify.models.folders import (
     locate,
     read_record,
     save_model,
+    task_of_folder,
     weights_digest,
     write_checkpoint,
 )
@@ -23,11 +24,13 @@ from ropeproof.verify.models.interception import (
     intercepted,
     on_output,
     recorded_arguments,
+    running,
     takes_table,
     turn_with,
     unreadable,
 )
 from ropeproof.verify.models.loading import (
+    Configured,
     load_attention,
     load_config,
     load_model,
@@ -50,6 +53,7 @@ from ropeproof.verify.models.rotation import (
 )
 from ropeproof.verify.models.task_model import (
     TOKENS_PER_BATCH,
+    HeldModel,
     TaskModel,
     load_task_model,
     top_tokens,
@@ -66,7 +70,9 @@ __all__ = [
     "Attend",
     "Call",
     "ConfigReader",
+    "Configured",
     "Finished",
+    "HeldModel",
     "Sight",
     "Table",
     "TaskModel",
@@ -96,9 +102,11 @@ __all__ = [
     "recorded_arguments",
     "resolve_device",
     "rope_of_config",
+    "running",
     "save_model",
     "table_length",
     "takes_table",
+    "task_of_folder",
     "top_tokens",
     "turn",
     "turn_with",

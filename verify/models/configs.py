@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import PreTrainedConfig
 
 from ropeproof.theory import InputError, Result, Rope, checked, last_holding
 from ropeproof.verify.models.gptj import table_length
 from ropeproof.verify.models.hollow import HollowModel, Sees, Trace
 from ropeproof.verify.models.interception import Call
-from ropeproof.verify.models.loading import load_config
+from ropeproof.verify.models.loading import Configured, load_config
 from ropeproof.verify.models.rotation import (
     TABLE_ERROR,
     find_order,
@@ -60,9 +59,7 @@ class Turning(NamedTuple):
 
 
 @checked
-def rope_of_config(
-    name: str | Path | PreTrainedConfig, layer: int | None = None, length: int | None = None
-) -> Rope:
+def rope_of_config(name: Configured, layer: int | None = None, length: int | None = None) -> Rope:
     """The angles and gain that the model's own forward pass applies. No weights are read.
 
     The gain squared is the factor on the last query's logits, beside the same model with plain
@@ -75,8 +72,8 @@ def rope_of_config(
 class ConfigReader:
     """A model without its weights, which can be asked about any layer at any length."""
 
-    def __init__(self, name: str | Path | PreTrainedConfig) -> None:
-        whole = name if isinstance(name, PreTrainedConfig) else load_config(name)
+    def __init__(self, name: Configured) -> None:
+        whole = load_config(name)
         self.config = whole.get_text_config()
         self.name = str(name if isinstance(name, str | Path) else whole.model_type)
         if (getattr(self.config, "num_hidden_layers", None) or 0) > MAX_LAYERS:
@@ -86,7 +83,7 @@ class ConfigReader:
         self._short = self._trace(1)
 
     @classmethod
-    def of(cls, model: "str | Path | PreTrainedConfig | ConfigReader") -> "ConfigReader":
+    def of(cls, model: "Configured | ConfigReader") -> "ConfigReader":
         return model if isinstance(model, ConfigReader) else cls(model)
 
     def layers(self, layer: int | None) -> list[int]:

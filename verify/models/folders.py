@@ -21,7 +21,7 @@ from ropeproof.theory import (
     task_named,
 )
 from ropeproof.verify.files import whole_folder
-from ropeproof.verify.places import REFERENCE, contents, expanded
+from ropeproof.verify.places import REFERENCE, check_name, contents, expanded
 from ropeproof.verify.serialise import write_json
 
 RECORD = "ropeproof.json"
@@ -44,6 +44,7 @@ CHECKPOINT_FILES = frozenset(
 
 def locate(name: str | Path, task: TaskLike | None) -> str:
     """The folder or hub name that MODEL stands for. `reference` is the task's bundled model."""
+    check_name(name)
     if name != "reference":
         return str(expanded(name) if str(name).startswith("~") else name)
     if task is None:
@@ -80,6 +81,15 @@ def read_record(folder: str | Path) -> dict[str, Any] | None:
             f"{path} has format {version}, and {FORMAT} is the latest known. Upgrade ropeproof."
         )
     return record
+
+
+def task_of_folder(model: str | Path) -> str | None:
+    """The built-in task that MODEL records, if it has a record."""
+    if (record := read_record(locate(model, None))) is None:
+        return None
+    if (name := record["task"]["name"]) not in TASKS:
+        raise InputError(f"This is a model of your own task, {name}. Add --task FILE.py.")
+    return str(name)
 
 
 def recorded_task(record: dict[str, Any]) -> Task:

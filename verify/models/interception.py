@@ -165,6 +165,17 @@ def _handle(handler: Handler, attend: Attend, call: Call) -> Tensor:
 
 
 @contextmanager
+def running(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode, so that dropout is off, while other threads wait. The mode is put back."""
+    with turn_with(model), ExitStack() as undo:
+        for module in model.modules():
+            if module.training:
+                undo.callback(setattr, module, "training", True)
+                module.training = False
+        yield
+
+
+@contextmanager
 def evaluating(model: nn.Module, implementation: str) -> Iterator[None]:
     """Evaluation mode under an attention implementation. Afterwards all is as it was.
 
@@ -174,11 +185,8 @@ def evaluating(model: nn.Module, implementation: str) -> Iterator[None]:
     configs = {
         id(c): c for m in modules if isinstance(c := vars(m).get("config"), PreTrainedConfig)
     }
-    with turn_with(model), torch.compiler.set_stance("force_eager"), ExitStack() as undo:
+    with running(model), torch.compiler.set_stance("force_eager"), ExitStack() as undo:
         for module in modules:
-            if module.training:
-                undo.callback(setattr, module, "training", True)
-                module.training = False
             if any(name.endswith("inv_freq") for name in module._buffers):
                 undo.enter_context(_fresh_frequencies(module))
         for config in configs.values():  # the public setter would overwrite sub-configurations

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from huggingface_hub.errors import GatedRepoError
@@ -22,8 +22,9 @@ from transformers import (
 from transformers.utils import ADAPTER_CONFIG_NAME, is_peft_available
 
 from ropeproof.theory import InputError, first_line
-from ropeproof.verify.places import expanded, hub_address
+from ropeproof.verify.places import check_name, expanded, hub_address
 
+Configured: TypeAlias = str | Path | PreTrainedConfig | PreTrainedModel
 _MERGE = "Merge it into its base model with peft's merge_and_unload, and save that."
 
 
@@ -39,6 +40,7 @@ def resolve_device(name: str) -> torch.device:
 @contextmanager
 def _opening(name: str | Path, part: str) -> Iterator[dict[str, Any]]:
     """Yield what `from_pretrained` needs. Each file format fails with its own exceptions."""
+    check_name(name)
     path, (source, revision) = expanded(name), hub_address(name)
     if path.is_file() and (part, path.suffix.lower()) != ("configuration", ".json"):
         raise InputError(f"{name} is a file. Give the folder that holds the model.")
@@ -69,8 +71,10 @@ def _opening(name: str | Path, part: str) -> Iterator[dict[str, Any]]:
         raise InputError(f"Cannot read the {part} of {name}: {cause}\n{remedy}") from error
 
 
-def load_config(name: str | Path) -> PreTrainedConfig:
-    """Of a folder, a hub name, or the path of a `config.json`."""
+def load_config(name: Configured) -> PreTrainedConfig:
+    """Of a folder, a hub name, the path of a `config.json`, or a loaded model."""
+    if isinstance(held := getattr(name, "config", name), PreTrainedConfig):
+        return held
     with _opening(name, "configuration") as source:
         return _named(AutoConfig.from_pretrained(**source), name)
 

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.theory import (
     PAD,
@@ -27,9 +27,15 @@ from ropeproof.theory import (
     first_line,
     task_named,
 )
-from ropeproof.verify.models.folders import BUILT_IN_FORMAT, locate, read_record, recorded_task
+from ropeproof.verify.models.folders import (
+    BUILT_IN_FORMAT,
+    locate,
+    read_record,
+    recorded_task,
+    task_of_folder,
+)
 from ropeproof.verify.models.gptj import needs_longer_table, with_longer_table
-from ropeproof.verify.models.interception import on_output, turn_with
+from ropeproof.verify.models.interception import on_output, running
 from ropeproof.verify.models.loading import load_config, load_model, load_tokenizer
 
 TOKENS_PER_BATCH = 4096
@@ -45,12 +51,31 @@ class TaskModel(Result):
     """What `ropeproof.json` says about the model, if its folder has one."""
 
     @classmethod
-    @checked
-    def of(cls, model: PreTrainedModel, task: BaseTask) -> "TaskModel":
-        """A loaded model that uses the task's own ids."""
+    def of(
+        cls,
+        model: "HeldModel",
+        task: TaskLike | None = None,
+        tokenizer: PreTrainedTokenizerBase | None = None,
+    ) -> "TaskModel":
+        """A name, a folder or a loaded model, with a task. Without one, its folder must record it.
+
+        A loaded model with a task object has the task's own ids. With a task's name, it has the
+        sizes and ids of the place it was loaded from. A `tokenizer` gives the ids in either case.
+        """
+        if isinstance(model, str | Path):
+            named = load_task_model(model, _recorded(model) if task is None else task)
+            return named if tokenizer is None else cls.of(named, tokenizer=tokenizer)
+        if isinstance(model, TaskModel):
+            if task is None and tokenizer is None:
+                return model
+            model, task = model.model, model.task if task is None else task
         if not hasattr(model, "config"):
             raise InputError(f"This needs a Hugging Face model, not a {type(model).__name__}.")
-        return cls(model, task, _own_ids(task, model.config.vocab_size, "The model"))
+        source = "" if isinstance(task, BaseTask) else model.config.name_or_path
+        settings, record = _as_recorded(source, source, _recorded(source) if task is None else task)
+        spelling = _own_tokenizer(source) if tokenizer is None else tokenizer
+        ids = _token_ids(settings, spelling, model.config.vocab_size, "The model")
+        return cls(model, settings, ids, record)
 
     def with_positions(self, length: int) -> "TaskModel":
         """Itself, or a copy with a longer table of angles if it is a GPT-J that needs one."""
@@ -73,7 +98,7 @@ class TaskModel(Result):
     def logit_lens(self) -> torch.nn.Module:
         """The part that gives the model's last hidden state, and then its unembedding."""
         calls, base = [], self.model.base_model
-        with turn_with(self.model), on_output(base.children(), lambda *call: calls.append(call)):
+        with running(self.model), on_output(base.children(), lambda *call: calls.append(call)):
             last = base(self.encode(np.ones((1, 1), np.int64)), use_cache=False)[0]
         norm, _, output = calls[-1]
         if base is self.model or not (
@@ -87,7 +112,7 @@ class TaskModel(Result):
         """(count, model vocabulary) logits at the last position, from plain forward passes."""
         batches = self.encode(ids).split(max(1, TOKENS_PER_BATCH // ids.shape[1]))
         outputs = (self.model(batch, logits_to_keep=1, use_cache=False) for batch in batches)
-        with turn_with(self.model):
+        with running(self.model):
             return torch.cat([output.logits[:, -1] for output in outputs])
 
     def check_runs(self) -> None:
@@ -110,6 +135,10 @@ class TaskModel(Result):
         return instances.share_by_hops(self.correct(instances))
 
 
+HeldModel: TypeAlias = TaskModel | PreTrainedModel | str | Path
+"""What `TaskModel.of` takes."""
+
+
 def top_tokens(logits: torch.Tensor) -> torch.Tensor:
     """The model's answers. A NaN is no answer, and must not pass for a wrong one."""
     if logits.isnan().any():
@@ -130,51 +159,76 @@ def load_task_model(
     A named built-in task has the sizes in the folder's record, else the paper's. `max_length`
     extends GPT-J's table of angles, which otherwise ends at `n_positions`.
     """
-    settings = task_named(task)
-    source = locate(name, settings)
-    if (record := read_record(source)) is not None:
-        own, built_in = record["task"]["name"], record["format"] == BUILT_IN_FORMAT
-        if (own, built_in) != (settings.name, isinstance(settings, Task)):
-            remedy = f"Use --task {own}" if built_in else "Give a task of that name"
-            raise InputError(f"{name} is a model of the {own} task. {remedy}.")
-        if built_in and not isinstance(task, BaseTask):
-            settings = recorded_task(record)
-        elif not built_in and record["task"] != {"name": own, **settings.settings}:
-            message = f"The {own} task has changed since {name} was trained on it."
-            warnings.warn(message, InputWarning, stacklevel=3)
+    source = locate(name, task)
+    settings, record = _as_recorded(name, source, task)
     if hops is not None:
         settings = settings.with_hops(hops)
-    config = load_config(source)
-    token_ids = _spelled_ids(source, settings, config.vocab_size)
-    if token_ids is None:
-        token_ids = _own_ids(settings, config.vocab_size, str(name))
+    size = load_config(source).vocab_size
+    token_ids = _token_ids(settings, _own_tokenizer(source), size, str(name))
     loaded = TaskModel(load_model(source, device), settings, token_ids, record)
     loaded = loaded.with_positions(max(max_length or 0, settings.length))
     loaded.check_runs()
     return loaded
 
 
-def _spelled_ids(source: str, task: BaseTask, vocab_size: int) -> Ids | None:
-    """The ids from the model's tokenizer, if it has one that spells every token of the task."""
-    if Path(source).is_dir() and not (Path(source) / "tokenizer_config.json").is_file():
-        return None  # the authors' folders hold a `tokenizer.json` in a format of their own
+def _recorded(name: str | Path) -> str:
+    if not (name and (task := task_of_folder(name))):
+        raise InputError(
+            'This model records no task. Add task="number", task="letter", or a task of your own.'
+        )
+    return task
+
+
+def _as_recorded(
+    name: str | Path, source: str, task: TaskLike
+) -> tuple[BaseTask, dict[str, Any] | None]:
+    """The task, with the sizes in the record of `source` if it is only named; and that record."""
+    settings = task_named(task)
+    if not source or (record := read_record(source)) is None:
+        return settings, None
+    own, built_in = record["task"]["name"], record["format"] == BUILT_IN_FORMAT
+    if (own, built_in) != (settings.name, isinstance(settings, Task)):
+        remedy = f"Use --task {own}" if built_in else "Give a task of that name"
+        raise InputError(f"{name} is a model of the {own} task. {remedy}.")
+    if built_in and not isinstance(task, BaseTask):
+        settings = recorded_task(record)
+    elif not built_in and record["task"] != {"name": own, **settings.settings}:
+        message = f"The {own} task has changed since {name} was trained on it."
+        warnings.warn(message, InputWarning, stacklevel=4)
+    return settings, record
+
+
+def _own_tokenizer(source: str) -> PreTrainedTokenizerBase | None:
+    # The authors' folders hold a `tokenizer.json` in a format of their own.
+    is_folder = Path(source).is_dir()
+    if not source or (is_folder and not (Path(source) / "tokenizer_config.json").is_file()):
+        return None
     try:
-        vocabulary = load_tokenizer(source).get_vocab()
+        return load_tokenizer(source)
     except InputError:
-        if Path(source).is_dir():
+        if is_folder:
             raise
         return None  # a hub model need not have a tokenizer
-    ids = {name: vocabulary.get(name, vocab_size) for name in task.vocabulary if name != PAD}
-    if missing := [name for name, own in ids.items() if own >= vocab_size]:
+
+
+def _token_ids(
+    task: BaseTask, tokenizer: PreTrainedTokenizerBase | None, vocab_size: int, name: str
+) -> Ids:
+    """The tokenizer's ids if it spells every token of the task, or else the task's own."""
+    if tokenizer is None:
+        return _own_ids(task, vocab_size, name)
+    vocabulary, source = tokenizer.get_vocab(), tokenizer.name_or_path or "this model"
+    ids = {token: vocabulary.get(token, vocab_size) for token in task.vocabulary if token != PAD}
+    if missing := [token for token, own in ids.items() if own >= vocab_size]:
         if isinstance(task, Task):
-            return None  # the authors' ids then apply
+            return _own_ids(task, vocab_size, name)
         raise InputError(
             f"The tokenizer of {source} lacks the token {missing[0]!r} of the {task.name} task. "
             "Use the vocabulary that the model was trained on."
         )
     if len(set(ids.values())) < len(ids):
         raise InputError(f"The tokenizer of {source} gives two tokens one id. Mend or remove it.")
-    return np.array([ids.get(name, vocabulary.get(PAD, 0)) for name in task.vocabulary])
+    return np.array([ids.get(token, vocabulary.get(PAD, 0)) for token in task.vocabulary])
 
 
 def _own_ids(task: BaseTask, vocab_size: int, name: str) -> Ids:

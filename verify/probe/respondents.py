@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from ropeproof.theory import InputError, RunError, require
-from ropeproof.verify.places import expanded
+from ropeproof.verify.places import check_name, expanded
 from ropeproof.verify.probe.questions import THINKING
 
 REPLY_TOKENS = 8  # room for a label and quotes around a one-token answer
@@ -27,6 +27,9 @@ class LocalModel:
     name: str
     device: str = "cpu"
     concurrency: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        check_name(self.name)  # saved answers are found by it
 
     @property
     def identity(self) -> object:

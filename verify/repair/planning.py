@@ -9,11 +9,20 @@ import numpy as np
 import torch
 
 from ropeproof.constructions import Window, design_window
-from ropeproof.theory import Floats, InputError, Instances, ResultList, Task, checked, multi_hop
+from ropeproof.theory import (
+    Floats,
+    InputError,
+    Instances,
+    ResultList,
+    Task,
+    TaskLike,
+    checked,
+    multi_hop,
+)
 from ropeproof.verify.certificates import Guided
 from ropeproof.verify.heads import HeadReader, Layer
 from ropeproof.verify.lengths import check_length
-from ropeproof.verify.models import TaskModel, is_gptj
+from ropeproof.verify.models import HeldModel, TaskModel, is_gptj
 from ropeproof.verify.progress import Progress, silent
 from ropeproof.verify.repair.edits import Change, clear_planes, graft, without_rotation
 from ropeproof.verify.repair.fitting import MARGIN, Fit
@@ -65,9 +74,15 @@ def check_repairable(model: TaskModel, name: str = "This model") -> None:
 
 @checked
 def repaired_copy(
-    model: TaskModel, max_length: int, seed: int = 0, progress: Progress = silent
+    model: HeldModel,
+    max_length: int,
+    seed: int = 0,
+    progress: Progress = silent,
+    *,
+    task: TaskLike | None = None,
 ) -> tuple[TaskModel, ResultList[Change]]:
     """A copy of a trained GPT-J that should hold up to `max_length`, and what was done to it."""
+    model = TaskModel.of(model, task)
     task, rng = multi_hop(model.task, "A repair"), np.random.default_rng([seed, 0, 2])
     check_repairable(model)
     check_length(model, max_length)

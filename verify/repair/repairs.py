@@ -20,7 +20,7 @@ from ropeproof.theory import (
     task_named,
 )
 from ropeproof.verify import Verdict
-from ropeproof.verify.certificates import Certificate, Guided, Witness, certify_checkpoint
+from ropeproof.verify.certificates import Certificate, Guided, Witness, certify, certify_checkpoint
 from ropeproof.verify.confidence import binomial_interval
 from ropeproof.verify.lengths import (
     PREFIXES,
@@ -31,6 +31,7 @@ from ropeproof.verify.lengths import (
     plot_curve,
 )
 from ropeproof.verify.models import (
+    HeldModel,
     TaskModel,
     holds_only,
     load_task_model,
@@ -97,7 +98,7 @@ class Repair(Result):
 
 @checked
 def repair(
-    name: str | Path,
+    name: HeldModel,
     task: TaskLike,
     max_length: int,
     out: str | Path,
@@ -113,12 +114,17 @@ def repair(
     """Save in `out` a copy of a trained model that is meant to reach 99% at `max_length`.
 
     It is fitted for answers anywhere, and measured with them placed as `answer` says. The copy
-    is kept even if it falls short. The model `name` is only read.
+    is kept even if it falls short. The model, named or loaded, is only read.
     """
     out, named = expanded(out), multi_hop(task_named(task), "A repair")
-    check_places([], [locate(name, task)], {}, out)
-    model = load_task_model(name, task, device, hops)
-    check_repairable(model, str(name))
+    if is_named := isinstance(name, str | Path):
+        check_places([], [locate(name, task)], {}, out)
+        model = load_task_model(name, task, device, hops)
+    else:
+        model = TaskModel.of(name, task)
+        model = model if hops is None else replace(model, task=model.task.with_hops(hops))
+        check_places([], filter(None, [model.model.name_or_path]), {}, out)
+    check_repairable(model, str(name) if is_named else "This model")
     check_curve(model, [max_length], samples, prefixes, answer)
     check_folder(out, holds_only("repaired", model.task))
 
@@ -148,6 +154,8 @@ def repair(
         progress("Certifying the model, before and after.")
         new, old = (
             certify_checkpoint(each, task, hops, max_length, seed=seed, device=device)
+            if isinstance(each, str | Path)
+            else certify(model, max_length, seed=seed)
             for each in (out.resolve(), name)
         )
         return replace(result, certificate=new, certificate_before=old)

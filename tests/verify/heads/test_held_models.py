@@ -173,12 +173,12 @@ def test_threads_that_share_a_model_are_all_right_and_leave_it_alone(tiny_model,
     assert model.training and model.config._attn_implementation == before
 
 
-def test_what_is_no_model_is_refused_with_the_remedy(tiny_gptj, random_ids):
-    task, ids = task_named("number"), random_ids(8, 9)
+def test_what_is_no_model_is_refused_with_the_remedy(random_ids):
+    ids = random_ids(8, 9)
     for wrong, remedy in [
-        (TaskModel.of(tiny_gptj(task), task), r"\.model"),
         (nn.Linear(2, 2), "from_arrays"),
-        ("my-model", "load_model"),
+        ({"weight": torch.ones(2)}, "load_model"),
+        ("./my-model", "no folder"),
     ]:
         for function in (survey, study_inputs):
             with pytest.raises(InputError, match=remedy):

@@ -229,9 +229,8 @@ def test_one_token_can_be_read(tiny_model):
     [
         ([[1, 50]], None, "id 50 is out of range"),
         ([[-1, 2]], None, "id -1 is out of range"),
-        ([1, 2, 3], None, "shape"),
         ([[1.5, 2]], None, "integers"),
-        ([[1, 2], [1]], None, "shape"),
+        ([[1, 2], [1]], None, "differ in length"),
         ([[1] * 65], None, "Shorten it to 64"),
         ([[1, 2]], [2], "no attention layer 2"),
     ],

@@ -65,7 +65,7 @@ def test_chosen_layers_alone_are_surveyed(reader, random_ids):
     [
         ([], "no inputs"),
         (["some text"], "no tokenizer"),
-        ([1, 2, 3], "token ids"),
+        ([1.5, 2.5, 3.5], "token ids"),
         ([[]], "one token"),
     ],
 )

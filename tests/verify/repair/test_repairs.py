@@ -131,12 +131,15 @@ def test_what_a_search_finds_is_fitted(tiny_gptj, monkeypatch):
     assert fitted[-1].counts.sum(1).max() == 900 and fitted[-1].ids.shape[1] == 17
 
 
-def test_hops_that_are_asked_for_are_those_that_are_judged(trained, tmp_path, monkeypatch):
+@pytest.mark.parametrize("hold", [str, AutoModelForCausalLM.from_pretrained])
+def test_hops_that_are_asked_for_are_those_that_are_judged(hold, trained, tmp_path, monkeypatch):
     for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
         monkeypatch.setattr(planning, name, value)
-    result = repair(trained / "letter", LetterTask(hops=1), 17, tmp_path / "out", hops=2, samples=8)
+    model = hold(trained / "letter")
+    result = repair(model, LetterTask(hops=1), 17, tmp_path / "out", hops=2, samples=8)
     assert result.certificate is None and result.search.verdict == "refuted"
     assert list(result.after[0].by_hops) == [1, 2]
+    assert result.to_pandas().stage.tolist() == ["before", "after"]
 
 
 def test_a_search_that_finds_nothing_is_only_checked(letter):
