@@ -1,42 +1,26 @@
 """What `ropeproof lengths` prints for a language model."""
 
 import json
-import textwrap
-from collections.abc import Sequence
 
-from ropeproof.verify.cli.output import print_table, say
+from ropeproof.verify.cli.output import print_table, say, say_whole
 from ropeproof.verify.context import (
+    DOUBT,
     LEAST_HELP,
     ContextCurve,
     ContextStudy,
     CopyingHead,
     Finalist,
-    ForecastPoint,
-    Shielding,
+    blame_sentence,
+    break_sentences,
 )
 from ropeproof.verify.lengths import Point
 
-WIDTH = 80
-COARSE = 1.5
-"""Between lengths that are further apart, an interpolated break would mislead."""
 LEAST_SHOWN = 0.05
-DOUBT = " The lead is within sampling error: more --samples may tell."
 
 
 def show(study: ContextStudy) -> None:
-    if study.break_level is None:
-        _tell(
-            f"This model does not copy: it gets {study.short_accuracy:.2f} of the needles' tokens "
-            "at 256 tokens. So it has no break, and no setting is sought."
-        )
-    else:
-        for curve in study.curves:
-            _tell(_breaks(curve, study.break_level, named=len(study.curves) > 1))
-        _tell(
-            f"A break is where accuracy first falls below {study.break_level:.2f}. The unchanged "
-            f"model has {study.short_accuracy:.2f} at 256 tokens. All figures are sampled, on "
-            f"{study.texts} text{'s' * (study.texts > 1)}."
-        )
+    for sentence in break_sentences(study):
+        say(sentence)
     for curve in study.curves:
         say(f"\nRoPE: {curve.rope}")
         _show_curve(curve)
@@ -44,36 +28,6 @@ def show(study: ContextStudy) -> None:
             _show_heads(curve, with_planes=curve is study.curves[0])
     if study.finalists:
         _show_search(study)
-
-
-def _tell(text: str) -> None:
-    say(textwrap.fill(text, WIDTH, break_on_hyphens=False))
-
-
-def _breaks(curve: ContextCurve, level: float, named: bool) -> str:
-    def told(fall: int | None, points: Sequence[Point | ForecastPoint]) -> str:
-        again = [point.n for point in points if fall and point.n > fall and point.accuracy >= level]
-        recovery = f", but recovers: it last holds at {again[-1]:,}" if again else ""
-        return where(fall, [point.n for point in points]) + recovery
-
-    def where(fall: int | None, lengths: list[int]) -> str:
-        if fall is None:
-            return f"holds at every length tried, up to {lengths[-1]:,} tokens"
-        if fall == lengths[0]:
-            return f"is broken already at {fall:,} tokens"
-        before, after = max(n for n in lengths if n < fall), min(n for n in lengths if n >= fall)
-        if after > COARSE * before:
-            return f"breaks between {before:,} and {after:,} tokens"
-        return f"breaks at about {fall:,} tokens"
-
-    said = [f"[{curve.rope}]"] * named
-    if curve.rows:
-        said += [f"Measured: copying {told(curve.measured_break, curve.rows)}."]
-    if curve.forecast:
-        said += [f"Forecast: copying {told(curve.forecast_break, curve.forecast)}."]
-    else:
-        said += [f"There is no forecast for this model: {curve.no_forecast_reason}."]
-    return " ".join([*said, f"The stated context is {curve.stated_length:,}."])
 
 
 def _show_curve(curve: ContextCurve) -> None:
@@ -120,11 +74,11 @@ def _show_heads(curve: ContextCurve, with_planes: bool) -> None:
     blind = [head for head in curve.heads if head.window and head.window < far]
     if blind:
         names = ", ".join(f"{head.layer}.{head.head}" for head in blind)
-        _tell(f"A window of {blind[0].window:,} tokens hides the far needles from {names}.")
+        say(f"A window of {blind[0].window:,} tokens hides the far needles from {names}.")
     if shielding:
-        _tell(_blame(shielding))
+        say(blame_sentence(shielding))
     elif not curve.rows:
-        _tell("These gaps are forecasts. Only a real run tests whether the heads are to blame.")
+        say("These gaps are forecasts. Only a real run tests whether the heads are to blame.")
 
 
 def _planes(head: CopyingHead) -> str:
@@ -135,38 +89,25 @@ def _planes(head: CopyingHead) -> str:
     )
 
 
-def _blame(found: Shielding) -> str:
-    verdict = "These heads give way" if found.confirmed else "No head is to blame"
-    is_ahead = not found.confirmed and found.named > max(found.others, found.unshielded)
-    return (
-        f"{verdict}. At {found.n:,} tokens, accuracy is {found.unshielded:.2f}. Shielding "
-        f"{'them' if found.confirmed else 'these'} from the far filler gives {found.named:.2f}, "
-        f"shielding as many others {found.others:.2f}, and all heads {found.every_head:.2f}."
-        f"{DOUBT * is_ahead}"
-    )
-
-
 def _show_search(study: ContextStudy) -> None:
     own, best = study.finalists[0], study.recommended
     how = "Real runs" if own.measured else "Forecasts, which no real run has confirmed,"
     say()
-    _tell(
-        f"{how} at {study.target_length:,} tokens and at 256, on text that the search did not see:"
-    )
+    say(f"{how} at {study.target_length:,} tokens and at 256, on text that the search did not see:")
     print_table(
         ["RoPE", "accuracy", "95% interval", "at 256", "perplexity", "at 256"],
         map(_finalist, study.finalists),
     )
     if best is None:
         is_ahead = any(each.accuracy >= own.accuracy + LEAST_HELP for each in study.finalists)
-        _tell(f"No setting clearly helps at this length, so none is recommended.{DOUBT * is_ahead}")
+        say(f"No setting clearly helps at this length, so none is recommended.{DOUBT * is_ahead}")
         return
     still = ", which is still below the break level" * (best.accuracy < (study.break_level or 0))
-    _tell(
+    say(
         f"Recommended: {best.rope}. It takes accuracy from {own.accuracy:.2f} to "
         f"{best.accuracy:.2f}{still}. Load the model with these rope_parameters:"
     )
-    say(json.dumps(best.rope_parameters))
+    say_whole(json.dumps(best.rope_parameters))
 
 
 def _finalist(each: Finalist) -> list[str | None]:

@@ -2,22 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple
 
 from ropeproof.verify.cli.output import print_table, say
 from ropeproof.verify.matching import (
-    LEAST_LEAD,
-    LEAST_QUERIES,
     Ablation,
     Address,
     Comparison,
     GapCurve,
     InputStudy,
+    MatchedGap,
     Prediction,
     Study,
     TaskStudy,
+    few_inputs_warning,
+    heads_by_kind,
+    heads_headline,
+    matches_by_label,
 )
 
 MOST_NAMED = 12
+AGREEMENT_NOTE = (
+    "agreement is the share of attention that lies where the construction's does. control is the "
+    "same with those positions shuffled. Both are sampled."
+)
 GAP_NOTE = (
     "least is the minimum over the samples: only an upper estimate of worst. least, median and "
     "construction (its worst, on the head's planes) are divided by ‖q‖‖k‖; raw gaps are logits."
@@ -25,87 +33,82 @@ GAP_NOTE = (
 
 
 def show(study: TaskStudy | InputStudy) -> None:
-    _heads(study)
-    _summary(study)
+    show_summary(study)
+    _matches(study)
+    _scores(study)
     if isinstance(study, TaskStudy):
         _comparisons(study.comparisons)
         _swaps(study)
     elif study.ablation is not None:
         _ablation(study.ablation)
     if study.gaps:
-        show_gaps(study.gaps)
+        _gaps(study.gaps)
     elif study.matched:
-        say("For the matched heads' gaps against length, add --lengths, as in --lengths 17..128.")
+        say("For the matched heads' gaps against length, try --lengths 17..128.")
 
 
-def show_gaps(curves: Sequence[GapCurve]) -> None:
+def show_gap(gap: MatchedGap) -> None:
+    """One head's gaps, after a sentence on how far it keeps ahead."""
+    name, wanted = f"Layer {gap.layer}, head {gap.head}", f"the {gap.pattern} position"
+    if behind := next((row for row in gap.rows if row.ahead < 1), None):
+        say(
+            f"{name} first fails to put {wanted} on top at {behind.n:,} tokens, in "
+            f"{round((1 - behind.ahead) * behind.samples):,} of {behind.samples:,} samples."
+        )
+    else:
+        longest = gap.rows[-1].n
+        say(f"{name} puts {wanted} on top in every sample, up to {longest:,} tokens.")
+    say("" if gap.match.is_construction else "This head matches no construction.\n")
+    _gaps([gap])
+
+
+def _gaps(curves: Sequence[GapCurve]) -> None:
+    columns = ["n", "least", "median", "construction", "raw least", "raw median", "share > 0"]
     for c in curves:
         beside = f", beside {c.compared_with.title()}" if c.compared_with else ""
         say(f"Layer {c.layer}, head {c.head}: the gap of the {c.pattern} position{beside}")
-        print_table(
-            [
-                "n",
-                "least",
-                "median",
-                "construction",
-                "least, raw",
-                "median, raw",
-                "share > 0",
-                "samples",
-            ],
-            (
-                [
-                    r.n,
-                    r.least,
-                    r.median,
-                    r.construction,
-                    r.least_raw,
-                    r.median_raw,
-                    r.ahead,
-                    r.samples,
-                ]
-                for r in c.rows
-            ),
-        )
+        print_table([*columns, "samples"], map(astuple, c.rows), digits=3)
         say()
     say(GAP_NOTE)
 
 
-def _heads(study: Study) -> None:
-    columns = ["layer", "head", "positional", "symbolic", "kind", "sink", "entropy", "plane"]
-    on_task, has_target = isinstance(study, TaskStudy), study.matches[0].on_target is not None
-    last = (["with its pattern", "its control"] if on_task else ["on target"]) * has_target
-    columns += ["mean plane"] * on_task + ["construction", "agreement", "control"]
-    rows = []
-    for p, m in zip(study.profiles, study.matches, strict=True):
-        scores = [*_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)]
-        match = [
-            m.construction and m.label.lower(),
-            *_fixed(m.agreement, m.control),
-        ]
-        planes = [p.plane, *_fixed(p.mean_plane, digits=1) * on_task]
-        own = m.agreements.get(str(m.pattern)), m.pattern_control
-        extra = (_fixed(*own) if on_task else _fixed(m.on_target)) * has_target
-        rows.append([p.layer, p.head, *scores, *planes, *match, *extra])
-    print_table(columns + last, rows)
-    if has_target and on_task:
-        say("agreement is with the answer's position. A name rests on the last two columns.")
+def show_summary(study: Study) -> None:
+    say(heads_headline(study))
+    if warning := few_inputs_warning(study):
+        say(warning)
+    kinds = heads_by_kind(study)
+    groups = {kind.title(): kinds[kind] for kind in ("positional", "symbolic") if kinds[kind]}
+    groups |= {label: [m.address for m in each] for label, each in matches_by_label(study).items()}
+    if groups:
+        say("\nAs layer.head:")
+    for label, heads in groups.items():
+        say(f"{label}: {named(heads, len(heads))}")
     say()
 
 
-def _summary(study: Study) -> None:
-    needed = [match.lead_needed for match in study.matches if match.lead_needed is not None]
-    if not needed:
-        say(f"Too few inputs to match heads. Give {2 * LEAST_QUERIES} or more.")
-    elif min(needed) > LEAST_LEAD:
-        say(f"With so few inputs, a match must beat its control by {min(needed):.2f} or more.")
-    if needed:
-        built, total = study.counts["construction"], len(study.matches)
-        count = f"Heads that match a construction: {built} of {total}. As layer.head:"
-        say(count if built else "No head matches a construction.")
-    for label in sorted({match.label for match in study.matched}):
-        heads = [match.address for match in study.matched if match.label == label]
-        say(f"{label}: {named(heads, len(heads))}")
+def _matches(study: Study) -> None:
+    """Of the heads that match. Where the inputs have targets, of every head."""
+    on_task, has_target = isinstance(study, TaskStudy), study.matches[0].on_target is not None
+    last = (["its pattern", "its control"] if on_task else ["on target"]) * has_target
+    rows = []
+    for m in study.matches if has_target else study.matched:
+        own = m.own_agreement, m.own_control
+        extra = (_fixed(*own) if on_task else _fixed(m.on_target)) * has_target
+        label = m.construction and m.label.lower()
+        rows.append([named([m.address]), label, *_fixed(m.agreement, m.control), *extra])
+    if rows:
+        print_table(["head", "construction", "agreement", "control", *last], rows)
+        own_task = " Here they are for the answer's position. A name rests on the last two columns."
+        say(f"{AGREEMENT_NOTE}{own_task * (has_target and on_task)}\n")
+
+
+def _scores(study: Study) -> None:
+    rows = []
+    for p in study.profiles:
+        scores = *_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)
+        rows.append([named([(p.layer, p.head)]), *scores, p.plane, *_fixed(p.mean_plane, digits=1)])
+    columns = ["head", "positional", "symbolic", "kind", "sink", "entropy", "plane", "mean plane"]
+    print_table(columns, rows)
     say()
 
 
@@ -117,10 +120,10 @@ def _comparisons(comparisons: Sequence[Comparison]) -> None:
     for c in comparisons:
         g, table, values = c.geometry, c.logits, c.values
         plane = [g.plane, *_fixed(g.share, g.query_fit, g.key_fit)] if g else [None] * 4
-        rest = table.explained, table.correlation, values.copies_targets, values.pointer_write
+        rest = table.explained, table.correlation, *(astuple(values) if values else [None] * 2)
         rows.append([named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
-    columns = ["head", "plane", "its share", "query fit", "key fit", "table explains"]
-    print_table([*columns, "table corr.", "copies targets", "pointer write"], rows)
+    columns = ["head", "plane", "share", "Q fit", "K fit", "explained", "correlation"]
+    print_table([*columns, "copies", "pointers"], rows)
     say()
 
 
@@ -136,22 +139,25 @@ def _swaps(study: TaskStudy) -> None:
         *(("the pattern that each matches", s) for s in own if distinct.get(s.heads) is s),
         ("straight to the answer (trivial)", study.swap_in_shortcut),
     ]
-    rows = (
-        [what, named(s.heads), *_fixed(s.accuracy, s.control, digits=3)]
-        for what, s in swaps
-        if s.heads
-    )
+    rows = []
+    for what, swap in swaps:
+        count = len(swap.heads)
+        which = f"all {count} matched" if count == len(study.matched) > 4 else named(swap.heads, 4)
+        rows += [[what, which, *_fixed(swap.accuracy, swap.control, digits=3)]] * bool(count)
     print_table(["attention", "heads", "accuracy", "control"], rows)
     say()
 
 
 def _ablation(ablation: Ablation) -> None:
-    say("With heads silenced: the share of repeats that are predicted, and the loss on all tokens:")
+    say(
+        "With heads silenced, and with as many random ones: the share of repeats that are "
+        "predicted, and the loss on all tokens."
+    )
     rows = [["nothing", None, *_ranges([ablation.intact]), None, None]]
     for group in ablation.groups:
         measured = *_ranges([group.silenced]), *_ranges(group.controls)
-        rows.append([group.name, named(group.heads), *measured])
-    columns = ["silenced", "heads", "copied", "loss", "random heads: copied", "random heads: loss"]
+        rows.append([group.name, str(len(group.heads)), *measured])
+    columns = ["silenced", "heads", "copied", "loss", "random: copied", "random: loss"]
     print_table(columns, rows)
     say()
 

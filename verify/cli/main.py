@@ -17,11 +17,13 @@ from ropeproof.verify.cli.commands import (
     certify,
     check_proof,
     discrepancy,
+    dynamics,
     export,
     heads,
     lengths,
     probe,
     repair,
+    report,
     run,
     train,
     verify,
@@ -81,7 +83,8 @@ class Command(ExplainedCommand):
         read = [*paths.values()]
         if task := task_file(given.get("task")):
             read += [task, *filter(Path.is_file, task.parent.glob("*.py"))]  # it may import those
-        check_places(read, filter(None, map(given.get, MODELS)), files, out)
+        models = [*filter(None, map(given.get, MODELS)), *given.get("models", ())]
+        check_places(read, models, files, out)
         return super().invoke(ctx)
 
 
@@ -108,8 +111,10 @@ for module in (
     check_proof,
     run,
     train,
+    report,
     heads,
     lengths,
+    dynamics,
     repair,
     build,
     certify,

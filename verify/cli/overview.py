@@ -6,7 +6,7 @@ from typer.core import TyperGroup
 
 JOBS = {
     "Your bound, or your hand-made head": ("discrepancy", "check-proof", "run"),
-    "Your trained model": ("heads", "lengths", "export", "probe"),
+    "Your trained model": ("report", "heads", "lengths", "dynamics", "export", "probe"),
     "A small model of a task": ("train", "certify", "repair", "build"),
     "The paper": ("verify",),
 }
@@ -20,7 +20,7 @@ TERMS = {
 }
 EXAMPLES = (
     'ropeproof discrepancy index --lengths 2..inf --bound "worst <= 20/n^2"',
-    "ropeproof heads EleutherAI/pythia-70m --plot heads.png",
+    "ropeproof report EleutherAI/pythia-70m --out pythia",
 )
 
 

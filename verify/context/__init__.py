@@ -4,6 +4,7 @@ from ropeproof.verify.context.copying_heads import CopyingHead, HeadPoint, Plane
 from ropeproof.verify.context.curves import ContextCurve, ForecastPoint
 from ropeproof.verify.context.extension import LEAST_HELP, Extension, Finalist, extend
 from ropeproof.verify.context.filler import Filler, filler_for
+from ropeproof.verify.context.findings import DOUBT, blame_sentence, break_sentences
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.passes import Answers
 from ropeproof.verify.context.plots import (
@@ -17,6 +18,7 @@ from ropeproof.verify.context.study import ContextStudy, study_context
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest, Results
 
 __all__ = [
+    "DOUBT",
     "LEAST_HELP",
     "Answers",
     "ContextCurve",
@@ -33,6 +35,8 @@ __all__ = [
     "PlaneShare",
     "Results",
     "Shielding",
+    "blame_sentence",
+    "break_sentences",
     "extend",
     "filler_for",
     "plot_context",

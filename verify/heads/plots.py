@@ -37,7 +37,6 @@ MOST_PANELS = 48
 MOST_DRAWN = 256
 """Longer inputs show the attention matrix of their first tokens only."""
 MOST_NAMED = 32
-LONGEST_NAME = 12
 
 
 def plot_scores(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes:
@@ -218,7 +217,7 @@ def _attention(ax: Axes, head: Head, tokens: Sequence[str] | None) -> None:
     ax.set(xlabel="key", ylabel="query")
     ax.set_title("attention on one input", fontsize=11)
     if tokens is not None and head.length <= MOST_NAMED:
-        names = [plotting.literal(repr(token)[1:-1][:LONGEST_NAME]) for token in tokens]
+        names = [*map(plotting.token_label, tokens)]
         ax.set_xticks(range(head.length), names, rotation=90, fontsize=8)
         ax.set_yticks(range(head.length), names, fontsize=8)
     else:

@@ -12,8 +12,9 @@ from ropeproof.verify.lengths.curve import (
     first_fall,
 )
 from ropeproof.verify.lengths.forecasts import HORIZON, Exposure, Forecast, forecast
-from ropeproof.verify.lengths.plots import length_axis, plot_curve, plot_forecast
+from ropeproof.verify.lengths.plots import length_axis, plot_curve, plot_forecast, plot_lengths
 from ropeproof.verify.lengths.prefixes import check_length
+from ropeproof.verify.lengths.study import LengthStudy, study_lengths
 
 __all__ = [
     "HORIZON",
@@ -22,6 +23,7 @@ __all__ = [
     "Curve",
     "Exposure",
     "Forecast",
+    "LengthStudy",
     "Point",
     "TaskPoint",
     "accuracy_curve",
@@ -33,4 +35,6 @@ __all__ = [
     "length_axis",
     "plot_curve",
     "plot_forecast",
+    "plot_lengths",
+    "study_lengths",
 ]

@@ -6,6 +6,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from ropeproof.theory import checked
 from ropeproof.verify.lengths.curve import LEVEL, Curve, TaskPoint
 from ropeproof.verify.lengths.forecasts import Forecast
+from ropeproof.verify.lengths.study import LengthStudy
 from ropeproof.verify.plotting import GREY, SYMBOLIC, axes, literal, task_colour
 
 
@@ -43,6 +44,14 @@ def plot_forecast(foreseen: Forecast, ax: Axes | None = None) -> Axes:
     lengths, accuracy = zip(*sorted(foreseen.accuracy.items()), strict=True)
     ax.plot(lengths, accuracy, "o:", color=colour, fillstyle="none", label="forecast accuracy")
     return _finish(ax, literal(foreseen.task), colour, foreseen.length, "Accuracy")
+
+
+@checked
+def plot_lengths(study: LengthStudy, ax: Axes | None = None) -> Axes:
+    """The curve if it was measured, and else the forecast."""
+    if study.forecast and not study.curve.rows:
+        return plot_forecast(study.forecast, ax)
+    return plot_curve(study.curve, study.forecast.length if study.forecast else None, ax)
 
 
 def _finish(ax: Axes, name: str, colour: str, forecast_break: float | None, label: str) -> Axes:

@@ -1,8 +1,17 @@
 """Trained heads against the constructions: which one each head matches, and how well."""
 
 from ropeproof.verify.matching.ablation import Ablated, Ablation, Prediction, ablate
+from ropeproof.verify.matching.attention import Attention, input_attention
 from ropeproof.verify.matching.checkpoints import MatchedGap, checkpoint_gap, study_checkpoint
+from ropeproof.verify.matching.closeups import Closeup, closeups, compare_head, notable
 from ropeproof.verify.matching.comparison import Comparison, Geometry, LogitTable, Values
+from ropeproof.verify.matching.findings import (
+    attends_to,
+    few_inputs_warning,
+    heads_by_kind,
+    heads_headline,
+    matches_by_label,
+)
 from ropeproof.verify.matching.flow import Flow, answer_flow, plot_flow
 from ropeproof.verify.matching.gaps import GAP_SAMPLES, GapCurve, GapRow, head_gap, task_gaps
 from ropeproof.verify.matching.geometry_plot import plot_geometry
@@ -15,7 +24,13 @@ from ropeproof.verify.matching.matches import (
     match_head,
     match_task,
 )
-from ropeproof.verify.matching.plots import plot_attention, plot_detail, plot_gap, plot_study
+from ropeproof.verify.matching.plots import (
+    plot_attention,
+    plot_detail,
+    plot_gap,
+    plot_one_attention,
+    plot_study,
+)
 from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy, study_inputs, study_task
 from ropeproof.verify.matching.swaps import NO_SWAP, Swap
 from ropeproof.verify.matching.token_patterns import DUPLICATE_TOKEN, INDUCTION, default_probes
@@ -30,6 +45,8 @@ __all__ = [
     "Ablated",
     "Ablation",
     "Address",
+    "Attention",
+    "Closeup",
     "Comparison",
     "Flow",
     "GapCurve",
@@ -46,17 +63,27 @@ __all__ = [
     "Values",
     "ablate",
     "answer_flow",
+    "attends_to",
     "checkpoint_gap",
+    "closeups",
+    "compare_head",
     "default_probes",
+    "few_inputs_warning",
     "find",
     "head_gap",
+    "heads_by_kind",
+    "heads_headline",
+    "input_attention",
     "match_head",
     "match_task",
+    "matches_by_label",
+    "notable",
     "plot_attention",
     "plot_detail",
     "plot_flow",
     "plot_gap",
     "plot_geometry",
+    "plot_one_attention",
     "plot_study",
     "study_checkpoint",
     "study_inputs",

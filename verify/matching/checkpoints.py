@@ -50,7 +50,7 @@ from ropeproof.verify.matching.studies import (
 )
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
 from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS
-from ropeproof.verify.models import TaskModel, load_attention, load_config, load_task_model, locate
+from ropeproof.verify.models import TaskModel, load_attention, load_config, locate
 from ropeproof.verify.progress import Progress, silent
 
 
@@ -204,10 +204,8 @@ def _open(
     if task is None:
         opened = load_attention(source, device) if isinstance(source, str) else model
         return HeadReader.of(opened, tokenizer), None, listed
-    if isinstance(model, str | Path):
-        solver = TaskModel.of(load_task_model(model, task, device), tokenizer=tokenizer)
-    else:
-        solver = TaskModel.of(source, task, tokenizer)
+    held = model if isinstance(model, str | Path | TaskModel) else source
+    solver = TaskModel.of(held, task, tokenizer, device)
     reader = HeadReader.of(solver, tokenizer)
     if listed is None:
         return reader, solver, None

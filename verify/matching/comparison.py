@@ -1,8 +1,4 @@
-"""Q, K and V of a task's Index and Retrieval heads, beside the construction's (section 3.4).
-
-A query's *symbol* is what it looks for, and a key's is what it offers: a distance for Index, and a
-left letter for Retrieval.
-"""
+"""Q, K and V of Index and Retrieval heads, beside the construction's (section 3.4)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,17 +9,18 @@ import torch
 from numpy.typing import NDArray
 
 from ropeproof.constructions import Head
-from ropeproof.theory import Floats, Ids, Instances, Mask, Task, multi_hop
+from ropeproof.theory import Floats, Ids, Instances, Mask, Result, Task, multi_hop
 from ropeproof.verify.heads import HeadReader, Layer, one_profile, plane_amplitudes
 from ropeproof.verify.matching.agreement import as_layer, logit_rows
 from ropeproof.verify.matching.matches import SAMPLES, Match
+from ropeproof.verify.matching.symbols import SymbolKind, Symbols, task_symbols
 from ropeproof.verify.models import TaskModel
 
 Points = NDArray[np.complex128]
 
 
 @dataclass(frozen=True, eq=False)
-class Geometry:
+class Geometry(Result):
     """A head's queries and keys before rotation, as complex numbers in its leading plane."""
 
     plane: int
@@ -42,7 +39,7 @@ class Geometry:
 
 
 @dataclass(frozen=True, eq=False)
-class LogitTable:
+class LogitTable(Result):
     """Mean logits by the query's symbol and the key's. The wanted position's counts as 0."""
 
     explained: float
@@ -53,10 +50,11 @@ class LogitTable:
     trained: Floats = field(repr=False)
     """NaN where no query met such a key."""
     built: Floats = field(repr=False)
+    kind: SymbolKind = field(default="offset", repr=False)
 
 
 @dataclass(frozen=True)
-class Values:
+class Values(Result):
     """What the head writes, W_O W_V x, for each token that it might attend to."""
 
     copies_targets: float
@@ -66,14 +64,15 @@ class Values:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Result):
     layer: int
     head: int
     construction: str
     geometry: Geometry | None
     """None if the head uses no rotated plane."""
     logits: LogitTable
-    values: Values
+    values: Values | None
+    """None outside the paper's tasks."""
 
 
 @torch.no_grad()
@@ -89,13 +88,11 @@ def compare(
     reader, lens = HeadReader.of(model.model), model.logit_lens()
 
     def one(layer: Layer, match: Match) -> Comparison:
-        head, symbols = layer.head(match.head), _Symbols.of(task, instances, match)
-        geometry = _geometry(head, symbols)
-        table = _logit_table(as_layer(head, instances.ids), symbols, geometry)
         writes = layer.values[:, match.head] @ reader.output_weights(*match.address).T
         fetched = {other.layer: other.hops for other in chosen if other.layer < layer.index}
         values = _values(model, task, lens, writes, instances, sum(fetched.values()))
-        return Comparison(*match.address, str(match.construction), geometry, table, values)
+        symbols = task_symbols(task, instances, match)
+        return _compared(layer.head(match.head), match, instances.ids, symbols, values)
 
     def visit(layer: Layer) -> list[Comparison]:
         return [one(layer, match) for match in chosen if match.layer == layer.index]
@@ -104,33 +101,22 @@ def compare(
     return [comparison for layer in layers.values() for comparison in layer]
 
 
-@dataclass(frozen=True, eq=False)
-class _Symbols:
-    """The pointers on each path, what each one looks for, and what each key offers it."""
-
-    by_letter: bool
-    names: tuple[str, ...]
-    queries: Ids
-    """(count, hops) positions."""
-    asked: Ids
-    """(count, hops) symbols; −1 past the end of the path."""
-    offered: Ids
-    """(count, hops, n) symbols."""
-
-    @classmethod
-    def of(cls, task: Task, instances: Instances, match: Match) -> "_Symbols":
-        queries, ends = instances.paths[:, :-1], match.attended(instances)[:, :-1]
-        if by_letter := not task.lookups.by_position:
-            names = task.lookups.key_symbols
-            offered = task.lookups.offers[instances.ids][:, None].repeat(task.hops, 1)
-        else:
-            names = tuple(map(str, range(task.length)))
-            offered = queries[..., None] - np.arange(task.length)
-        asked = np.take_along_axis(offered, ends[..., None], 2)[..., 0]
-        return cls(by_letter, names, queries, np.where(queries == ends, -1, asked), offered)
+@torch.no_grad()
+def compare_symbols(reader: HeadReader, match: Match, ids: Ids, symbols: Symbols) -> Comparison:
+    """Q and K of any model's head, on (count, n) ids. V is compared only on the paper's tasks."""
+    head = reader.read(ids, [match.layer])[match.layer].head(match.head)
+    return _compared(head, match, ids, symbols, None)
 
 
-def _geometry(head: Head, symbols: _Symbols) -> Geometry | None:
+def _compared(
+    head: Head, match: Match, ids: Ids, symbols: Symbols, values: Values | None
+) -> Comparison:
+    geometry = _geometry(head, symbols)
+    table = _logit_table(as_layer(head, ids), symbols, geometry)
+    return Comparison(*match.address, str(match.construction), geometry, table, values)
+
+
+def _geometry(head: Head, symbols: Symbols) -> Geometry | None:
     use = one_profile(head)
     if use.plane is None:
         return None
@@ -141,8 +127,9 @@ def _geometry(head: Head, symbols: _Symbols) -> Geometry | None:
     )
     judged = symbols.asked >= 0
     queries, asked = np.take_along_axis(queries, symbols.queries, 1)[judged], symbols.asked[judged]
-    keys, offered = keys.ravel(), symbols.offered[:, 0].ravel()
-    if symbols.by_letter:  # the numbering φ is free: take the order in which the keys lie
+    offering = symbols.offered[:, 0] >= 0
+    keys, offered = keys[offering], symbols.offered[:, 0][offering]
+    if not symbols.by_position:  # the numbering φ is free: take the order in which the keys lie
         sums = np.array([keys[offered == letter].sum() for letter in range(count)])
         phases = (-np.angle(sums)).argsort().argsort() * 2 * np.pi / count
     else:
@@ -156,10 +143,10 @@ def _geometry(head: Head, symbols: _Symbols) -> Geometry | None:
     return Geometry(use.plane, angle, share, *fits, queries, asked, keys, offered, phases)
 
 
-def _logit_table(head: Head, symbols: _Symbols, geometry: Geometry | None) -> LogitTable:
+def _logit_table(head: Head, symbols: Symbols, geometry: Geometry | None) -> LogitTable:
     logits = logit_rows(head, symbols.queries)[:, 0].cpu().numpy()
     size, asked = len(symbols.names), symbols.asked[..., None]
-    seen = np.isfinite(logits) & (asked >= 0)
+    seen = np.isfinite(logits) & (asked >= 0) & (symbols.offered >= 0)
     cells = np.where(seen, asked * size + symbols.offered, 0)
     wanted = (symbols.offered == asked).argmax(-1, keepdims=True)
     held_out = np.arange(len(logits))[:, None, None] >= len(logits) // 2
@@ -192,13 +179,14 @@ def _logit_table(head: Head, symbols: _Symbols, geometry: Geometry | None) -> Lo
         symbols=symbols.names,
         trained=trained.reshape(size, size),
         built=built.reshape(size, size),
+        kind=symbols.kind,
     )
 
 
-def _built_logits(head: Head, symbols: _Symbols, geometry: Geometry | None) -> Iterator[Floats]:
+def _built_logits(head: Head, symbols: Symbols, geometry: Geometry | None) -> Iterator[Floats]:
     """Index on the head's own planes; or Retrieval with a direction a letter, and on a circle."""
     asked, offered = symbols.asked[..., None], symbols.offered
-    if not symbols.by_letter:
+    if symbols.by_position:
         weights = plane_amplitudes(head).sum((0, 1))[:-1].cpu().numpy()
         waves = np.cos(np.arange(2 * head.length)[:, None] * head.rope.radians) @ weights
         yield waves[np.abs(offered - asked)] / (weights.sum() or 1)

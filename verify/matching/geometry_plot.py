@@ -5,13 +5,18 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ropeproof.constructions import construction_named
 from ropeproof.theory import Floats, Ids, checked
 from ropeproof.verify import plotting
-from ropeproof.verify.matching.comparison import Comparison, Geometry, Points
+from ropeproof.verify.matching.comparison import Comparison, Geometry, LogitTable, Points
 
 LABEL_ROOM = 0.11  # of the largest radius; closer symbols share one label
 MOST_SHARING = 3
+SIDES = {
+    "offset": ("offset", "distance"),
+    "letter": ("wanted letter", "left letter"),
+    "token": ("wanted token", "offered token"),
+}
+"""What a query's symbol is called, and a key's."""
 
 
 @checked
@@ -21,17 +26,16 @@ def plot_geometry(comparison: Comparison) -> Figure:
     A head that uses no plane has only the tables.
     """
     geometry, table = comparison.geometry, comparison.logits
-    by_letter = construction_named(comparison.construction).kind == "symbolic"
     columns = 1 if geometry is None else 3
     figure, grid = plotting.panels(2, columns, (3.6 * columns + 1.2, 7.4), squeeze=False)
-    _table(grid[0, -1], table.built, table.symbols, by_letter, "hand-built logits")
+    _table(grid[0, -1], table.built, table, "hand-built logits")
     title = f"trained logits (correlation {table.correlation:.2f})"
-    _table(grid[1, -1], table.trained, table.symbols, by_letter, title)
+    _table(grid[1, -1], table.trained, table, title)
     heading = (
         f"Layer {comparison.layer}, head {comparison.head} and {comparison.construction.title()}"
     )
     if geometry is not None:
-        _planes(grid[:, :2].ravel(), geometry, table.symbols, by_letter)
+        _planes(grid[:, :2].ravel(), geometry, table)
         heading += (
             f", in plane {geometry.plane} (θ = {geometry.angle:.3g}), "
             f"which holds {geometry.share:.0%} of the logits' variance"
@@ -40,13 +44,13 @@ def plot_geometry(comparison: Comparison) -> Figure:
     return figure
 
 
-def _planes(axes: list[Axes], g: Geometry, symbols: tuple[str, ...], by_letter: bool) -> None:
+def _planes(axes: list[Axes], g: Geometry, table: LogitTable) -> None:
     """The construction is ρ(−phase)v for each symbol, with v along the trained keys."""
     v = np.exp(1j * np.angle((g.keys * np.exp(1j * g.phases[g.key_symbols])).sum()))
     built = v * np.exp(-1j * g.phases)
     asked, offered = np.unique(g.query_symbols), np.unique(g.key_symbols)
-    query, key = ("wanted letter", "left letter") if by_letter else ("offset", "all tokens")
-    key_names = symbols if by_letter else None
+    symbols, (query, key) = tuple(map(plotting.token_label, table.symbols)), SIDES[table.kind]
+    key, key_names = ("all tokens", None) if table.kind == "offset" else (key, symbols)
     _scatter(axes[0], built[asked], asked, symbols, f"hand-built queries, by {query}", 45)
     _scatter(axes[1], built[offered], offered, key_names, f"hand-built keys: {key}", 45)
     _scatter(
@@ -87,12 +91,20 @@ def _label(ax: Axes, centres: dict[str, complex], radius: float) -> None:
         ax.text(place.real, place.imag, text, ha="center", va="center", fontsize=9, bbox=box)
 
 
-def _table(ax: Axes, logits: Floats, symbols: tuple[str, ...], by_letter: bool, title: str) -> None:
-    image = ax.imshow(logits, cmap=plotting.HEAT, interpolation="none")
-    ax.figure.colorbar(image, ax=ax, shrink=0.75, label="logit, less the wanted key's")
-    ticks = range(0, len(symbols), 1 + len(symbols) // 12)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_ticks(ticks, [symbols[tick] for tick in ticks])
-    ax.set_xlabel("key's left letter" if by_letter else "key's distance")
-    ax.set_ylabel("wanted letter" if by_letter else "query's offset")
+def _table(ax: Axes, logits: Floats, table: LogitTable, title: str) -> None:
+    """A head that always looks for the same symbol has one row, which is drawn as a line."""
+    (query, key), quantity = SIDES[table.kind], "logit, less the wanted key's"
+    rows = logits[np.isfinite(logits).any(1)]
+    if len(rows) == 1:
+        ax.plot(rows[0], ".-", color=plotting.POSITIONAL, markersize=4)
+        ax.set_ylabel(quantity)
+    else:
+        image = ax.imshow(logits, cmap=plotting.HEAT, interpolation="none")
+        ax.figure.colorbar(image, ax=ax, shrink=0.75, label=quantity)
+        ticks = range(0, len(table.symbols), 1 + len(table.symbols) // 12)
+        names = [plotting.token_label(table.symbols[tick]) for tick in ticks]
+        ax.set_xticks(ticks, names, rotation=90 * (table.kind == "token"))
+        ax.set_yticks(ticks, names)
+        ax.set_ylabel(f"query's {query}")
+    ax.set_xlabel(f"key's {key}")
     ax.set_title(title, fontsize=11)

@@ -5,25 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ropeproof.theory import InputError, checked
 from ropeproof.verify import plotting
-from ropeproof.verify.heads import HeadReader, batches, plot_head, plot_map
+from ropeproof.verify.heads import batches, plot_head, plot_map
+from ropeproof.verify.matching.attention import Attention, task_attention
 from ropeproof.verify.matching.gaps import GapCurve
 from ropeproof.verify.matching.matches import Match
-from ropeproof.verify.matching.patterns import hard_attention
+from ropeproof.verify.matching.patterns import pattern_named
 from ropeproof.verify.matching.studies import Study
-from ropeproof.verify.matching.task_patterns import (
-    SAME_ANSWER,
-    hop_pattern,
-    task_examples,
-    wanted_by,
-)
+from ropeproof.verify.matching.task_patterns import SAME_ANSWER, hop_pattern, task_patterns
 from ropeproof.verify.models import TaskModel
 
 MARKERS = "os^Dv<>PXph*"
 MOST_ATTENTIONS = 8
+MOST_NAMED = 24
 
 
 def plot_matches(matches: Sequence[Match], ax: Axes | None = None) -> Axes:
@@ -93,30 +91,13 @@ def plot_attention(model: TaskModel, matches: Sequence[Match], seed: int = 0) ->
     """
     if not 0 < len(matches) <= MOST_ATTENTIONS:
         raise InputError(f"Draw 1 to {MOST_ATTENTIONS} heads, not {len(matches)}.")
-    task = model.task
-    instance = task.sample(1, np.random.default_rng(seed), hops=task.hops)
-    layers = HeadReader.of(model.model).read(model.encode(instance.ids), {m.layer for m in matches})
-    examples, positions = task_examples(task, instance), np.arange(task.length)
-    names = [*map(plotting.literal, task.decode(instance.ids[0].tolist()))]
-    unseen = positions > positions[:, None]
     figure, grid = plotting.panels(2, len(matches), (2.9 * len(matches) + 1.3, 6.4), squeeze=False)
+    hop = hop_pattern(model.task)
     for match, (above, below) in zip(matches, grid.T, strict=True):
-        pattern = examples.pattern(match.pattern) if match.construction else hop_pattern(task)
-        wanted = wanted_by(pattern, task, instance, positions[None])[0]
-        built = np.ma.masked_array(hard_attention(wanted), unseen | ~wanted.any(-1, keepdims=True))
-        trained = layers[match.layer].head(match.head).attention_matrix()[0].float().cpu().numpy()
-        for ax, weights in ((above, built), (below, np.ma.masked_array(trained, unseen))):
-            image = ax.imshow(weights, cmap=plotting.HEAT, vmin=0, vmax=1, interpolation="none")
-            ax.set_xticks(positions, names, rotation=90, fontsize=8)
-            ax.set_yticks(positions, names, fontsize=8)
-            for position in instance.paths[0]:
-                for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
-                    labels[position].set(color=plotting.VERMILION, fontweight="bold")
-        title = (
-            f"{pattern.construction.title()}, {pattern.name}"
-            if pattern.construction
-            else "the answer"
-        )
+        name = match.pattern if match.construction else hop.name
+        pattern = pattern_named(name, task_patterns(model.task))
+        image = _side_by_side(task_attention(model, match, name, seed), above, below)
+        title = f"{pattern.construction.title()}, {name}" if pattern.construction else "the answer"
         above.set_title(title, fontsize=11)
         below.set_title(f"layer {match.layer}, head {match.head}", fontsize=11)
         below.set_xlabel("key (the path is in bold)")
@@ -124,6 +105,37 @@ def plot_attention(model: TaskModel, matches: Sequence[Match], seed: int = 0) ->
     grid[1, 0].set_ylabel("trained: query")
     figure.colorbar(image, ax=grid, label="attention", shrink=0.6)
     return figure
+
+
+@checked
+def plot_one_attention(attention: Attention) -> Figure:
+    """The pattern's attention on the left, and the trained head's on the right."""
+    figure, (left, right) = plotting.panels(1, 2, (7.6, 3.8))
+    image = _side_by_side(attention, left, right)
+    key = "key (the path is in bold)" if attention.path else "key"
+    left.set(title="hand-built", xlabel=key, ylabel="query")
+    right.set(title="trained", xlabel=key)
+    figure.colorbar(image, ax=[left, right], label="attention", shrink=0.8)
+    return figure
+
+
+def _side_by_side(attention: Attention, built: Axes, trained: Axes) -> AxesImage:
+    """Short inputs are labelled with their tokens, and long ones with positions."""
+    length = len(attention.tokens)
+    extent = (-0.5, length - 0.5, length - 0.5, attention.queries[0] - 0.5)
+    for ax, weights in ((built, attention.built), (trained, attention.trained)):
+        image = ax.imshow(weights, plotting.HEAT, vmin=0, vmax=1, interpolation="none")
+        image.set_extent(extent)
+        ax.set(aspect="auto", box_aspect=1)
+        if length > MOST_NAMED:
+            continue
+        names = [*map(plotting.token_label, attention.tokens)]
+        ax.set_xticks(range(length), names, rotation=90, fontsize=8)
+        ax.set_yticks(range(length), names, fontsize=8)
+        for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+            for position in attention.path:
+                labels[position].set(color=plotting.VERMILION, fontweight="bold")
+    return image
 
 
 @checked

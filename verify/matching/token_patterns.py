@@ -62,10 +62,17 @@ def seen_before(ids: Ids) -> Mask:
     return repeated
 
 
-def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.Generator) -> Ids:
+def probe_ids(
+    config: PreTrainedConfig,
+    count: int,
+    length: int,
+    rng: np.random.Generator,
+    one_alphabet: bool = False,
+) -> Ids:
     """(count, length) random tokens that end on a repeat of an earlier span.
 
     The span's tokens occur nowhere else. Its place varies, so that no fixed offset finds it.
+    With `one_alphabet`, every probe's span has the same tokens, in an order of its own.
     """
     if length < SHORTEST_PROBE:
         raise InputError(f"A probe has at least {SHORTEST_PROBE} tokens, not {length}.")
@@ -77,8 +84,10 @@ def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.
         raise InputError("The vocabulary is too small for the built-in probes. Give --inputs.")
     repeat = min(length // 3, len(pool) // 2, LONGEST_REPEAT)
     ids = np.empty((count, length), dtype=np.int64)
+    alphabet = rng.permutation(pool) if one_alphabet else None
     for row in ids:
-        span, others = np.split(rng.permutation(pool), [repeat])
+        span, others = np.split(rng.permutation(pool) if alphabet is None else alphabet, [repeat])
+        span = rng.permutation(span) if one_alphabet else span
         row[:] = rng.choice(others, length)
         start = rng.integers(1, length - 2 * repeat)
         row[start : start + repeat] = row[-repeat:] = span
@@ -88,7 +97,9 @@ def probe_ids(config: PreTrainedConfig, count: int, length: int, rng: np.random.
     return ids
 
 
-def default_probes(config: PreTrainedConfig, seed: int, count: int = PROBES) -> Ids:
+def default_probes(
+    config: PreTrainedConfig, seed: int, count: int = PROBES, one_alphabet: bool = False
+) -> Ids:
     """Probes of the usual length, or of the longest that the model takes."""
     rng = np.random.default_rng(seed)
-    return probe_ids(config, count, min(PROBE_LENGTH, longest_input(config)), rng)
+    return probe_ids(config, count, min(PROBE_LENGTH, longest_input(config)), rng, one_alphabet)

@@ -56,17 +56,19 @@ class TaskModel(Result):
         model: "HeldModel",
         task: TaskLike | None = None,
         tokenizer: PreTrainedTokenizerBase | None = None,
+        device: str = "cpu",
     ) -> "TaskModel":
         """A name, a folder or a loaded model, with a task. Without one, its folder must record it.
 
         A loaded model with a task object has the task's own ids. With a task's name, it has the
         sizes and ids of the place it was loaded from. A `tokenizer` gives the ids in either case.
+        `device` applies to a model that is given by name.
         """
         if isinstance(model, str | Path):
-            named = load_task_model(model, _recorded(model) if task is None else task)
+            named = load_task_model(model, _recorded(model) if task is None else task, device)
             return named if tokenizer is None else cls.of(named, tokenizer=tokenizer)
         if isinstance(model, TaskModel):
-            if task is None and tokenizer is None:
+            if (task is None or task is model.task) and tokenizer is None:
                 return model
             model, task = model.model, model.task if task is None else task
         if not hasattr(model, "config"):

@@ -12,11 +12,8 @@ from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, par
 from ropeproof.verify.building import plot_matrices
 from ropeproof.verify.claims import Claim, ClaimSettings, check_claims
 from ropeproof.verify.discrepancy import discrepancy_table, plot_discrepancy
-from ropeproof.verify.plotting import save_figure
+from ropeproof.verify.report.pages import add_figure
 from ropeproof.verify.serialise import plain
-
-FIGURES = "figures"
-DPI = 130  # sharp at the page's width, and light enough to send by mail
 
 FigureFormat = Literal["png", "svg", "pdf"]
 INDEX_LENGTHS = "2..1e4"
@@ -54,7 +51,7 @@ class Draft:
 
     def save(self, name: str, picture: Figure | Axes) -> None:
         for suffix in {"png", self.settings.figure_format}:
-            save_figure(picture, self.folder / FIGURES / f"{name}.{suffix}", DPI)
+            add_figure(self.folder, name, picture, suffix)
 
 
 def examine_theory(draft: Draft) -> list[Claim]:

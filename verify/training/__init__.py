@@ -12,12 +12,16 @@ from ropeproof.verify.training.plots import (
 from ropeproof.verify.training.recipes import Recipe, recipe_for
 from ropeproof.verify.training.results import Run, Snapshot, read_run
 from ropeproof.verify.training.runs import train
+from ropeproof.verify.training.series import Checkpoint, Series, study_series
+from ropeproof.verify.training.series_plot import plot_series
 from ropeproof.verify.training.sweeps import Spread, Sweep, read_sweep, sweep
 
 __all__ = [
+    "Checkpoint",
     "Muon",
     "Recipe",
     "Run",
+    "Series",
     "Snapshot",
     "Spread",
     "Sweep",
@@ -26,10 +30,12 @@ __all__ = [
     "plot_dynamics",
     "plot_pure_heads",
     "plot_scores",
+    "plot_series",
     "read_run",
     "read_sweep",
     "recipe_for",
     "split_weights",
+    "study_series",
     "sweep",
     "train",
 ]

@@ -14,6 +14,7 @@ from ropeproof.verify.training.results import Run, Snapshot
 from ropeproof.verify.training.sweeps import Sweep
 
 KINDS = {"positional": (plotting.POSITIONAL, "-"), "symbolic": (plotting.SYMBOLIC, "--")}
+SCORES = KINDS | {"entropy": (plotting.GREY, ":")}
 HOP_COLOURS = (plotting.BLACK, plotting.GREEN, plotting.ORANGE, plotting.PURPLE, plotting.SKY)
 HOP_DASHES = ("-", "--", "-.", ":")
 UNIT_RANGE = (-0.04, 1.04)
@@ -69,7 +70,7 @@ def plot_scores(result: Run | Sweep, layer: int, ax: Axes | None = None) -> Axes
     ax, runs = plotting.axes(ax), _runs(result)
     if not 0 <= layer < (depth := runs[0].settings["layers"]):
         raise InputError(f"The model has layers 0 to {depth - 1}, not {layer}.")
-    for name, style in (KINDS | {"entropy": (plotting.GREY, ":")}).items():
+    for name, style in SCORES.items():
         _lines(ax, runs, lambda snapshot, name=name: getattr(snapshot, name)[layer], name, *style)
     ax.set_ylim(UNIT_RANGE)
     return _labelled(ax, f"layer {layer}")

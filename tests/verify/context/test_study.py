@@ -1,4 +1,5 @@
 import csv
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,6 @@ import torch
 from transformers import AutoModelForCausalLM, MistralForCausalLM
 
 from ropeproof.theory import InputError
-from ropeproof.verify.cli.context_tables import _breaks
 from ropeproof.verify.context import (
     ContextCurve,
     ForecastPoint,
@@ -21,6 +21,7 @@ from ropeproof.verify.context import (
 )
 from ropeproof.verify.context.copying_heads import shielding
 from ropeproof.verify.context.extension import split_test
+from ropeproof.verify.context.findings import _breaks
 from ropeproof.verify.context.needles import Haystack
 from ropeproof.verify.context.trials import Results
 from ropeproof.verify.heads import read_passages
@@ -98,9 +99,7 @@ def brief_search(monkeypatch):
 def test_the_recommendation_works_in_stock_transformers(cli, copier_files, brief_search):
     done = cli("lengths", *copier_files, *FEW, "--lengths", 256, "--target-length", 1000)
     assert "Recommended: per-plane" in done.out and "base=3000" in done.out
-    *said, last = done.out.splitlines()
-    assert max(map(len, said)) <= 80
-    parameters = type(done)(0, last, "").json
+    parameters = json.loads(done.shown.splitlines()[-1])
     assert parameters["original_max_position_embeddings"] == 512
     model = AutoModelForCausalLM.from_pretrained(copier_files[0], rope_parameters=parameters)
     text = Haystack.draw(filler_for(model.config, FILLER), 1000, 9, 0)

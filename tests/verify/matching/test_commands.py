@@ -43,7 +43,7 @@ def test_an_untrained_model_has_nothing_to_swap(cli, folders):
         "accuracy": None,
         "control": None,
     }
-    assert "No head matches" in cli(*arguments).out
+    assert "none matches a construction" in cli(*arguments).out
 
 
 @pytest.mark.parametrize("samples", [1, 2, 9])
@@ -73,7 +73,7 @@ def test_probes_and_ablation(cli, folders, tmp_path):
         "heads", folders / "llama", "--ablate", "--samples", 4, "--plot", tmp_path / "m.svg"
     )
     assert "Index (previous-token): 1.2" in outcome.out
-    assert "random heads" in outcome.out
+    assert "random: copied" in outcome.out
     assert "previous-token" in (tmp_path / "m.svg").read_text()
 
 

@@ -41,6 +41,15 @@ def test_the_option_gives_that_revisions_heads(cli, snapshots):
     assert asked["settings"]["model"] == f"{NAME}@step8"
 
 
+def test_revisions_make_a_series(cli, snapshots):
+    options = "--task", "number", "--samples", 8, "--json"
+    series = cli("dynamics", NAME, "--revision", "main,step8", "--steps", "20,8", *options).json
+    assert [each["model"] for each in series["checkpoints"]] == [f"{NAME}@step8", f"{NAME}@main"]
+    early = cli("heads", snapshots["step8"], *options).json["heads"]
+    assert [row["symbolic"] for row in series["rows"][:2]] == [head["symbolic"] for head in early]
+    assert cli("dynamics", NAME, "--revision", "main", "--revision", "step8").refused("--steps")
+
+
 def test_a_witness_is_replayed_on_its_revision(cli, snapshots):
     found = cli("certify", NAME, "--revision", "step8", "--task", "number", "--json").json
     assert f'from_pretrained("{NAME}", revision="step8", ' in shlex.split(found["replay"])[2]
@@ -49,7 +58,9 @@ def test_a_witness_is_replayed_on_its_revision(cli, snapshots):
 @pytest.mark.parametrize(
     "command",
     [
+        "report",
         "heads",
+        "dynamics",
         "lengths",
         "repair",
         "certify",

@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ropeproof.verify.matching import Study, TaskStudy
+    from ropeproof.verify.matching import Study
 
 View = Literal["map", "scores", "planes", "head", "geometry", "attention", "flow"]
-TASK_VIEWS = ("geometry", "attention", "flow")
 HEAD_VIEWS = ("head", "geometry", "attention")
 app = typer.Typer()
 
@@ -28,8 +27,8 @@ def checked_view(
     if plot is None and (view, layer, head) != (None, None, None):
         raise InputError("--view, --layer and --head choose a picture. Add --plot FILE.")
     view = view or ("map" if (layer, head) == (None, None) else "head")
-    if view in TASK_VIEWS and not on_task:
-        raise InputError(f"The {view} view shows a task's instances. Give --task, and no --inputs.")
+    if view == "flow" and not on_task:
+        raise InputError("The flow view shows a task's instances. Give --task, and no --inputs.")
     if view in HEAD_VIEWS and layer is None:
         raise InputError(f"The {view} view shows one head. Add --layer.")
     if view not in HEAD_VIEWS and (layer, head) != (None, None):
@@ -38,33 +37,23 @@ def checked_view(
 
 
 def draw(view: View, study: "Study", layer: int, head: int, seed: int) -> "Figure | Axes":
-    from ropeproof.verify.heads import plot_plane_use, plot_scores
-    from ropeproof.verify.matching import TaskStudy, plot_detail, plot_study
+    from ropeproof.verify import heads, matching
 
-    if view in TASK_VIEWS:
-        assert isinstance(study, TaskStudy)
-        return _on_task(view, study, layer, head, seed)
-    if view == "head":
-        return plot_detail(study, layer, head)
-    if view == "map":
-        return plot_study(study)
-    return plot_scores(study.profiles) if view == "scores" else plot_plane_use(study.profiles)
-
-
-def _on_task(view: View, study: "TaskStudy", layer: int, head: int, seed: int) -> "Figure":
-    from ropeproof.verify import matching
-    from ropeproof.verify.cli.head_tables import named
-    from ropeproof.verify.matching import find
-
-    if view == "flow":
-        return matching.plot_flow(matching.answer_flow(study.model, seed=seed))
+    match = matching.find(study.matches, layer, head) if view in HEAD_VIEWS else study.matches[0]
+    model = study.model if isinstance(study, matching.TaskStudy) else None
+    if view == "flow" and model:
+        return matching.plot_flow(matching.answer_flow(model, seed=seed))
+    if view == "attention" and model:
+        return matching.plot_attention(model, [match], seed)
     if view == "attention":
-        return matching.plot_attention(study.model, [find(study.matches, layer, head)], seed)
-    compared = {(each.layer, each.head): each for each in study.comparisons}
-    if (layer, head) not in compared:
-        remedy = f"Choose {named(list(compared))} (layer.head)" if compared else "Try --view head"
-        raise InputError(f"Head {head} of layer {layer} is not Index or Retrieval. {remedy}.")
-    return matching.plot_geometry(compared[layer, head])
+        return matching.plot_one_attention(matching.input_attention(study, match))
+    if view == "geometry":
+        return matching.plot_geometry(matching.compare_head(study, match, seed))
+    if view == "head":
+        return matching.plot_detail(study, layer, head)
+    if view == "map":
+        return matching.plot_study(study)
+    return (heads.plot_scores if view == "scores" else heads.plot_plane_use)(study.profiles)
 
 
 @app.command()
@@ -97,10 +86,14 @@ def heads(
 
     The inputs are a task's instances, those of a file, or else built-in probes.
     With --lengths, the matched heads' gaps are measured too.
+
+    Examples:
+      ropeproof heads EleutherAI/pythia-70m --plot heads.png
+      ropeproof heads reference --task number --layer 1 --plot head.png
     """
     view = checked_view(view, task is not None and inputs is None, layer, head, plot)
-    if task is not None and view in ("geometry", "flow"):
-        multi_hop(task_named(task), f"The {view} view")
+    if task is not None and view == "flow":
+        multi_hop(task_named(task), "The flow view")
     scored, chosen = _positions(positions), options.lengths_to_run(lengths)
 
     from ropeproof.verify.cli import head_tables

@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ropeproof.theory import TASKS, InputError, Placement, RunError
+from ropeproof.theory import InputError, Placement
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
 from ropeproof.verify.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.lengths import Curve, Forecast, TaskPoint
+    from ropeproof.verify.lengths import LengthStudy, TaskPoint
 
-DEFAULT_LONGEST, DEFAULT_LONGEST_WHOLE = 3000, 512
-"""The second is for a task whose instances share no prefixes, and so are run whole."""
 MOST_LISTED = 3
 NEEDLE_OPTIONS = ("rope", "target_length", "inputs", "column", "break_share", "dtype")
 TASK_OPTIONS = ("answer", "hops")
@@ -76,9 +74,15 @@ def lengths(
     and a text (a prefix) has 32.
 
     A model of a task is measured on that task, up to 3,000 tokens, or 512 for a task of your own.
+
+    Examples:
+      ropeproof lengths EleutherAI/pythia-70m --rope yarn=2 --plot context.png
+      ropeproof lengths reference --task number --lengths 17..1000
     """
     chosen = options.lengths_to_run(asked)
-    if task := task or _recorded_task(model):
+    from ropeproof.verify.models import task_of_folder
+
+    if task := task or task_of_folder(model):
         _refuse(context, NEEDLE_OPTIONS, "is for language models, not for a task's model.")
         sampling = answer, hops, samples, prefixes, seed, device
         _on_task(model, task, chosen, forecast_only, *sampling, csv, plot, as_json)
@@ -127,16 +131,6 @@ def _refuse(context: typer.Context, names: tuple[str, ...], why: str) -> None:
             raise InputError(f"{option.opts[0]} {why}")
 
 
-def _recorded_task(model: str) -> str | None:
-    from ropeproof.verify.models import locate, read_record
-
-    if (record := read_record(locate(model, None))) is None:
-        return None
-    if (name := record["task"]["name"]) not in TASKS:
-        raise InputError(f"This is a model of your own task, {name}. Add --task FILE.py.")
-    return str(name)
-
-
 def _on_task(
     model: str,
     task: str,
@@ -152,96 +146,59 @@ def _on_task(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    from ropeproof.verify.lengths import HORIZON, Curve, accuracy_curve, check_curve, forecast
+    from ropeproof.verify.lengths import plot_lengths, study_lengths
     from ropeproof.verify.models import load_task_model
-
-    loaded = load_task_model(model, task, device, hops)
-    shortest, shared = loaded.task.length, loaded.task.shares_prefixes
-    longest = max(DEFAULT_LONGEST if shared else DEFAULT_LONGEST_WHOLE, 2 * shortest)
-    chosen = chosen or options.lengths_to_run(f"{shortest}..{longest}")
-    check_curve(loaded, chosen, samples, prefixes, answer)
-
-    foreseen, reason = None, None
-    progress(f"Forecasting from runs of {loaded.task.length} tokens.")
-    try:
-        foreseen = forecast(loaded, samples, seed, max(HORIZON, chosen[-1]), answer)
-    except (InputError, RunError) as error:
-        if forecast_only:
-            raise
-        reason = str(error).splitlines()[0]
-    curve = Curve(loaded.task.name, ())
-    if not forecast_only:
-        curve = accuracy_curve(loaded, chosen, samples, seed, prefixes, _report_round, answer)
-
-    if csv:
-        tried = foreseen.accuracy.items() if foreseen else ()
-        write_csv(csv, curve.rows or [{"n": n, "forecast_accuracy": a} for n, a in tried])
-    if plot:
-        _plot(curve, foreseen, plot)
-    if as_json:
-        settings = {"model": model, "task": task, "lengths": chosen, "forecast_only": forecast_only}
-        settings |= {"samples": samples, "prefixes": prefixes, "seed": seed, "device": device}
-        settings |= {"answer": answer, "hops": loaded.task.hops}
-        result = {
-            "rows": curve.rows,
-            "measured_break": curve.falls_below(),
-            "forecast_break": foreseen and foreseen.length,
-            "forecast_head": foreseen and foreseen.first_head,
-            "forecast": foreseen,
-            "no_forecast_reason": reason,
-        }
-        print_json(settings, result)
-        return
-    if curve.rows:
-        _show_curve(curve, shortest)
-    say(_describe(foreseen) if foreseen else f"No forecast. {reason}")
-
-
-def _report_round(done: int, rounds: int) -> None:
-    if done * 4 // rounds > (done - 1) * 4 // rounds:
-        progress(f"Measured {done / rounds:.0%} of the samples.")
-
-
-def _plot(curve: "Curve", foreseen: "Forecast | None", path: Path) -> None:
-    from ropeproof.verify.lengths import plot_curve, plot_forecast
     from ropeproof.verify.plotting import save_figure
 
-    if foreseen and not curve.rows:
-        save_figure(plot_forecast(foreseen), path)
-    else:
-        save_figure(plot_curve(curve, foreseen.length if foreseen else None), path)
+    loaded = load_task_model(model, task, device, hops)
+    study = study_lengths(
+        loaded,
+        chosen,
+        forecast_only=forecast_only,
+        answer=answer,
+        samples=samples,
+        prefixes=prefixes,
+        seed=seed,
+        progress=progress,
+    )
+    if csv:
+        write_csv(csv, study.table())
+    if plot:
+        save_figure(plot_lengths(study), plot)
+    if not as_json:
+        _show(study)
+        return
+    settings: dict[str, object] = {"model": model, "task": task, "lengths": study.lengths}
+    settings |= {"forecast_only": forecast_only, "samples": samples, "prefixes": prefixes}
+    settings |= {"seed": seed, "device": device, "answer": answer, "hops": loaded.task.hops}
+    foreseen = study.forecast
+    result = {
+        "rows": study.curve.rows,
+        "measured_break": study.curve.falls_below(),
+        "forecast_break": foreseen and foreseen.length,
+        "forecast_head": foreseen and foreseen.first_head,
+        "forecast": foreseen,
+        "no_forecast_reason": study.no_forecast_reason,
+    }
+    print_json(settings, result)
 
 
-def _show_curve(curve: "Curve", shortest: int) -> None:
+def _show(study: "LengthStudy") -> None:
     def cells(row: "TaskPoint") -> list[object]:
         shares = row.accuracy, row.low, row.high, row.worst_hop, row.cut
         return [row.n, *(f"{share:.3f}" for share in shares), row.samples, row.prefixes]
 
-    columns = ["n", "accuracy", "low", "high", "worst hop", "cut input", "samples", "prefixes"]
-    print_table(columns, map(cells, curve.rows))
-    shared = any(row.prefixes < row.samples for row in curve.rows)
-    counted = "count prefixes, not samples: --prefixes" if shared else "count samples: --samples"
-    say(f"\nThe 95% intervals {counted} narrows them.")
-    say(f"The baseline, cut input, gives the model only the last {shortest} tokens.")
-    fall = curve.falls_below()
-    if fall is None:
-        say("Measured: accuracy is 90% or more at every one of these lengths.")
-    elif fall == curve.rows[0].n:
-        say(f"Measured: accuracy is below 90% already at {fall:,} tokens.")
-    else:
-        say(f"Measured: accuracy falls below 90% at about {fall:,} tokens.")
-
-
-def _describe(foreseen: "Forecast") -> str:
-    if foreseen.length is None:
-        return f"Forecast: accuracy stays at 90% or more up to {foreseen.horizon:,} tokens."
-    if (head := foreseen.first_head) is None:
-        return f"Forecast: accuracy is below 90% already at {foreseen.length:,} tokens."
-    losses = (
-        f"{h.loss:.3f} (layer {h.layer}, head {h.head})" for h in foreseen.heads[:MOST_LISTED]
-    )
-    return (
-        f"Forecast: accuracy falls below 90% at about {foreseen.length:,} tokens. "
-        f"Layer {head.layer}, head {head.head} gives way first.\n"
-        f"Heads often leak together. Alone, they cost the answer's probability {', '.join(losses)}."
-    )
+    say("\n".join(study.sentences()))
+    if heads := study.forecast and study.forecast.heads[:MOST_LISTED]:
+        losses = ", ".join(f"{h.loss:.3f} (layer {h.layer}, head {h.head})" for h in heads)
+        say(f"Heads often leak together. Alone, they cost the answer's probability {losses}.")
+    if rows := study.curve.rows:
+        say()
+        columns = ["n", "accuracy", "low", "high", "worst hop", "cut input", "samples", "prefixes"]
+        print_table(columns, map(cells, rows))
+        shared = any(row.prefixes < row.samples for row in rows)
+        counted = "prefixes, not samples: --prefixes" if shared else "samples: --samples"
+        say(f"\nThe 95% intervals count {counted} narrows them.")
+        say(
+            f"The baseline, cut input, gives the model only the last {study.trained_length} tokens."
+        )

@@ -1,0 +1,118 @@
+"""`ropeproof dynamics`: heads against the training step, for a series of checkpoints."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ropeproof.theory import MAX_LENGTH, InputError, parse_whole
+from ropeproof.verify.cli import options
+from ropeproof.verify.cli.output import print_json, print_table, progress, say
+from ropeproof.verify.places import with_revision
+from ropeproof.verify.serialise import plain, write_csv
+
+if TYPE_CHECKING:
+    from ropeproof.verify.training import Series
+
+app = typer.Typer()
+
+
+@app.command()
+def dynamics(
+    models: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL...", help="Checkpoints, a folder of them, or a hub name."),
+    ],
+    revisions: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--revision", metavar="NAME", help="A hub model's checkpoints: step0,step512."
+        ),
+    ] = None,
+    steps: Annotated[
+        str | None, typer.Option(help="Each one's step, as in 0,500,1e3 [from its name].")
+    ] = None,
+    task: options.OptionalTask = None,
+    inputs: options.Inputs = None,
+    column: options.Column = None,
+    samples: Annotated[
+        int | None, typer.Option(min=1, help="Instances [256] or probes [32].")
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "cpu",
+    csv: options.Csv = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Follow a model's heads through its training.
+
+    Every checkpoint's heads get their positional and symbolic scores on the same inputs, and are
+    matched to the constructions. The plot shows the scores against the step.
+
+    Examples:
+      ropeproof dynamics my-run/checkpoint-* --plot dynamics.png
+      ropeproof dynamics EleutherAI/pythia-14m --revision step512,step1000
+    """
+    if revisions and len(models) > 1:
+        raise InputError("--revision picks checkpoints of one hub model. Name just that model.")
+    if revisions:
+        models = [with_revision(models[0], name) for name in ",".join(revisions).split(",")]
+    numbers = None
+    if steps is not None:
+        numbers = [parse_whole(step, "--steps", 0, MAX_LENGTH) for step in steps.split(",")]
+
+    from ropeproof.verify.plotting import save_figure
+    from ropeproof.verify.training import plot_series, study_series
+
+    series = study_series(
+        models,
+        task,
+        inputs,
+        steps=numbers,
+        column=column,
+        samples=samples,
+        seed=seed,
+        device=device,
+        progress=progress,
+    )
+    if csv:
+        write_csv(csv, series.table())
+    if plot:
+        save_figure(plot_series(series), plot)
+    if not as_json:
+        _show(series)
+        return
+    settings: dict[str, object] = {
+        "models": models,
+        "task": task,
+        "inputs": inputs,
+        "column": column,
+    }
+    settings |= {"steps": numbers, "samples": samples, "seed": seed, "device": device}
+    formed = [plain(match) | {"formed_at": series.formed_at(match)} for match in series.notable]
+    print_json(
+        settings, {"checkpoints": series.checkpoints, "notable": formed, "rows": series.table()}
+    )
+
+
+def _show(series: "Series") -> None:
+    first, last = series.checkpoints[0], series.checkpoints[-1]
+    say(
+        f"Heads that match a construction: {first.constructions} of {len(last.matches):,} at step "
+        f"{first.step:,}, and {last.constructions} at step {last.step:,}."
+    )
+    for match in series.notable:
+        if (step := series.formed_at(match)) is not None:
+            say(f"Head {match.layer}.{match.head} is {match.label} from step {step:,} on.")
+    say()
+    print_table(
+        ["step", "accuracy" if series.on_task else "copied", "positional", "symbolic", "matched"],
+        (
+            [c.step, c.accuracy, c.count("positional"), c.count("symbolic"), c.constructions]
+            for c in series.checkpoints
+        ),
+        digits=3,
+    )
+    copied = "copied is the share of repeated tokens that the model predicts. " * (
+        not series.on_task
+    )
+    say(f"\n{copied}The last three columns count heads. All of it is sampled.")

@@ -1,0 +1,106 @@
+"""All that `ropeproof lengths` finds out about a task's model: its curve, and the forecast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ropeproof.theory import (
+    InputError,
+    Lengths,
+    Placement,
+    Result,
+    RunError,
+    checked,
+    listed_lengths,
+)
+from ropeproof.verify.lengths.curve import (
+    LEVEL,
+    PREFIXES,
+    SAMPLES,
+    Curve,
+    accuracy_curve,
+    check_curve,
+)
+from ropeproof.verify.lengths.forecasts import HORIZON, Forecast, forecast
+from ropeproof.verify.models import TaskModel
+from ropeproof.verify.progress import Progress, silent
+
+USUAL_LONGEST, USUAL_LONGEST_WHOLE = 3000, 512
+"""The second is for a task whose instances share no prefixes, and so are run whole."""
+
+
+@dataclass(frozen=True)
+class LengthStudy(Result):
+    trained_length: int
+    lengths: list[int]
+    curve: Curve
+    """It has no rows if only the forecast was asked for."""
+    forecast: Forecast | None
+    no_forecast_reason: str | None
+
+    def table(self) -> Sequence[Any]:
+        tried = self.forecast.accuracy.items() if self.forecast else ()
+        return self.curve.rows or [{"n": n, "forecast_accuracy": share} for n, share in tried]
+
+    def sentences(self) -> list[str]:
+        """Where accuracy falls: as measured, if it was, and as forecast."""
+        foreseen = _foreseen(self.forecast) if self.forecast else None
+        return [
+            *([_measured(self.curve)] if self.curve.rows else []),
+            foreseen or f"No forecast. {self.no_forecast_reason}",
+        ]
+
+
+@checked
+def study_lengths(
+    model: TaskModel,
+    lengths: Lengths = (),
+    *,
+    forecast_only: bool = False,
+    answer: Placement = "near",
+    samples: int = SAMPLES,
+    prefixes: int = PREFIXES,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> LengthStudy:
+    """By default up to 3,000 tokens, or 512 if the task's instances share no prefixes."""
+    shortest = model.task.length
+    longest = USUAL_LONGEST if model.task.shares_prefixes else USUAL_LONGEST_WHOLE
+    chosen = listed_lengths(lengths) or listed_lengths(f"{shortest}..{max(longest, 2 * shortest)}")
+    check_curve(model, chosen, samples, prefixes, answer)
+
+    def report_round(done: int, rounds: int) -> None:
+        if done * 4 // rounds > (done - 1) * 4 // rounds:
+            progress(f"Measured {done / rounds:.0%} of the samples.")
+
+    foreseen, reason, curve = None, None, Curve(model.task.name, ())
+    progress(f"Forecasting from runs of {shortest} tokens.")
+    try:
+        foreseen = forecast(model, samples, seed, max(HORIZON, chosen[-1]), answer)
+    except (InputError, RunError) as error:
+        if forecast_only:
+            raise
+        reason = str(error).splitlines()[0]
+    if not forecast_only:
+        curve = accuracy_curve(model, chosen, samples, seed, prefixes, report_round, answer)
+    return LengthStudy(shortest, chosen, curve, foreseen, reason)
+
+
+def _measured(curve: Curve) -> str:
+    if (fall := curve.falls_below()) is None:
+        tried = f"every length tried, up to {curve.rows[-1].n:,} tokens"
+        return f"Measured: accuracy is {LEVEL:.0%} or more at {tried}."
+    if fall == curve.rows[0].n:
+        return f"Measured: accuracy is below {LEVEL:.0%} already at {fall:,} tokens."
+    return f"Measured: accuracy falls below {LEVEL:.0%} at about {fall:,} tokens."
+
+
+def _foreseen(foreseen: Forecast) -> str:
+    if foreseen.length is None:
+        return f"Forecast: accuracy stays at {LEVEL:.0%} or more up to {foreseen.horizon:,} tokens."
+    if (head := foreseen.first_head) is None:
+        return f"Forecast: accuracy is below {LEVEL:.0%} already at {foreseen.length:,} tokens."
+    return (
+        f"Forecast: accuracy falls below {LEVEL:.0%} at about {foreseen.length:,} tokens. "
+        f"Layer {head.layer}, head {head.head} gives way first."
+    )

@@ -1,0 +1,50 @@
+"""What a model's report holds: its heads, the notable ones in detail, and where it breaks."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ropeproof.theory import Result
+from ropeproof.verify.context import ContextStudy, break_sentences
+from ropeproof.verify.lengths import LengthStudy
+from ropeproof.verify.matching import Closeup, InputStudy, TaskStudy, heads_headline
+
+
+@dataclass(frozen=True, eq=False)
+class ModelReport(Result):
+    """Everything in it is sampled. Its table has a row for each head."""
+
+    settings: dict[str, Any]
+    study: TaskStudy | InputStudy
+    notable: list[Closeup] = field(repr=False)
+    lengths: LengthStudy | None
+    """For a model of a task."""
+    context: ContextStudy | None
+    """For a language model."""
+    no_length_reason: str | None
+
+    @property
+    def name(self) -> str:
+        task = self.settings["task"]
+        return str(self.settings["model"]) + (f" on the task {task}" if task else "")
+
+    @property
+    def headline(self) -> str:
+        return heads_headline(self.study)
+
+    @property
+    def breaks(self) -> list[str]:
+        """Where the model breaks, in plain words."""
+        if self.lengths:
+            return self.lengths.sentences()
+        if self.context:
+            return break_sentences(self.context)
+        return [f"Where it breaks was not measured. {self.no_length_reason}"]
+
+    def table(self) -> list[dict[str, Any]]:
+        return self.study.rows()
+
+    def findings(self) -> dict[str, Any]:
+        """The keys of `ropeproof heads --json`, and the report's own."""
+        said = {"name": self.name, "headline": self.headline, "breaks": self.breaks}
+        own = ("notable", "lengths", "context", "no_length_reason")
+        return said | self.study.findings() | {key: getattr(self, key) for key in own}

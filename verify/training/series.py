@@ -1,0 +1,133 @@
+"""How the heads of any model formed, from a series of its checkpoints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ropeproof.theory import InputError, Result, TaskLike, checked
+from ropeproof.verify.heads import HeadProfile, Inputs, Tokenizer
+from ropeproof.verify.matching import (
+    Address,
+    InputStudy,
+    Match,
+    TaskStudy,
+    ablate,
+    find,
+    notable,
+    study_checkpoint,
+)
+from ropeproof.verify.models import load_config
+from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.serialise import plain
+from ropeproof.verify.training.checkpoint_steps import ordered_checkpoints
+
+SHOWN_HEADS = 4
+COPIED_INPUTS = 32
+SAME_SIZES = ("model_type", "vocab_size", "num_hidden_layers", "num_attention_heads", "hidden_size")
+
+
+@dataclass(frozen=True)
+class Checkpoint(Result):
+    step: int
+    model: str
+    accuracy: float | None
+    """On the task. Without one, the share of repeated tokens that the model predicts, if any."""
+    profiles: list[HeadProfile] = field(repr=False)
+    matches: list[Match] = field(repr=False)
+
+    def table(self) -> list[dict[str, Any]]:
+        pairs = zip(self.profiles, self.matches, strict=True)
+        return [plain(self) | plain(profile) | plain(match) for profile, match in pairs]
+
+    def count(self, kind: str) -> int:
+        return sum(profile.kind == kind for profile in self.profiles)
+
+    def pure(self, kind: str) -> int:
+        return sum(profile.kind == kind and profile.is_pure() for profile in self.profiles)
+
+    @property
+    def constructions(self) -> int:
+        return sum(match.is_construction for match in self.matches)
+
+    def profile(self, address: Address) -> HeadProfile:
+        return {(each.layer, each.head): each for each in self.profiles}[address]
+
+
+@dataclass(frozen=True)
+class Series(Result):
+    """Every checkpoint is measured on the same inputs. The table has a row a step and head."""
+
+    checkpoints: list[Checkpoint]
+    on_task: bool
+    notable: list[Match]
+    """The best head of each pattern at the last checkpoint."""
+
+    def table(self) -> list[dict[str, Any]]:
+        return [row for checkpoint in self.checkpoints for row in checkpoint.table()]
+
+    def formed_at(self, match: Match) -> int | None:
+        """The step from which the head has matched this pattern at every checkpoint."""
+        step = None
+        for checkpoint in reversed(self.checkpoints):
+            then = find(checkpoint.matches, *match.address)
+            if not (then.construction and then.pattern == match.pattern):
+                break
+            step = checkpoint.step
+        return step
+
+
+@checked
+def study_series(
+    models: Sequence[str | Path] | str | Path,
+    task: TaskLike | None = None,
+    inputs: Path | Inputs | None = None,
+    *,
+    steps: Sequence[int] | None = None,
+    tokenizer: Tokenizer | None = None,
+    column: str | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> Series:
+    """`study_checkpoint` of folders or of `NAME@REVISION`s, loaded one at a time.
+
+    Without `steps`, each one's step is read from its name, such as `checkpoint-500` or `step1000`.
+    """
+    ordered = ordered_checkpoints([models] if isinstance(models, str | Path) else models, steps)
+    _check_one_run([*ordered.values()])
+    checkpoints, best = [], []
+    for number, (step, model) in enumerate(ordered.items(), 1):
+        progress(f"Checkpoint {number} of {len(ordered)}: step {step:,}.")
+        study = study_checkpoint(
+            model,
+            task,
+            inputs,
+            tokenizer=tokenizer,
+            column=column,
+            samples=samples,
+            seed=seed,
+            device=device,
+        )
+        checkpoints.append(Checkpoint(step, model, _accuracy(study), study.profiles, study.matches))
+        best = notable(study, SHOWN_HEADS)
+        del study  # or two models would be held at once
+    return Series(checkpoints, task is not None and inputs is None, best)
+
+
+def _check_one_run(models: Sequence[str]) -> None:
+    first, *others = (load_config(model).get_text_config() for model in models)
+    for model, config in zip(models[1:], others, strict=True):
+        for size in SAME_SIZES:
+            if getattr(config, size, None) != getattr(first, size, None):
+                raise InputError(f"{models[0]} and {model} differ in {size}. Give one run's.")
+
+
+def _accuracy(study: TaskStudy | InputStudy) -> float | None:
+    if isinstance(study, TaskStudy):
+        return study.accuracy
+    try:
+        return ablate(study.reader, {}, study.inputs[:COPIED_INPUTS]).intact.copied
+    except InputError:  # the model has no lm_head, or the inputs are too long
+        return None
