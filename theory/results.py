@@ -20,6 +20,7 @@ REPR_WIDTH = 180
 SHOWN_ROWS, SHOWN_COLUMNS = 40, 24
 _REPR_VALUE, _CELL, _FACT = 48, 72, 4000
 """The characters that one value may take: in a repr, in a row, and on a line of its own."""
+_NARROW = 28
 
 
 class Result:
@@ -228,7 +229,11 @@ def _grid(rows: Sequence[Any]) -> str:
     for name, value in (cell for row in shown for cell in row.items() if not _is_empty(cell[1])):
         sides.setdefault(name, "right" if isinstance(value, Number) else "left")
     names = dict.fromkeys(name for row in shown for name in row if name in sides)
-    columns = list(names)[:SHOWN_COLUMNS]
+    # Wide columns go last, so that a verdict or a match is seen without scrolling.
+    columns = sorted(
+        list(names)[:SHOWN_COLUMNS],
+        key=lambda name: any(len(_text(row.get(name), _CELL)) > _NARROW for row in shown),
+    )
 
     def line(tag: str, row: Mapping[str, Any]) -> str:
         cells = (

@@ -58,6 +58,11 @@ def test_a_long_table_is_cut_with_a_note_and_pandas_has_it_all():
     assert len(table(5000).to_pandas()) == 5000
 
 
+def test_wide_columns_are_shown_last():
+    shown = ResultList([{"finding": "A long sentence. " * 3, "verdict": "proved"}])._repr_html_()
+    assert shown.index("verdict") < shown.index("finding")
+
+
 def test_nested_records_become_columns_at_full_precision():
     frame = table(2).to_pandas()
     assert list(frame) == ["n", "by_hops_1", "witness_n", "witness_tokens"]
