@@ -15,6 +15,7 @@ proofs: .venv/.extra-test
 	$(BIN)/ropeproof check-proof
 	$(BIN)/pytest -m coq tests/verify/coq
 
+# ONLY="NAME NAME:CASE" picks benchmarks or studies. With none, every timing benchmark runs.
 bench: .venv/.extra-test
 	$(BIN)/python -m benchmarks $(ONLY)
 

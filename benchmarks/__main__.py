@@ -13,10 +13,10 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks import page, records
+from benchmarks.records import TIMINGS
 
 Cases = dict[str, Callable[[], Iterable[dict]]]
 HERE = Path(__file__).parent
-TIMINGS = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
 
 
 def select(request: str) -> tuple[str, Cases, list[str]]:

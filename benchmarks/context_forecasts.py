@@ -46,7 +46,7 @@ def judge(name: str):
         measured = {point.n: point.accuracy for point in test.measure(model, lengths)}
         yield {
             "model": name,
-            "rope": "longrope=2" if setting is LONGROPE else setting or "unchanged",
+            "rope": "LongRoPE, factor 2" if setting is LONGROPE else setting or "unchanged",
             "measured": first_fall(measured, level),
             "forecast": foreseen,
             "forecast_on_other_texts": first_fall(other.forecast(model, lengths), level),

@@ -163,7 +163,7 @@ def check_config(scaled, plain, layer, read):
 def check_reader(model, turns):
     try:
         layers = HeadReader.of(model).read(IDS)
-    except (InputError, Planes, RunError) as error:
+    except (InputError, RunError) as error:
         return refusal(error, turns)
     own = own_attention(model)
     if layers.keys() != own.keys():

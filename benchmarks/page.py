@@ -1,6 +1,8 @@
 """`python -m benchmarks.page` renders docs/results.md from the records and benchmarks/sections."""
 
 import re
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import jinja2
 
 from benchmarks import records, summaries
+from benchmarks.targets import TARGETS
 
 PAGE = records.ROOT / "docs" / "results.md"
 MISSING = "–"
@@ -50,26 +53,39 @@ def share(verdicts) -> str:
     return f"{sum(map(bool, verdicts))} of {len(verdicts)}"
 
 
-def source(cases: dict[str, dict]) -> str:
-    """Where the rows of these cases come from, with each origin once."""
-    origins: dict[str, list[str]] = {}
-    for name, case in cases.items():
-        page, processor = case.get("transcribed_from"), case["processor"]
-        how = f"transcribed from `{page}` as published" if page else "measured"
-        where = f"; {processor}" if processor else ""
-        origins.setdefault(f"{how} at {case['commit']} ({case['date']}{where})", []).append(name)
-    if len(origins) == 1:
-        return next(iter(origins))
-    return "; ".join(f"`{'`, `'.join(names)}` {origin}" for origin, names in origins.items())
+def origin(case: dict) -> str:
+    page, processor = case.get("transcribed_from"), case["processor"]
+    how = f"transcribed from `{page}` as published" if page else "measured"
+    return f"{how} at {case['commit']} ({case['date']}{f'; {processor}' if processor else ''})"
+
+
+@dataclass(frozen=True)
+class Records:
+    """A request names cases as the command line does: `NAME` or `NAME:CASE`."""
+
+    folder: Path
+
+    def cases(self, request: str) -> dict[str, dict]:
+        name, _, start = request.partition(":")
+        held = records.read(name, self.folder)
+        return {f"{name}:{key}": case for key, case in held.items() if key.startswith(start)}
+
+    def rows(self, request: str) -> list[dict]:
+        return [row for case in self.cases(request).values() for row in case["rows"]]
+
+    def origins(self, requests: list[str]) -> dict[str, list[str]]:
+        """For each origin, the requests that are wholly from it, and the single cases of others."""
+        found = defaultdict(list)
+        for request in requests:
+            each = {name: origin(case) for name, case in self.cases(request).items()}
+            if len(distinct := set(each.values())) == 1:
+                each = {request: distinct.pop()}
+            for name, words in each.items():
+                found[words].append(name)
+        return found
 
 
 def render(folder: Path = records.RESULTS) -> str:
-    def cases(request: str) -> dict[str, dict]:
-        """As the command line names them: `NAME` or `NAME:CASE`."""
-        name, _, start = request.partition(":")
-        held = records.read(name, folder)
-        return {key: case for key, case in held.items() if key.startswith(start)}
-
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "sections"),
         undefined=jinja2.StrictUndefined,
@@ -77,14 +93,13 @@ def render(folder: Path = records.RESULTS) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {
-        "rows": lambda request: [row for case in cases(request).values() for row in case["rows"]],
-        "source": lambda request: source(cases(request)),
-        "summaries": summaries,
-    }
+    held = Records(folder)
+    environment.globals |= {"rows": held.rows, "origins": held.origins, "summaries": summaries}
     filters = column, number, numbers, span, rough, share, short
     environment.filters |= {each.__name__: each for each in filters}
-    return environment.get_template("page.md.jinja").render()
+    met = [target.met(row) for target in TARGETS for row in held.rows(target.case)]
+    page = environment.get_template("page.md.jinja")
+    return page.render(timings=records.TIMINGS, targets=TARGETS, targets_met=met)
 
 
 def write() -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 FORMAT = 1
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
+TIMINGS = sorted(path.stem.removeprefix("bench_") for path in RESULTS.parent.glob("bench_*.py"))
 MEASURED_CODE = "theory", "constructions", "verify", "benchmarks/*.py"
 
 

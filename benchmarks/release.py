@@ -45,7 +45,8 @@ def differences(old: dict, new: dict) -> list[str]:
 def _facts(value: object, path: str = "") -> Iterator[tuple[str, object]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _facts(item, f"{path}/{key}")
+            if key != "evidence":  # a claim's prose, to which theorems have been added
+                yield from _facts(item, f"{path}/{key}")
     elif isinstance(value, list):
         for index, item in enumerate(value):
             names = [item[f] for f in NAMING_FIELDS if isinstance(item, dict) and f in item]

@@ -38,16 +38,21 @@ def pure_steps(row: dict, kinds: str = "PS") -> list[int]:
     return [step for kind, step in filter(None, row["pure_from"]) if kind in kinds]
 
 
-def learning_spread(row: dict) -> int:
+def learning_spreads(rows: Iterable[dict]) -> list[int]:
     """The steps between the first hop to be learned and the last."""
-    return max(row["learned_at"]) - min(row["learned_at"])
+    return [max(row["learned_at"]) - min(row["learned_at"]) for row in rows]
 
 
-def learned_in_order(row: dict) -> bool:
-    return row["learned_at"] == sorted(set(row["learned_at"]))
+def learned_in_order(rows: Iterable[dict]) -> list[bool]:
+    return [row["learned_at"] == sorted(set(row["learned_at"])) for row in rows]
 
 
-def learned_before_last_head(row: dict) -> bool:
+def learned_before_last_head(rows: Iterable[dict]) -> list[bool]:
     """Whether every hop is learned before the last head is pure symbolic for good."""
-    kind, step = row["pure_from"][-1] or (None, None)
-    return kind != "S" or max(row["learned_at"]) < step
+    ends = ((max(row["learned_at"]), row["pure_from"][-1] or (None, None)) for row in rows)
+    return [kind != "S" or learned < step for learned, (kind, step) in ends]
+
+
+def tight(rows: Iterable[dict]) -> list[bool]:
+    """Whether a certificate ends just before the shortest failure."""
+    return [bool(row["certified"]) and row["certified"] + 1 == row["failure"] for row in rows]
