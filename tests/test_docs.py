@@ -63,3 +63,9 @@ def test_every_page_that_the_source_cites_exists():
     }
     assert cited
     assert not [(path, part) for path, part in cited if not leads_somewhere(ROOT / path, part)]
+
+
+def test_every_page_and_figure_is_linked():
+    linked = {path for page in PAGES for path, _ in links(page) if path != page}
+    files = [*PAGES[1:], *(ROOT / "docs/figures").glob("*.png")]
+    assert [name_of(file) for file in files if file.resolve() not in linked] == []
