@@ -123,7 +123,7 @@ class _Config(PreTrainedConfig):  # type: ignore[misc]
     model_type = "adapted"
 
 
-class _Adapted(PreTrainedModel):  # type: ignore[misc]
+class AdaptedModel(PreTrainedModel):  # type: ignore[misc]
     config_class = _Config
     _supports_sdpa = True
 
@@ -179,7 +179,7 @@ def adapt(model: nn.Module, rope: Rope, max_length: int) -> PreTrainedModel:
         "hidden_size": seen.calls[0].keys[0, :, 0].numel(),
     }
     config = _Config(vocab_size=size, n_positions=max_length, **sizes)
-    adapted = _Adapted(config, model, run, kept == length)
+    adapted = AdaptedModel(config, model, run, kept == length)
     maps = {id(each.weight): each for each in model.modules() if isinstance(each, nn.Linear)}
     for index, call in enumerate(seen.calls):
         adapted.layers.append(layer := _Attention(config, index, rope, _order(index, call, rope)))

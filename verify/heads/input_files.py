@@ -9,8 +9,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from transformers import PreTrainedConfig
-
 from ropeproof.theory import InputError, InputWarning, ResultList
 from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, is_plain_text, records
 from ropeproof.verify.heads.inputs import (
@@ -20,6 +18,7 @@ from ropeproof.verify.heads.inputs import (
     check_fits,
     encode,
     encode_chat,
+    limits,
     own_tokenizer,
     without_padding,
 )
@@ -54,7 +53,7 @@ def read_inputs(
     text = _read(path := expanded(path))
     config = load_config(model)
     loaded = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
-    inputs = _each(path, text, column, partial(_input, loaded, config), progress)
+    inputs = _each(path, text, column, partial(_input, loaded, limits(config)), progress)
     tokens = sum(len(item.ids) for item in inputs)
     progress(
         f"Read {len(inputs):,} input{'s' * (len(inputs) > 1)}, {tokens:,} tokens, from {path}."
@@ -130,7 +129,7 @@ def _read(path: Path) -> str:
 
 def _input(
     tokenizer: Callable[[], Tokenizer],
-    config: PreTrainedConfig,
+    bounds: tuple[int, int],
     record: Record,
     names: Sequence[str],
 ) -> Input:
@@ -143,7 +142,7 @@ def _input(
     if isinstance(mask := marks.get("attention_mask"), list):
         item = without_padding(item, mask)
     check_position(item.position, len(item.ids))
-    check_fits(len(item.ids), min(item.ids), max(item.ids), config)
+    check_fits(len(item.ids), min(item.ids), max(item.ids), *bounds)
     return item
 
 

@@ -162,9 +162,12 @@ def trial_ids(model: PreTrainedModel) -> Tensor:
     return torch.randint(vocabulary_size(model.config), shape, generator=generator).to(model.device)
 
 
-def check_fits(length: int, least: int, greatest: int, config: PreTrainedConfig) -> None:
-    """Refuse an input of `length` tokens, with ids from `least` to `greatest`, that cannot run."""
-    size, longest = vocabulary_size(config), longest_input(config)
+def limits(config: PreTrainedConfig) -> tuple[int, int]:
+    return vocabulary_size(config), longest_input(config)
+
+
+def check_fits(length: int, least: int, greatest: int, size: int, longest: int) -> None:
+    """Refuse an input of `length` tokens, with ids from `least` to `greatest`, past `limits`."""
     if least < 0 or greatest >= size:
         raise InputError(
             f"The id {least if least < 0 else greatest} is out of range. "
@@ -184,7 +187,7 @@ def checked_ids(ids: Array, config: PreTrainedConfig) -> Tensor:
     if batch.ndim != 2 or not batch.numel() or batch.is_floating_point():
         raise InputError(wanted)
     batch = batch.long()
-    check_fits(batch.shape[1], int(batch.min()), int(batch.max()), config)
+    check_fits(batch.shape[1], int(batch.min()), int(batch.max()), *limits(config))
     return batch
 
 

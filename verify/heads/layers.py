@@ -1,13 +1,13 @@
 """One layer's heads, as read from an intercepted attention call."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
 from ropeproof.constructions import Head
 from ropeproof.theory import ArrayRows, InputError, Result, Rope, RunError
-from ropeproof.verify.models import Call, unreadable, unrotate
+from ropeproof.verify.models import NO_ROPE, Call, unreadable, unrotate
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,16 @@ class Layer(Result):
     """Queries and keys are (batch, heads, n, width). Shared keys are repeated for each head."""
     values: Tensor
     """(batch, heads, n, value width)."""
+    call: Call | None = field(default=None, repr=False)
+    """Only while the layer is being visited."""
+
+    @property
+    def turned(self) -> Head:
+        """Heads with the same logits. During a visit they are the model's own, rotated already."""
+        if (call := self.call) is None:
+            return self.heads
+        keys = call.keys.repeat_interleave(call.group, 1) if call.group > 1 else call.keys
+        return replace(self.heads, queries=call.queries, keys=keys, rope=NO_ROPE)
 
     @property
     def head_count(self) -> int:
@@ -47,7 +57,8 @@ def read_layer(index: int, call: Call, order: list[int] | None, rope: Rope) -> L
     values = call.values
     if call.group > 1:
         keys, values = (shared.repeat_interleave(call.group, 1) for shared in (keys, values))
-    return Layer(index, Head(queries, keys, rope, call.scale, call.softcap, _window(call)), values)
+    heads = Head(queries, keys, rope, call.scale, call.softcap, _window(call))
+    return Layer(index, heads, values, call)
 
 
 def not_finite(layer: int) -> RunError:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -83,7 +84,7 @@ class HeadReader(Result):
         rows = [item.ids for item in self.inputs(ids)]
         if len({len(row) for row in rows}) > 1:
             raise InputError("These inputs differ in length. Read them one at a time.")
-        return self.stream(rows, lambda layer: layer, layers)
+        return self.stream(rows, partial(replace, call=None), layers)
 
     @torch.no_grad()
     def stream(

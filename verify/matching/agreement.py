@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ropeproof.constructions import Head
 from ropeproof.theory import Ids, InputError
-from ropeproof.verify.matching.patterns import Examples, hard_attention, shuffled
+from ropeproof.verify.matching.patterns import Examples, shuffled
 from ropeproof.verify.models import turn
 
 Sums = NDArray[np.float64]
@@ -18,28 +18,38 @@ Sums = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False)
 class Yardstick:
-    """Each pattern and its control on one batch of examples, ready to meet any heads."""
+    """Each pattern and its control on one batch of examples, ready to meet any heads.
+
+    A query wants few positions, so only those are kept, as a list of entries.
+    """
 
     queries: Ids
-    attentions: Tensor
-    """(patterns, 2, count, queries, n): the construction's, then the control's."""
-    halves: Tensor
-    """(2, count): whether an input is in the half that chooses, or in the held-out half."""
+    places: Tensor
+    """(entries,) indices into the (count, queries, n) attention weights."""
+    weights: Tensor
+    """(entries,) the construction's attention there, or the control's."""
+    sums: Tensor
+    """(entries,) indices into the (halves, patterns, 2) sums."""
+    judged: NDArray[np.float64]
+    """(halves, patterns): the queries of the half that chooses, and of the held-out half."""
 
     @classmethod
     def of(cls, examples: Examples, halves: Ids, rng: np.random.Generator) -> "Yardstick":
-        masks = [[mask, shuffled(mask, examples.queries, rng)] for mask in examples.wanted.values()]
-        attentions = torch.as_tensor(hard_attention(np.array(masks)))
-        return cls(examples.queries, attentions, torch.as_tensor(np.eye(2)[:, halves]))
+        wanted = examples.wanted.values()
+        masks = np.array([[mask, shuffled(mask, examples.queries, rng)] for mask in wanted])
+        kinds, places = np.nonzero(masks.reshape(2 * len(wanted), -1))
+        counts = masks.sum(-1)
+        weights = 1 / counts.reshape(2 * len(wanted), -1)[kinds, places // masks.shape[-1]]
+        sums = halves[places // masks[0, 0, 0].size] * 2 * len(wanted) + kinds
+        judged = np.eye(2)[:, halves] @ (counts[:, 0] > 0).sum(-1).T
+        return cls(examples.queries, *map(torch.as_tensor, (places, weights, sums)), judged)
 
     def heads(self, heads: Head) -> Sums:
-        own = logit_rows(heads, self.queries).softmax(-1).float()
-        built = self.attentions.to(own.device).flatten(0, 1)
-        overlaps = [torch.minimum(own, each[:, None]).sum((-1, -2)) for each in built]
-        shared = torch.stack(overlaps).cpu().unflatten(0, (-1, 2))  # (patterns, 2, count, heads)
-        judged = self.attentions[:, :1].any(-1).sum(-1, keepdim=True).expand_as(shared[:, :1])
-        columns = torch.cat([judged, shared], 1).double()
-        return torch.einsum("pcih,si->hspc", columns, self.halves).numpy()
+        own = logit_rows(heads, self.queries).softmax(-1).transpose(0, 1).flatten(1)
+        shared = own[:, self.places.to(own.device)].cpu().minimum(self.weights)
+        totals = shared.new_zeros(len(own), 2 * self.judged.size).index_add_(1, self.sums, shared)
+        judged = np.broadcast_to(self.judged, (len(own), *self.judged.shape))
+        return np.concatenate([judged[..., None], totals.view(*judged.shape, 2).numpy()], -1)
 
 
 def as_layer(head: Head, ids: Ids) -> Head:
@@ -61,14 +71,14 @@ def logit_rows(heads: Head, queries: Ids) -> Tensor:
     In float64, because real models' logits reach 1e5 and differ by units.
     """
     device, rope = heads.keys.device, heads.rope
-    places, asking = (
-        torch.arange(heads.length, device=device),
-        torch.as_tensor(queries, device=device),
-    )
-    turned, keys = (
-        turn(x.to(torch.float64, memory_format=torch.contiguous_format), places, rope, rope.gain)
-        for x in (heads.queries, heads.keys)
-    )
-    chosen = turned[torch.arange(len(asking), device=device)[:, None], :, asking].transpose(1, 2)
+    asking = torch.as_tensor(queries, device=device)
+    places, inputs = (torch.arange(size, device=device) for size in (heads.length, len(asking)))
+    chosen = heads.queries[inputs[:, None], :, asking].transpose(1, 2).double()
+    keys = heads.keys.double()
+    if rope.planes:
+        chosen, keys = (
+            turn(chosen, asking[:, None], rope, rope.gain),
+            turn(keys, places, rope, rope.gain),
+        )
     logits: Tensor = heads.logits_from(chosen @ keys.mT, asking[:, None])
     return logits

@@ -274,7 +274,7 @@ def _match_model(
     totals: dict[int, Sums] = {}
 
     def add(yardstick: Yardstick, visit: Callable[[Layer], None] | None, layer: Layer) -> None:
-        totals[layer.index] = totals.get(layer.index, 0) + yardstick.heads(layer.heads)
+        totals[layer.index] = totals.get(layer.index, 0) + yardstick.heads(layer.turned)
         if visit:
             visit(layer)
 

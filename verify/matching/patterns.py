@@ -76,5 +76,7 @@ def shuffled(wanted: Mask, queries: Ids, rng: np.random.Generator) -> Mask:
     allowed = visible(queries, wanted.shape[-1]) & ~wanted
     uses = wanted.sum((0, 1)) + UNUSED_POSITION
     waits = np.where(allowed, rng.exponential(size=wanted.shape) / uses, np.inf)
-    control: Mask = allowed & (waits.argsort(-1).argsort(-1) < wanted.sum(-1, keepdims=True))
+    counts = wanted.sum(-1, keepdims=True)
+    longest = np.take_along_axis(np.sort(waits), counts - 1, -1)
+    control: Mask = allowed & (waits <= longest) & (counts > 0)
     return control

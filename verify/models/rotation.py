@@ -134,8 +134,8 @@ def turn(vectors: Tensor, steps: Tensor, rope: Rope, gain: float) -> Tensor:
 
 
 def phasors(steps: Tensor, rope: Rope, gain: float) -> Tensor:
-    """(steps, planes) gain · exp(i · step · θ)."""
-    angles = steps[:, None] * torch.as_tensor(rope.radians, device=steps.device)
+    """(*steps, planes) gain · exp(i · step · θ)."""
+    angles = steps[..., None] * torch.as_tensor(rope.radians, device=steps.device)
     return torch.polar(torch.full_like(angles, gain), angles)
 
 

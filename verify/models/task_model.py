@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -89,9 +90,13 @@ class TaskModel(Result):
         """The task's ids as the model's, on its device."""
         return torch.as_tensor(self.token_ids[ids], device=self.model.device)
 
+    @cached_property
+    def _task_id_of(self) -> dict[int, int]:
+        return {own: index for index, own in enumerate(self.token_ids.tolist())}
+
     def task_ids(self, ids: Sequence[int]) -> list[int]:
         """The model's ids as the task's."""
-        known = {own: index for index, own in enumerate(self.token_ids.tolist())}
+        known = self._task_id_of
         if unknown := [token for token in ids if token not in known]:
             raise InputError(f"The id {unknown[0]} is not a token of the {self.task.name} task.")
         return [known[token] for token in ids]
