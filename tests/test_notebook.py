@@ -30,19 +30,19 @@ TESTS = Path(__file__).parent
 EXAMPLE = TESTS.parent / "docs/manual/example.ipynb"
 TOOLS = {
     *("Call", "ConfigReader", "Endpoint", "Guided", "Lazy", "LocalModel", "LongModel", "Muon"),
-    *("NeedleTest", "Tally"),
+    *("NeedleTest", "ReportSettings", "Tally"),
 }
 """These do work or set it up, and hold no findings."""
 
 
 def test_every_exported_type_is_a_result():
-    """But for named tuples, the trusted `verify.proof`, and the report, which has its page."""
+    """But for named tuples, and the trusted `verify.proof`."""
     kinds = runpy.run_path(str(TESTS / "released/test_interface.py"))["returned_types"]()
     forgotten = {
         f"{kind.__module__}.{kind.__name__}"
         for kind in kinds
         if not issubclass(kind, Result | theory.ArrayRows | BaseException | enum.Enum | tuple)
-        and not kind.__module__.startswith(("ropeproof.verify.proof.", "ropeproof.verify.report."))
+        and not kind.__module__.startswith("ropeproof.verify.proof.")
         and kind.__name__ not in TOOLS
     }
     assert len(kinds) > 100 and forgotten == set()

@@ -10,6 +10,7 @@ from ropeproof.theory import (
     Placement,
     Result,
     RunError,
+    TaskLike,
     checked,
     listed_lengths,
 )
@@ -22,7 +23,7 @@ from ropeproof.verify.lengths.curve import (
     check_curve,
 )
 from ropeproof.verify.lengths.forecasts import HORIZON, Forecast, forecast
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models import HeldModel, TaskModel
 from ropeproof.verify.progress import Progress, silent
 
 USUAL_LONGEST, USUAL_LONGEST_WHOLE = 3000, 512
@@ -53,9 +54,10 @@ class LengthStudy(Result):
 
 @checked
 def study_lengths(
-    model: TaskModel,
+    model: HeldModel,
     lengths: Lengths = (),
     *,
+    task: TaskLike | None = None,
     forecast_only: bool = False,
     answer: Placement = "near",
     samples: int = SAMPLES,
@@ -64,6 +66,7 @@ def study_lengths(
     progress: Progress = silent,
 ) -> LengthStudy:
     """By default up to 3,000 tokens, or 512 if the task's instances share no prefixes."""
+    model = TaskModel.of(model, task)
     shortest = model.task.length
     longest = USUAL_LONGEST if model.task.shares_prefixes else USUAL_LONGEST_WHOLE
     chosen = listed_lengths(lengths) or listed_lengths(f"{shortest}..{max(longest, 2 * shortest)}")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from ropeproof.theory import RunError
+from ropeproof.theory import Result, RunError
 from ropeproof.verify import Verdict
 from ropeproof.verify.claims import Claim
 from ropeproof.verify.report.parts import Draft, examine_theory
@@ -25,10 +25,13 @@ PAPER_TASKS = "number", "letter"
 
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Result):
     claims: list[Claim]
     models: "list[ModelFindings]"
     certificates: "list[Certified]"
+
+    def table(self) -> list[Claim]:
+        return self.claims
 
     @property
     def headline(self) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ropeproof.theory import Placement, multi_hop, task_named
+from ropeproof.theory import Placement, Result, multi_hop, task_named
 from ropeproof.verify import heads, lengths, matching, training
 from ropeproof.verify.building import build_model
 from ropeproof.verify.certificates import SideBySide, plot_side_by_side, side_by_side
@@ -39,7 +39,7 @@ FULL = Effort(512, 32, (17, 32, 64, 128, 256, 512, 1024), 512, (*QUICK.curve_len
 
 
 @dataclass(frozen=True)
-class ModelFindings:
+class ModelFindings(Result):
     """Everything is measured afresh, except `stored_training`."""
 
     task: str
@@ -58,6 +58,9 @@ class ModelFindings:
     swap_in_strict: Swap = NO_SWAP
     swap_in_shortcut: Swap = NO_SWAP
     counts: dict[str, int] = field(default_factory=dict)
+
+    def table(self) -> list[dict[str, Any]]:
+        return self.heads
 
 
 def examine_model(draft: Draft, task: str) -> ModelFindings:
@@ -103,7 +106,7 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
 
 
 @dataclass(frozen=True)
-class Certified:
+class Certified(Result):
     task: str
     model: str
     description: str
