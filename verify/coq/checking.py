@@ -15,7 +15,10 @@ PROOF_FORMAT = 1
 TIMEOUT, MAX_TIMEOUT = 300, 86_400
 MAX_BYTES = 5 * 10**6
 
-_COMMENT = re.compile(r"\(\*.*?\*\)", re.DOTALL)
+_COMMENT = re.compile(r'\(\*(?:[^"(*]|\((?!\*)|\*(?!\))|"[^"*]*")*+\*\)')
+"""Coq nests comments, and reads strings in them. This matches only where neither moves the end."""
+_DIRECTION = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
+"""Even from inside a comment, these reorder what an editor shows."""
 _FORMAT = re.compile(r"\(\* ropeproof format ([0-9]{1,9})")
 _SENTENCE_END = re.compile(r"\.(?:\s+|$)")
 _IMPORT = re.compile(r"From\s+Ropeproof\s+Require\s+Import\s+Hints\s+Bounds")
@@ -95,9 +98,14 @@ def read_proof(path: str | Path) -> Proof:
         raise InputError(f"{path} has over {MAX_BYTES:,} characters. Give a file from --proof.")
     if (version := _FORMAT.search(text)) and int(version[1]) > PROOF_FORMAT:
         raise InputError(f"{path} has format {version[1]}, not {PROOF_FORMAT}. Upgrade ropeproof.")
+    if _DIRECTION.search(text):
+        raise InputError(f"{path} has a mark that changes the direction of text. Remove it.")
     code = _COMMENT.sub(" ", text).expandtabs().strip()
     if re.search(r'[^ -~\n]|"|\(\*', code):
-        raise InputError(f"{path}: outside comments, write plain ASCII with no quotation mark.")
+        raise InputError(
+            f"{path}: write no quotation mark or nested comment, "
+            "and only plain ASCII outside comments."
+        )
     match _SENTENCE_END.split(code):
         case [opening, first, "Proof", second, *tactics, "Qed" | "Admitted" as end, ""] if (
             _IMPORT.fullmatch(opening)

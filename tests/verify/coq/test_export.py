@@ -104,7 +104,7 @@ def test_the_command_says_that_coq_did_not_run(cli, tmp_path, previous_file):
 def test_a_file_as_editors_save_it_is_the_same_file(exported, tmp_path):
     clean = exported("index 0.8", "worst > 0", "2..9")
     (saved := tmp_path / "saved.v").write_text(
-        f"(* my θ *)\n\t{clean.read_text()}", "utf-8-sig", newline="\r\n"
+        f'(* my "best" θ (2*pi) **)\n\t{clean.read_text()}', "utf-8-sig", newline="\r\n"
     )
     assert read_proof(saved) == read_proof(clean)
 
@@ -118,6 +118,11 @@ def test_a_file_as_editors_save_it_is_the_same_file(exported, tmp_path):
         ("worst > 0", "w\u043erst > 0", "plain ASCII"),
         ("Qed.", "(* Qed.", "plain ASCII"),
         ("Qed.", 'Redirect "elsewhere" Check 1. Qed.', "quotation mark"),
+        ("worst > 0", '(* " *) True \\/ (* " *) worst > 0', "quotation mark"),
+        ("worst > 0", "(* (* *) True \\/ *) worst > 0", "nested comment"),
+        ("worst > 0", "(* (*) True \\/ *) *) worst > 0", "nested comment"),
+        ("worst > 0", "worst (* \u202e *) > 0", "direction"),
+        pytest.param("Qed.", "Qed." + '(* "" ' * 200_000, "plain ASCII", id="never closed"),
         ("format 1", "format 2", "Upgrade ropeproof"),
     ],
 )

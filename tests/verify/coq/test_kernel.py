@@ -2,11 +2,14 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
 import sympy
 
+from ropeproof.theory import InputError
 from ropeproof.theory.exact import enclose, midpoint
 from ropeproof.verify.coq import AXIOMS
 from ropeproof.verify.coq.checking import confirm_bound, confirm_theory, read_proof
@@ -129,6 +132,21 @@ def test_no_trick_proves_false(coq, tmp_path, proof, reason):
     (path := tmp_path / "trick.v").write_text(f"{opening} {proof}.")
     with pytest.raises(RejectedError, match=reason):
         confirm_bound(read_proof(path), coq)
+
+
+def test_what_is_skipped_as_a_comment_is_one_to_coq(coq, tmp_path):
+    """On every short text of the marks that Coq heeds there."""
+    path, skipped = tmp_path / "comment.v", []
+    for marks in product(["(", "*", ")", '"', " "], repeat=5):
+        comment = f"(*{''.join(marks)}*)"
+        path.write_text(
+            f"{OPENING}Theorem bound : {comment} True. "
+            "Proof. Ltac bits ::= constr:(64%positive). Qed."
+        )
+        with suppress(InputError):
+            skipped += [comment] * (read_proof(path).statement == "True")
+    printed = coq.run("Comments", "".join(f"Check {comment} I.\n" for comment in skipped))
+    assert printed.count("True") == len(skipped) > 500
 
 
 SMALL_THEORY = {
