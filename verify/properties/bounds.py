@@ -17,7 +17,6 @@ from ropeproof.verify.properties.cases import GAP
 from ropeproof.verify.properties.outcomes import BoundError, Checked, Trial
 from ropeproof.verify.properties.parameters import (
     Parameters,
-    call,
     drawn_parameters,
     refuse_unused,
     takes,
@@ -32,6 +31,7 @@ from ropeproof.verify.properties.trials import (
     Lengths,
     OnInputs,
     Target,
+    built_head,
     head_builder,
     on_each_input,
     parse_bound,
@@ -71,8 +71,9 @@ def check_bound(
         raise InputError(f"Try a whole number of samples, at least one, not {samples!r}.")
     if not (target is None or callable(target) or isinstance(target, Mapping)):
         raise InputError("target is a function of the input, as in lambda tokens: len(tokens) - 2.")
-    angles = parameters["theta"] if ".." in str(parameters.get("theta")) else None
-    if isinstance(angles, str):
+    theta = parameters.get("theta")
+    angles = theta if isinstance(theta, str) and ".." in theta else None
+    if angles:
         if takes(lengths, "theta"):
             raise InputError(
                 "A range of angles is decided at the same lengths throughout. Give lengths "
@@ -88,9 +89,7 @@ def check_bound(
     builder = None if isinstance(subject, OwnHead) else head_builder(subject)
     rest = {name: x for name, x in parameters.items() if name not in named}
     refuse_unused(rest, inequality, [builder, inputs, lengths])
-    trier = _trier(
-        inequality, subject, inputs, target, lengths, angles if isinstance(angles, str) else None
-    )
+    trier = _trier(inequality, subject, inputs, target, lengths, angles)
     trials: list[Trial] = []
 
     def fails(draw: Draw) -> bool:
@@ -107,15 +106,8 @@ def check_bound(
         raise BoundError(f"refuted: {inequality.text}\n{witness}", witness)
     if reason := next((trial.undecided for trial in trials if trial.undecided), None):
         raise BoundError(f"undecided: {inequality.text}\n{reason}")
-    is_whole = (
-        not isinstance(subject, Construction) or isinstance(angles, str) or "inf" in str(lengths)
-    )
-    if (
-        is_whole
-        and trials
-        and trials[0].scope
-        and not any(isinstance(x, SearchStrategy) for x in parameters.values())
-    ):
+    is_drawn = any(isinstance(x, SearchStrategy) for x in parameters.values())
+    if trials and trials[0].scope and not is_drawn:
         print(proved := Checked(inequality.text, len(trials), 0, Verdict.PROVED, trials[0].scope))
         return proved
     return _passed(inequality, trials)
@@ -131,7 +123,10 @@ def _subject(head: Any) -> Construction | OwnHead | Callable[..., TokenHead]:
     if isinstance(head, str) and head in CONSTRUCTIONS:
         return CONSTRUCTIONS[head]
     if not callable(head):
-        raise InputError("The head is 'index', 'retrieval', a TokenHead or a function giving one.")
+        raise InputError(
+            "The head is 'index', 'retrieval', a head's JSON file, "
+            "a TokenHead or a function giving one."
+        )
     return head  # type: ignore[no-any-return]
 
 
@@ -173,9 +168,7 @@ def _trier(
 def _written(head: Any, target: Any, parameters: Parameters) -> OwnHead:
     if isinstance(head, OwnHead):
         return head
-    if not isinstance(built := call(head, parameters), TokenHead):
-        raise InputError("The head's function must return TokenHead.from_matrices(w_q, w_k, θ).")
-    return built.with_target(target)
+    return built_head(head, parameters).with_target(target)
 
 
 def _passed(bound: Inequality, trials: list[Trial]) -> Checked:

@@ -1,4 +1,4 @@
-"""What testing a bound gives: a pass that is only `checked`, or a counterexample."""
+"""What testing a bound gives: a pass, or a counterexample."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -69,4 +69,4 @@ class Trial:
     undecided: str | None = None
     """Why a case that needs an exact answer has none."""
     scope: str | None = None
-    """What was decided, if it was more than one input."""
+    """What was decided, if it was every length, a range of angles, or a head of the user's own."""

@@ -69,6 +69,12 @@ def head_builder(head: Construction | Callable[..., TokenHead]) -> Callable[...,
     return lambda theta, m, A, backend: head.matrices(theta, integers=m, letters=A, backend=backend)
 
 
+def built_head(function: Callable[..., TokenHead], parameters: Parameters) -> TokenHead:
+    if not isinstance(head := call(function, parameters), TokenHead):
+        raise InputError("The head's function must return TokenHead.from_matrices(w_q, w_k, θ).")
+    return head
+
+
 def reusable(inputs: Any) -> st.SearchStrategy[Tokens] | list[Tokens]:
     """A strategy or a list. A generator would be spent by the first draw of the parameters."""
     if isinstance(inputs, st.SearchStrategy):
@@ -117,8 +123,10 @@ class AtEveryLength:
             head, self.bound.text, lengths, constants=constants, angles=self.angles
         )
         if (found := result.witness) is None:
+            is_whole = is_own or self.angles or as_ranges(lengths).endless
             yield Trial(
-                undecided=result.reason and f"{result.scope}: {result.reason}", scope=result.scope
+                undecided=result.reason and f"{result.scope}: {result.reason}",
+                scope=result.scope if is_whole else None,
             )
             return
         tokens = unspell(found.tokens) if found.tokens and found.n <= _LONGEST_LISTED else None
@@ -189,11 +197,7 @@ class OnInputs:
             build, parameters = partial(call, head_builder(self.head)), {**parameters, **sizes}
             exact = cache(lambda: build({**parameters, "backend": "sympy"}))
             return build({**parameters, "backend": "numpy"}), exact
-        head = call(self.head, parameters)
-        if not isinstance(head, TokenHead):
-            raise InputError(
-                "The head's function must return TokenHead.from_matrices(w_q, w_k, θ)."
-            )
+        head = built_head(self.head, parameters)
         meant = {value for value in parameters.values() if isinstance(value, sympy.Expr)}
         return head, cache(lambda: head if is_exact(head, meant) else None)
 

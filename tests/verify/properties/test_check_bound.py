@@ -35,6 +35,24 @@ def test_a_pass_says_that_it_is_only_checked(capsys):
     assert "not proved" in capsys.readouterr().out
 
 
+def infer_lengths(m):
+    return f"2..{m}"
+
+
+@pytest.mark.parametrize(
+    ("lengths", "verdict"),
+    [
+        *((f"2..{end}", "proved") for end in ("inf", "oo", "∞", "INF")),
+        (lambda m: f"{m + 1}..inf", "proved"),
+        ("2..1e36", "checked"),
+        (infer_lengths, "checked"),
+    ],
+)
+def test_the_verdict_follows_the_lengths_and_not_their_spelling(lengths, verdict):
+    result = check_bound("worst <= 2*pi^2/n^2", "index", theta="0.8", lengths=lengths)
+    assert (result.verdict, "..inf" in str(result.scope)) == (verdict, verdict == "proved")
+
+
 def test_a_false_bound_gives_its_first_length_and_a_replay(cli):
     found = witness("best <= 2*pi^2/n^2", "index", theta="0.8", lengths="17..1e18")
     assert (found.n, len(found.tokens)) == (54, 54)
