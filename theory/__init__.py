@@ -47,6 +47,7 @@ from ropeproof.theory.own import (
     Placed,
     Query,
 )
+from ropeproof.theory.paths import expanded
 from ropeproof.theory.ranges import (
     MAX_LENGTH,
     MAX_SEED,
@@ -153,6 +154,7 @@ __all__ = [
     "checked",
     "dirichlet_bound",
     "enclose",
+    "expanded",
     "first_line",
     "index",
     "index_inputs",

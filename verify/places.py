@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from ropeproof.theory import InputError
+from ropeproof.theory import expanded as expanded
 
 DRAFTS = ".ropeproof-"
 SUFFIXES = {
@@ -22,11 +23,6 @@ REFERENCE = Path(__file__).parent / "models" / "reference"
 
 _LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.directory")
 _DESCRIPTOR = re.compile(r"/(dev|proc/self)/fd/\d+")
-
-
-def expanded(path: Path | str) -> Path:
-    """With `~` as the home folder. Unlike `Path.expanduser`, this lets `~draft.csv` be a name."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def with_revision(model: str | None, revision: str) -> str:

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from ropeproof.constructions import index_head, retrieval_head
 from ropeproof.theory import (
     IndexDiscrepancy,
+    InputError,
     OwnHead,
     Planes,
     RetrievalDiscrepancy,
@@ -198,3 +199,13 @@ def test_retrieval_as_a_file_gives_the_built_in_figures(theta):
     assert own.last_safe_length == built.last_safe_length
     if theta == "0":
         assert own.least_beta(10**18) == pytest.approx(built.least_beta(10**18), rel=1e-6)
+
+
+def test_a_name_that_starts_with_a_tilde_is_a_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="cannot be read"):
+        OwnHead.read("~draft.json")
+    (tmp_path / "~draft.json").write_text(
+        '{"vocabulary": ["x"], "angles": [], "w_q": [[1]], "w_k": [[1]], "target": {"offset": 0}}'
+    )
+    assert OwnHead.read("~draft.json").vocabulary == ("x",)

@@ -27,6 +27,7 @@ from ropeproof.theory.exact import (
     to_float,
 )
 from ropeproof.theory.own.logits import Keys, Matrices, Vector
+from ropeproof.theory.paths import expanded
 from ropeproof.theory.ranges import MAX_LENGTH
 from ropeproof.theory.results import Result, ResultList
 
@@ -82,7 +83,7 @@ class OwnHead(Result):
     def read(cls, path: str | Path) -> "OwnHead":
         """From a JSON file with `vocabulary`, `angles`, `w_q`, `w_k` and `target`."""
         try:
-            with Path(path).expanduser().open("rb") as file:
+            with expanded(path).open("rb") as file:
                 text = file.read(MAX_FILE_BYTES + 1)
             if len(text) > MAX_FILE_BYTES:
                 raise InputError(f"it is over {MAX_FILE_BYTES:,} bytes. Give a smaller head.")

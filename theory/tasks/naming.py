@@ -1,6 +1,5 @@
 """Tasks by name: the built-in ones, and those in a file that the user names."""
 
-import os
 import pkgutil
 import re
 import runpy
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Literal, overload
 
 from ropeproof.theory.errors import InputError, checked
+from ropeproof.theory.paths import expanded
 from ropeproof.theory.tasks.base import BaseTask
 from ropeproof.theory.tasks.custom import CustomTask, users_code
 from ropeproof.theory.tasks.multi_hop import Task
@@ -56,7 +56,7 @@ def task_named(name: TaskLike, hops: int | None = None) -> BaseTask:
 def task_file(name: object) -> Path | None:
     """The file that `task_named` would run."""
     named = _FILE.fullmatch(str(name))
-    return named and Path(os.path.expanduser(named["path"]))  # noqa: PTH111 (never raises)
+    return named and expanded(named["path"])
 
 
 def _from_file(typed: str, name: str | None) -> CustomTask:
