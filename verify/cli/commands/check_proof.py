@@ -1,15 +1,13 @@
 """`ropeproof check-proof`: have Coq's kernel check an exported bound, or the theory."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ropeproof.verify import coq
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, progress, say
-
-if TYPE_CHECKING:
-    from ropeproof.verify.coq import ProofCheck
 
 app = typer.Typer()
 
@@ -20,7 +18,7 @@ def check_proof(
         Path | None,
         typer.Argument(metavar="FILE.v", help="From --proof. Without it, the whole theory."),
     ] = None,
-    timeout: Annotated[int, typer.Option(help="Stop Coq after so many seconds.")] = 300,
+    timeout: Annotated[int, typer.Option(help="Stop Coq after so many seconds.")] = coq.TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
     """Have Coq's kernel check an exported bound, or the theory.
@@ -31,8 +29,6 @@ def check_proof(
       ropeproof discrepancy index --bound "worst <= 20/n^2" --proof bound.v
       ropeproof check-proof bound.v
     """
-    from ropeproof.verify import coq
-
     progress("Coq compiles the library from its source first.")
     result = coq.check_theory(timeout) if file is None else coq.check_proof(file, timeout)
     if as_json:
@@ -44,16 +40,14 @@ def check_proof(
     raise typer.Exit(int(not result.accepted))
 
 
-def _show(result: "ProofCheck", is_theory: bool) -> None:
-    from ropeproof.verify.coq import AXIOMS
-
+def _show(result: coq.ProofCheck, is_theory: bool) -> None:
     what = f"all {len(result.statements)} statements below" if is_theory else "the statement below"
     say(f"Accepted: the kernel of Coq {result.coq} checked {what}.\n")
     for line in result.statements if is_theory else result.statements["bound"].splitlines():
         say(f"  {line}")
     if is_theory:
         say("\nThe hypotheses of each can be met.")
-    axioms = [name for name in result.assumptions if name in AXIOMS]
+    axioms = [name for name in result.assumptions if name in coq.AXIOMS]
     say(f"\nAxioms of the real numbers: {len(axioms)}.")
     if others := len(result.assumptions) - len(axioms):
         say(f"Operations on the kernel's own integers, and their rules: {others}.")
