@@ -1,6 +1,13 @@
 """Hand-built heads as explicit matrices. Importing this does not import torch."""
 
-from ropeproof.constructions.arrays import Array, Backend, convert, is_greatest, is_symbolic
+from ropeproof.constructions.arrays import (
+    Array,
+    Backend,
+    convert,
+    is_greatest,
+    is_symbolic,
+    sparse_product,
+)
 from ropeproof.constructions.catalogue import (
     CONSTRUCTIONS,
     INDEX,
@@ -60,6 +67,7 @@ __all__ = [
     "rotate",
     "run_stack",
     "scaled_logits",
+    "sparse_product",
     "stack_answers",
     "too_long",
 ]

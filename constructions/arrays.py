@@ -83,6 +83,12 @@ def without_floats(matrix: Any) -> Array:
     return np.frompyfunc(exact, 1, 1)(convert(matrix, "sympy"))
 
 
+def sparse_product(embedding: Array, weights: Array) -> Array:
+    """`embedding @ weights.T`, skipping the embedding's zeros, on which sympy is slow."""
+    used = (np.flatnonzero(row != 0) for row in embedding)
+    return np.array([weights[:, at] @ row[at] for at, row in zip(used, embedding, strict=True)])
+
+
 def _is_tensor(matrix: Any) -> bool:
     return hasattr(matrix, "detach")
 

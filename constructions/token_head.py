@@ -17,6 +17,7 @@ from ropeproof.constructions.arrays import (
     is_symbolic,
     namespace,
     softmax,
+    sparse_product,
     without_floats,
 )
 from ropeproof.constructions.head import Head, Pairing, interleave, rotate
@@ -222,14 +223,8 @@ class TokenHead(Result):
         embedding, w_q, w_k = map(without_floats, (self.embedding, self.w_q, self.w_k))
         gains = np.ones((len(w_q), 1), dtype=object)
         gains[: 2 * self.rope.planes] = sympy.Rational(self.rope.gain) ** 2
-
-        def by_token(weights: Array) -> Array:
-            used = (np.flatnonzero(row != 0) for row in embedding)  # one-hot rows are mostly 0
-            return np.array(
-                [weights[:, at] @ row[at] for at, row in zip(used, embedding, strict=True)]
-            ).T
-
-        matrices = {"w_q": gains * by_token(w_q), "w_k": by_token(w_k)}
+        queries, keys = (sparse_product(embedding, weights).T for weights in (w_q, w_k))
+        matrices = {"w_q": gains * queries, "w_k": keys}
         fields = {"vocabulary": self.vocabulary, "angles": self.rope.angles, "target": target}
         return OwnHead.of(fields | matrices)
 

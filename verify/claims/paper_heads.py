@@ -9,11 +9,10 @@ from itertools import groupby
 from string import ascii_lowercase
 from typing import ClassVar
 
-import numpy as np
 import sympy
 from hypothesis.strategies import SearchStrategy
 
-from ropeproof.constructions import INDEX, RETRIEVAL, Construction, Head, TokenHead
+from ropeproof.constructions import INDEX, RETRIEVAL, Construction, Head, TokenHead, sparse_product
 from ropeproof.theory import (
     Discrepancy,
     LetterTask,
@@ -28,7 +27,7 @@ from ropeproof.theory import (
     to_float,
 )
 from ropeproof.theory.discrepancy import spell
-from ropeproof.theory.exact import Angle, floor, reduce_angle
+from ropeproof.theory.exact import Angle, ceil, reduce_angle
 from ropeproof.verify.discrepancy import describe
 
 LONGEST = 10**18
@@ -112,13 +111,10 @@ class PaperHead(ABC):
 
     @cached_property
     def tables(self) -> Head:
-        """The exact query and key of each token. Zeros are skipped, as sympy is slow on them."""
+        """The exact query and key of each token."""
         head = self.exact
-        rows = [(row, np.flatnonzero(row)) for row in head.embedding]
-        queries, keys = (
-            [w[:, used] @ row[used] for row, used in rows] for w in (head.w_q, head.w_k)
-        )
-        return Head(np.array(queries), np.array(keys), head.rope)
+        queries, keys = (sparse_product(head.embedding, w) for w in (head.w_q, head.w_k))
+        return Head(queries, keys, head.rope)
 
     @cached_property
     def small_inputs(self) -> list[list[Spelled]]:
@@ -178,7 +174,7 @@ class PaperRetrieval(PaperHead):
         """n₀: the greatest length, up to `LONGEST`, with 0 ≤ θ < ω/2n₀; 0 if there is none."""
         if sign(self.theta) <= 0:
             return LONGEST if sign(self.theta) == 0 else 0
-        return min(LONGEST, -floor(-self.omega / (2 * self.theta)) - 1)
+        return min(LONGEST, ceil(self.omega / (2 * self.theta)) - 1)
 
     @property
     def why_vacuous(self) -> str | None:
