@@ -13,7 +13,7 @@ from ropeproof.theory.discrepancy import Reading, exact_lead, lead, names_for
 from ropeproof.theory.exact import Inequality, N, evaluate, parse_inequality
 from ropeproof.verify import Verdict
 from ropeproof.verify.claims.definitions import recompute
-from ropeproof.verify.claims.paper_heads import PaperHead, abbreviate, apart, length, span
+from ropeproof.verify.claims.paper_heads import PaperHead
 from ropeproof.verify.claims.running import (
     LONGEST_DRAWN,
     LONGEST_RUN,
@@ -23,6 +23,7 @@ from ropeproof.verify.claims.running import (
     exact_logits,
 )
 from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude, in_coq
+from ropeproof.verify.claims.wording import abbreviate, apart, length, span
 from ropeproof.verify.discrepancy import BoundResult, decide_bound
 
 _LONGEST_SEARCHED = 100  # shrinking a longer counterexample takes Hypothesis many seconds
@@ -49,7 +50,7 @@ class UpperBound:
         return f"from {length(self.lengths[0])} to {length(self.lengths[-1])}"
 
     def limit(self, n: int) -> sympy.Expr:
-        values = {sympy.Symbol(k): v for k, v in self.subject.discrepancy.parameters.items()}
+        values = self.subject.discrepancy.by_symbol
         return evaluate(self.inequality.greater, values | {N: sympy.Integer(n)})
 
 

@@ -46,11 +46,10 @@ def decomposition(index: PaperIndex, retrieval: PaperRetrieval) -> Claim:
 
 
 def _with_a_path(task: Task, inputs: Iterable[Sequence[str]]) -> Iterator[list[int]]:
-    ids = {name: number for number, name in enumerate(task.vocabulary)}
-    for tokens in inputs:
+    for ids in map(task.encode, inputs):
         with suppress(InputError):
-            task.path(encoded := [ids[token] for token in tokens])
-            yield encoded
+            task.path(ids)
+            yield ids
 
 
 def _rounds_solve(

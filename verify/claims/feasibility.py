@@ -13,13 +13,7 @@ from ropeproof.verify.claims.formulas import (
     retrieval_logit,
     retrieval_scores,
 )
-from ropeproof.verify.claims.paper_heads import (
-    LONGEST,
-    PaperHead,
-    PaperIndex,
-    PaperRetrieval,
-    length,
-)
+from ropeproof.verify.claims.paper_heads import LONGEST, PaperHead, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.running import (
     LONGEST_RUN,
     decoding,
@@ -37,6 +31,7 @@ from ropeproof.verify.claims.verdicts import (
     in_coq,
     unsettled,
 )
+from ropeproof.verify.claims.wording import length
 from ropeproof.verify.discrepancy import decide_bound
 
 INDEX_FEASIBLE = Statement(

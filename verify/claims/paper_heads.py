@@ -1,11 +1,10 @@
-"""One of the paper's heads at the user's parameters, and how findings write its numbers."""
+"""One of the paper's heads at the user's parameters."""
 
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from string import ascii_lowercase
 from typing import ClassVar
 
@@ -26,8 +25,8 @@ from ropeproof.theory import (
     sign,
     to_float,
 )
-from ropeproof.theory.discrepancy import spell
 from ropeproof.theory.exact import Angle, ceil, reduce_angle
+from ropeproof.verify.claims.wording import abbreviate
 from ropeproof.verify.discrepancy import describe
 
 LONGEST = 10**18
@@ -35,8 +34,6 @@ LONGEST = 10**18
 TASK_LENGTH = NumberTask().length
 _MOST_CANDIDATES = 20_000  # of one length, when every input is listed
 _LONGEST_LISTED = 8
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_SPELLED_ZEROS = 6
 
 
 def every_input(tokens: Sequence[str], allowed: Callable[[Spelled], bool]) -> list[list[Spelled]]:
@@ -46,12 +43,6 @@ def every_input(tokens: Sequence[str], allowed: Callable[[Spelled], bool]) -> li
         longer = ((*prefix, token) for prefix in levels[-1] for token in tokens)
         levels.append(list(filter(allowed, longer)))
     return levels[1:]
-
-
-def abbreviate(tokens: Sequence[str]) -> str:
-    """Tokens as text, with long runs written as `b*36`."""
-    runs = [(token, len(list(run))) for token, run in groupby(tokens)]
-    return " ".join(spell([run]) if run[1] > 3 else " ".join([run[0]] * run[1]) for run in runs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,24 +190,3 @@ class PaperRetrieval(PaperHead):
         windows = self._windows(length, self.letters - 1)
         possible = length > 1 and self.letters > 1
         return LetterTask(self.letters, self.integers, *windows) if possible else None
-
-
-def length(n: int) -> str:
-    """Such as `1,000` or `10¹⁸`."""
-    zeros = len(str(n)) - 1
-    if n == 10**zeros and zeros > _SPELLED_ZEROS:
-        return "10" + str(zeros).translate(_SUPERSCRIPTS)
-    return f"{n:,}"
-
-
-def span(text: str) -> str:
-    """A span such as `17..1000000000` as `n = 17 to 10⁹`."""
-    return "n = " + " to ".join(length(int(end)) for end in text.split(".."))
-
-
-def apart(greater: float, lesser: float) -> str:
-    """`greater` against `lesser`, with four digits or as many as tell them apart."""
-    for digits in range(4, 17):
-        if (first := f"{greater:.{digits}g}") != (second := f"{lesser:.{digits}g}"):
-            return f"{first} against {second}"
-    return f"{greater:.4g} against a bound just below it"

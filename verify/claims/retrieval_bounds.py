@@ -16,7 +16,7 @@ from ropeproof.verify.claims.bounds import (
 )
 from ropeproof.verify.claims.definitions import recompute
 from ropeproof.verify.claims.formulas import OMEGA, THETA, retrieval_logit
-from ropeproof.verify.claims.paper_heads import PaperRetrieval, apart, span
+from ropeproof.verify.claims.paper_heads import PaperRetrieval
 from ropeproof.verify.claims.running import LONGEST_DRAWN
 from ropeproof.verify.claims.verdicts import (
     Claim,
@@ -27,6 +27,7 @@ from ropeproof.verify.claims.verdicts import (
     in_coq,
     unsettled,
 )
+from ropeproof.verify.claims.wording import apart, span
 from ropeproof.verify.discrepancy import decide_bound
 
 RETRIEVAL_BOUND = Statement(

@@ -9,7 +9,7 @@ import sympy
 from ropeproof.constructions import POSITIONAL_RETRIEVAL
 from ropeproof.theory import Spelled, wanted
 from ropeproof.verify.claims.formulas import retrieval_scores, scores_are
-from ropeproof.verify.claims.paper_heads import LONGEST, PaperIndex, PaperRetrieval, abbreviate
+from ropeproof.verify.claims.paper_heads import LONGEST, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.running import decoding, try_inputs
 from ropeproof.verify.claims.verdicts import (
     Claim,
@@ -20,6 +20,7 @@ from ropeproof.verify.claims.verdicts import (
     in_coq,
     unsettled,
 )
+from ropeproof.verify.claims.wording import abbreviate
 
 INDEX_NOT_SYMBOLIC = Statement(
     "index-not-symbolic",

@@ -10,15 +10,10 @@ from ropeproof.constructions import Array
 from ropeproof.theory import Spelled, sign, to_float
 from ropeproof.theory.exact import is_zero, period, reduce_angle
 from ropeproof.verify.claims.formulas import THETA, D, X, Y, retrieval_logit
-from ropeproof.verify.claims.paper_heads import (
-    LONGEST,
-    PaperHead,
-    PaperIndex,
-    PaperRetrieval,
-    abbreviate,
-)
+from ropeproof.verify.claims.paper_heads import LONGEST, PaperHead, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.running import TOLERANCE, Property, exact_logits, try_inputs
 from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude, in_coq
+from ropeproof.verify.claims.wording import abbreviate
 
 INDEX_POSITIONAL = Statement(
     "index-positional",

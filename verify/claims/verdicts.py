@@ -18,8 +18,8 @@ _METHODS = {
 class Evidence(Result):
     """One check that was run and what it found, or a citation."""
 
-    kind: Literal["symbolic", "rigorous", "numerical", "theorem", "written"]
-    """sympy; Arb or exact arithmetic; samples or floats; theorems in Coq; an unchecked argument."""
+    kind: Literal["symbolic", "rigorous", "numerical", "theorem"]
+    """sympy; Arb or exact arithmetic; samples or floats; theorems in Coq."""
     summary: str
     supports: bool | None
     """False if it tells against the statement or a step of its proof; None if it cannot tell."""
@@ -73,14 +73,9 @@ class Claim(Result):
         return [self, *(variant for claim in inner for variant in claim.with_variants)]
 
     @property
-    def rests_on_prose(self) -> bool:
-        """Whether a step is a written argument, which no machine has checked."""
-        return any(step.kind == "written" for step in self.evidence)
-
-    @property
     def theorems(self) -> tuple[str, ...]:
         """The Coq theorems that it cites."""
-        return tuple(dict.fromkeys(name for step in self.evidence for name in step.theorems))
+        return _cited(self.evidence)
 
 
 @dataclass(frozen=True)
@@ -102,7 +97,9 @@ class Statement:
 
 def in_coq(*theorems: str) -> Evidence:
     names = ", ".join(f"`{name}`" for name in theorems)
-    summary = f"Cites {names}, in Coq. The kernel did not run here; `make proofs` runs it."
+    summary = (
+        f"Cites {names}, in Coq. The kernel did not run here; `ropeproof check-proof` runs it."
+    )
     return Evidence("theorem", summary, True, theorems)
 
 
@@ -173,9 +170,12 @@ def unsettled(
     )
 
 
+def _cited(steps: tuple[Evidence, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for step in steps for name in step.theorems))
+
+
 def _method(steps: tuple[Evidence, ...]) -> str:
     kinds = {step.kind for step in steps}
     checks = "; ".join(text for kind, text in _METHODS.items() if kind in kinds)
-    cited = dict.fromkeys(name for step in steps for name in step.theorems)
-    arguments = [in_coq(*cited).summary] if cited else []
+    arguments = [in_coq(*cited).summary] if (cited := _cited(steps)) else []
     return " ".join([f"By {checks}." if checks else "No check was run.", *arguments])

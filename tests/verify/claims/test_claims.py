@@ -104,14 +104,14 @@ def test_retrieval_bound_has_the_proofs_reading_too(claims):
     assert reading.witness.numbers["gap"] == pytest.approx(1 - math.cos(math.pi / 4 - 0.0027))
 
 
-def test_a_proof_never_rests_on_floats_or_prose_and_names_its_theorems(claims):
+def test_a_proof_never_rests_on_floats_and_names_its_theorems(claims):
     for claim in claims.values():
         if claim.verdict == "proved":
             assert {"symbolic", "rigorous"} & {step.kind for step in claim.evidence}
             assert all(step.supports for step in claim.evidence)
-        assert claim.theorems and not claim.rests_on_prose
+        assert claim.theorems
         assert all(f"`{name}`" in claim.method for name in claim.theorems)
-        assert "did not run here; `make proofs`" in claim.method
+        assert "did not run here; `ropeproof check-proof`" in claim.method
 
 
 def test_no_claim_theorem_or_definition_drifts(claims):
