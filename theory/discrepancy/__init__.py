@@ -25,7 +25,7 @@ from ropeproof.theory.discrepancy.orbit import Key, Orbit
 from ropeproof.theory.discrepancy.retrieval import ClosestCall, RetrievalDiscrepancy
 from ropeproof.theory.discrepancy.returns import (
     closest_return,
-    least_drop,
+    drop_floor,
     quadratic_form,
     why_no_floor,
 )
@@ -56,12 +56,12 @@ __all__ = [
     "closest_return",
     "cuts",
     "dirichlet_bound",
+    "drop_floor",
     "exact_lead",
     "farthest",
     "ladder",
     "ladder_gap",
     "lead",
-    "least_drop",
     "middle",
     "names_for",
     "phase_tables",

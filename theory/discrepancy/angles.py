@@ -153,7 +153,8 @@ def _likely(head: Discrepancy, cell: Cell, n: int) -> list[sympy.Expr]:
 
 def _roots(formula: sympy.Expr, head: Discrepancy) -> list[sympy.Expr]:
     """The angles that a bound singles out, as |θ − 1/√2| does."""
-    values = {sympy.Symbol(name): x for name, x in head.parameters.items() if name != THETA.name}
+    values = head.by_symbol
+    values.pop(THETA, None)
     found = []
     for part in sympy.preorder_traversal(formula):
         if part.is_Add and part.free_symbols - values.keys() == {THETA}:

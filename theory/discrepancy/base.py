@@ -1,7 +1,8 @@
 """Discrepancy (Definition 3.1) in both readings: on one input, and at any length.
 
 `worst` is the least gap over valid inputs, which is what robustness needs. `best` is the greatest
-gap between the top two positions, which is the definition as printed. Neither rises with n.
+gap between the top two positions, which is the definition as printed. `worst` never rises with n;
+`falling` says whether `best` does not either.
 """
 
 import math
@@ -155,6 +156,11 @@ class Discrepancy(Result, ABC):
         """The values of the names that a bound may use."""
         theta = {} if self.planes.theta is None else {"theta": self.planes.theta}
         return theta | {self.alphabet[1]: sympy.Integer(getattr(self, self.alphabet[0]))}
+
+    @property
+    def by_symbol(self) -> dict[sympy.Symbol, sympy.Expr]:
+        """`parameters`, to put into a formula. The caller may change it."""
+        return {sympy.Symbol(name): value for name, value in self.parameters.items()}
 
     def printed_bound(self, n: int) -> sympy.Expr:
         """The bound of Theorem 3.2."""

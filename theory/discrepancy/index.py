@@ -22,7 +22,7 @@ from ropeproof.theory.discrepancy.base import (
     farthest,
     spell,
 )
-from ropeproof.theory.discrepancy.returns import closest_return, least_drop, why_no_floor
+from ropeproof.theory.discrepancy.returns import closest_return, drop_floor, why_no_floor
 from ropeproof.theory.discrepancy.softmax import Contest
 from ropeproof.theory.errors import InputError, checked
 from ropeproof.theory.exact import (
@@ -109,7 +109,7 @@ class IndexDiscrepancy(Discrepancy):
 
     def _always(self, reading: Reading, first: int) -> Limits:
         pairs = [*zip(self.planes.angles, self.planes.weights, strict=True)]
-        floor_ = sympy.Add(*(weight * least_drop(angle, first) for angle, weight in pairs))
+        floor_ = sympy.Add(*(weight * drop_floor(angle, first) for angle, weight in pairs))
         turning = [weight for angle, weight in pairs if angle != 0]
         ceilings = self._by_pigeonhole(reading, first, max(len(turning), 1))
         return Limits([sympy.S.Zero, floor_], [sympy.Add(*turning) * each for each in ceilings])

@@ -28,7 +28,7 @@ from ropeproof.theory.discrepancy.orbit import Key
 from ropeproof.theory.discrepancy.scan import MAX_SCANNED_LETTERS, letter_phase
 from ropeproof.theory.discrepancy.softmax import Contest, LetterContest
 from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import Limits, N, by_value, floor, reduce_angle, sign, to_float
+from ropeproof.theory.exact import Limits, N, by_value, ceil, reduce_angle, sign, to_float
 from ropeproof.theory.ranges import MAX_LENGTH, last_holding
 
 MAX_LETTERS = 10**9
@@ -125,7 +125,7 @@ class RetrievalDiscrepancy(Discrepancy):
         if self.window == 1 or (len(self.planes) == 1 and self._drift == 0):
             return self.window
         if len(self.planes) == 1:
-            unhidden = -floor(-(self.omega / self._drift + 3) / 2) - 1
+            unhidden = ceil((self.omega / self._drift + 3) / 2) - 1
             return min(unhidden, self.window or unhidden)
         limit = min(self.window or MAX_LENGTH, self.longest)
         safe = last_holding(lambda n: sign(self.worst(n)) > 0, 1, limit, growth=8)

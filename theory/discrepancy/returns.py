@@ -24,7 +24,7 @@ def closest_return(planes: int, most: sympy.Expr) -> tuple[sympy.Expr, sympy.Exp
     return (x := 2 * sympy.pi / (most ** sympy.Rational(1, planes) - 1)), x**2 / 2
 
 
-def least_drop(theta: sympy.Expr, first: int) -> sympy.Expr:
+def drop_floor(theta: sympy.Expr, first: int) -> sympy.Expr:
     """A floor under 1 − cos tθ for 0 < t < n, at every n ≥ `first`. It is 0 if none is known."""
     if period(theta):
         return sympy.S.Zero

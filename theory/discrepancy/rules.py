@@ -38,7 +38,7 @@ def holds_by_rules(
     """
     first, last = lengths
     box: Box = {N: (sympy.Integer(first), sympy.oo if last is None else sympy.Integer(last))}
-    values = {sympy.Symbol(name): value for name, value in head.parameters.items()}
+    values = head.by_symbol
     if cell is not None:
         box = {**box, THETA: cell}
         del values[THETA]

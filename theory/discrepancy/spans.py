@@ -1,11 +1,12 @@
 """Whether an inequality holds on a whole span of lengths, or at one length.
 
-The gaps never rise with n and the least β never falls, so their values at a span's ends enclose all
-those between. Where balls leave no room, closed forms are put in and cancelled exactly.
+A gap in `head.falling` never rises with n and the least β never falls, so their values at a span's
+ends enclose all those between. For another gap, `head.between` gives the limits. Where balls leave
+no room, closed forms are put in and cancelled exactly.
 """
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 import sympy
 from flint import arb
@@ -13,14 +14,16 @@ from flint import arb
 from ropeproof.theory.discrepancy.base import Discrepancy, Quantity
 from ropeproof.theory.errors import InputError, UnavailableError
 from ropeproof.theory.exact import (
+    PIECEWISE,
     Inequality,
     N,
     UndecidedError,
     ball,
+    derivative,
     enclose,
     evaluate,
-    is_zero,
     sign,
+    vanishes,
 )
 
 QUANTITIES: dict[Quantity, sympy.Symbol] = {
@@ -32,7 +35,6 @@ BITS = 400  # neighbouring lengths differ by 2^-120 of their size, and bounds sq
 MAX_BETA_TERMS = 5000
 SYMBOLIC_WORK = 10  # sympy takes about this many times as long as a span in balls
 _TERMS_PER_WORK = 20
-_PIECEWISE = (sympy.Min, sympy.Max, sympy.Abs, sympy.floor, sympy.ceiling)
 
 
 def names_for(head: Discrepancy) -> dict[str, sympy.Expr]:
@@ -47,7 +49,7 @@ class SpanChecker:
         self.claim, self.head, self.spend = claim, head, spend
         self.slack = claim.slack
         self.used = [name for name, symbol in QUANTITIES.items() if self.slack.has(symbol)]
-        self.exact = {sympy.Symbol(name): value for name, value in head.parameters.items()}
+        self.exact = head.by_symbol
         self.fixed = {symbol: enclose(value, 2 * BITS) for symbol, value in self.exact.items()}
         self._seen: set[sympy.Expr] = set()
         self.value = cache(self._value)
@@ -165,10 +167,10 @@ class SpanChecker:
         at_middle = ball(slack, {N: middle})
         if ball(slack, {N: arb(first)}).contains(0):
             self.spend(SYMBOLIC_WORK)
-            return _vanishes(slack) and not self.claim.strict
-        if slack.has(*_PIECEWISE) or not at_middle > 0:
+            return vanishes(slack) and not self.claim.strict
+        if slack.has(*PIECEWISE) or not at_middle > 0:
             return False
-        return self._certain(at_middle + ball(_slope(slack), balls) * (balls[N] - middle))
+        return self._certain(at_middle + ball(derivative(slack, N), balls) * (balls[N] - middle))
 
     def _substitute(self, forms: tuple[sympy.Expr, ...]) -> sympy.Expr:
         self.spend(SYMBOLIC_WORK * len(self.head.planes))
@@ -176,24 +178,16 @@ class SpanChecker:
         return evaluate(self.slack, self.exact | dict(zip(symbols, forms, strict=True)))
 
 
-_vanishes = lru_cache(maxsize=256)(is_zero)
-
-
-@lru_cache(maxsize=256)
-def _slope(formula: sympy.Expr) -> sympy.Expr:
-    return formula.diff(N)
-
-
 def _branch(formula: sympy.Expr, balls: dict[sympy.Symbol, arb]) -> sympy.Expr:
     """`formula`, with each min, max, abs and floor that keeps to one branch replaced by it."""
-    if not formula.has(*_PIECEWISE):
+    if not formula.has(*PIECEWISE):
         return formula
     parts = [_branch(argument, balls) for argument in formula.args]
     kept = formula.func(*parts, evaluate=False)
     if isinstance(formula, sympy.floor | sympy.ceiling):
         whole = ball(kept, balls).unique_fmpz()
         return kept if whole is None else sympy.Integer(int(whole))
-    if not isinstance(formula, _PIECEWISE):
+    if not isinstance(formula, PIECEWISE):
         return evaluate(kept)
     options = [parts[0], -parts[0]] if isinstance(formula, sympy.Abs) else parts
     direction = -1 if isinstance(formula, sympy.Min) else 1

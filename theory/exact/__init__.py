@@ -26,6 +26,7 @@ from ropeproof.theory.exact.balls import (
 from ropeproof.theory.exact.evaluation import UndefinedError, evaluate, substituted
 from ropeproof.theory.exact.expressions import (
     Inequality,
+    as_typed,
     names_in,
     parse_expression,
     parse_formula,
@@ -33,9 +34,18 @@ from ropeproof.theory.exact.expressions import (
     with_values,
 )
 from ropeproof.theory.exact.inequalities import Limits, Prover
-from ropeproof.theory.exact.regions import Box, N, balls_of, highest
+from ropeproof.theory.exact.regions import (
+    PIECEWISE,
+    Box,
+    N,
+    balls_of,
+    derivative,
+    highest,
+    vanishes,
+)
 from ropeproof.theory.exact.signs import (
     by_value,
+    ceil,
     enclose,
     floor,
     is_zero,
@@ -46,6 +56,7 @@ from ropeproof.theory.exact.signs import (
 )
 
 __all__ = [
+    "PIECEWISE",
     "PRECISIONS",
     "Angle",
     "Box",
@@ -56,9 +67,12 @@ __all__ = [
     "Sealed",
     "UndecidedError",
     "UndefinedError",
+    "as_typed",
     "ball",
     "balls_of",
     "by_value",
+    "ceil",
+    "derivative",
     "enclose",
     "ends",
     "evaluate",
@@ -87,5 +101,6 @@ __all__ = [
     "to_whole",
     "turn_between",
     "turns",
+    "vanishes",
     "with_values",
 ]

@@ -14,7 +14,7 @@ from flint import arb
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import PRECISIONS, Sealed, ball, precision
-from ropeproof.theory.exact.signs import by_value, floor, sign
+from ropeproof.theory.exact.signs import by_value, ceil, floor, sign
 
 MAX_BITS = 2048
 """Of any number on the way to the result: about 600 digits."""
@@ -90,7 +90,7 @@ _STEPS: dict[Any, Any] = {
     sympy.Max: lambda *values: _in_order(values)[-1],
     sympy.Abs: lambda value: sign(value) * value,
     sympy.floor: lambda value: sympy.Integer(floor(value)),
-    sympy.ceiling: lambda value: sympy.Integer(-floor(-value)),
+    sympy.ceiling: lambda value: sympy.Integer(ceil(value)),
 }
 
 

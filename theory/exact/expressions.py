@@ -104,6 +104,11 @@ def names_in(text: str) -> set[str]:
     return {name for name in names if name.lower() not in known}
 
 
+def as_typed(value: sympy.Expr) -> str:
+    """With `^` for a power, as users write it."""
+    return str(value).replace("**", "^")
+
+
 def _in_ascii(text: str) -> str:
     spelled = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub(r"^(\1)", text))
     return spelled.translate(_SPELLINGS).replace("**", "^")

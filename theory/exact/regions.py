@@ -40,13 +40,13 @@ def is_positive(formula: sympy.Expr, box: Box, strict: bool) -> bool:
         if _on_finite(real, {**others, _REAL_N: box[N]}, strict, DERIVATIVES):
             return True
     tail = Tail(N, int(box[N][0]), balls_of(others))
-    return (not strict and _vanishes(formula)) or tail.is_positive(formula)
+    return (not strict and vanishes(formula)) or tail.is_positive(formula)
 
 
 def highest(formula: sympy.Expr, x: sympy.Symbol, low: sympy.Expr, high: sympy.Expr) -> arb:
     """A number that a formula of `x` never exceeds on the interval; NaN if none is found."""
     whole = ball(formula, balls := balls_of({x: (low, high)}))
-    slope = arb.nan() if formula.has(*PIECEWISE) else ball(_slope(formula, x), balls)
+    slope = arb.nan() if formula.has(*PIECEWISE) else ball(derivative(formula, x), balls)
     if not (whole.is_finite() and slope.is_finite()):
         return whole.upper()
     if not slope.contains(0):
@@ -64,8 +64,8 @@ def _on_finite(formula: sympy.Expr, box: Box, strict: bool, derivatives: int) ->
         return bool(whole.is_finite())
     middle = {x: each.mid() for x, each in balls.items()}
     if not (centre := ball(formula, middle)) > 0:
-        return not strict and centre.contains(0) and _vanishes(formula)
-    slopes = {x: _slope(formula, x) for x in box}
+        return not strict and centre.contains(0) and vanishes(formula)
+    slopes = {x: derivative(formula, x) for x in box}
     if centre + sum(ball(slopes[x], balls) * (balls[x] - middle[x]) for x in box) > 0:
         return True
     for x, (low, high) in box.items() if derivatives else ():
@@ -78,9 +78,9 @@ def _on_finite(formula: sympy.Expr, box: Box, strict: bool, derivatives: int) ->
     return False
 
 
-_vanishes = lru_cache(maxsize=256)(is_zero)
+vanishes = lru_cache(maxsize=256)(is_zero)
 
 
-@lru_cache(maxsize=1024)
-def _slope(formula: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
+@lru_cache(maxsize=2**14)
+def derivative(formula: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
     return formula.diff(x)

@@ -80,6 +80,11 @@ def floor(value: sympy.Expr) -> int:
     return whole - (sign(value - whole) < 0)
 
 
+def ceil(value: sympy.Expr) -> int:
+    """⌈value⌉, with certainty."""
+    return -floor(-value)
+
+
 def is_zero(value: sympy.Expr) -> bool:
     """Whether `value` is proved to be 0 wherever it is defined. False means not proved.
 

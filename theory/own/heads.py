@@ -18,6 +18,7 @@ from ropeproof.theory.errors import InputError, UnavailableError, first_line
 from ropeproof.theory.exact import (
     Angle,
     UndecidedError,
+    as_typed,
     enclose,
     evaluate,
     names_in,
@@ -174,7 +175,7 @@ class OwnHead(Result):
 
         @cache
         def written(formula: sympy.Expr) -> tuple[str, str]:
-            return str(formula).replace("**", "^"), sympy.latex(formula)
+            return as_typed(formula), sympy.latex(formula)
 
         return ResultList(
             LogitFormula(names[query], name, *written(matrices.simplified(query, key)))

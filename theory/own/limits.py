@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import product
 
 import sympy
 from flint import arb
 
-from ropeproof.theory.discrepancy import closest_return, least_drop
+from ropeproof.theory.discrepancy import closest_return, drop_floor
 from ropeproof.theory.errors import UnavailableError
-from ropeproof.theory.exact import N, ball, ends, evaluate, multiplied_out, sign
+from ropeproof.theory.exact import N, ball, derivative, ends, evaluate, multiplied_out, sign
 from ropeproof.theory.own.heads import Query
 from ropeproof.theory.own.logits import HIGH, LOW, Matrices
 
@@ -53,7 +53,7 @@ class Formulas:
         """A key that peaks at the wanted offset falls short elsewhere, by as much as Index does."""
         if any(query.matches for query in self.queries) or len(self.pairs) > 4 * MAX_BRANCHES:
             return []
-        drops = [least_drop(self.matrices.angles[p], first) for p in self.turning]
+        drops = [drop_floor(self.matrices.angles[p], first) for p in self.turning]
         gaps = set()
         for query in self.queries if any(drops) else ():
             offset, rivals = query.offset or 0, set()
@@ -90,7 +90,7 @@ class Formulas:
         """A bound on |∂logit/∂θ|, with θ and the distance in their balls."""
         if not self.is_small:
             raise UnavailableError("the head is too large to be followed over a range of angles")
-        slopes = {_derivative(self._logit(*pair), theta) for pair in self.pairs}
+        slopes = {derivative(self._logit(*pair), theta) for pair in self.pairs}
         return max(ends(abs(ball(slope, balls)))[1] for slope in slopes)
 
     def _asking(self, most: int | None) -> Iterable[Query]:
@@ -157,8 +157,3 @@ def _least(gaps: list[sympy.Expr]) -> list[sympy.Expr]:
 
 def _size(value: sympy.Expr) -> sympy.Expr:
     return evaluate(sympy.Abs(value, evaluate=False))
-
-
-@lru_cache(maxsize=MAX_TERMS)
-def _derivative(formula: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
-    return formula.diff(x)

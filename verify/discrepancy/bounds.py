@@ -26,6 +26,7 @@ from ropeproof.theory.exact import (
     Angle,
     Inequality,
     N,
+    as_typed,
     ball,
     parse_angles,
     parse_inequality,
@@ -64,7 +65,7 @@ class Witness(Result):
 
 
 def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> Witness:
-    values = {sympy.Symbol(name): value for name, value in head.parameters.items()}
+    values = head.by_symbol
     values[N] = sympy.Integer(n)
     tokens = None
     for name, symbol in QUANTITIES.items():
@@ -76,7 +77,7 @@ def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None
                 values[symbol] = head.gap(name, n)
                 tokens = head.worst_input(n) if name == "worst" else head.best_input(n)
     lesser, greater = (_side(side, values) for side in (claim.lesser, claim.greater))
-    theta = str(values[THETA]).replace("**", "^") if THETA in values else None
+    theta = as_typed(values[THETA]) if THETA in values else None
     return Witness(n, lesser, greater, tokens, _command(head, claim, n, options), theta)
 
 
@@ -176,7 +177,7 @@ def decide_bound(
         stop = Search(subject, inequality, budget, cell).first_unproved(ranges)
     title = describe(subject, ranges.first, cell)
     method = METHOD + RULES * bool(cell or ranges.endless) + OWN * isinstance(head, OwnDiscrepancy)
-    span = cell and "..".join(str(end).replace("**", "^") for end in cell)
+    span = cell and "..".join(map(as_typed, cell))
     result = partial(BoundResult, inequality.text, angles=span)
     if stop is None:
         scope = f"{title}; every {'θ, and every ' * bool(cell)}n in {ranges.in_words()}"

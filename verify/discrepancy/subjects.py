@@ -16,6 +16,7 @@ from ropeproof.theory import (
     to_float,
 )
 from ropeproof.theory.discrepancy import Cell, check_count
+from ropeproof.theory.exact import as_typed
 
 Subject = Discrepancy | Callable[[int], Discrepancy]
 """One head, or the head at each length where the angles depend on it, as in dynamic RoPE.
@@ -106,7 +107,7 @@ def _planes(planes: Planes) -> str:
 
 def _named(name: str, values: Sequence[sympy.Expr]) -> str:
     """Such as `θ = 0 and 8`: a comma between them could be read as a decimal point."""
-    exact = [str(x).replace("**", "^").replace("*pi", "π").replace("pi", "π") for x in values]
+    exact = [as_typed(x).replace("*pi", "π").replace("pi", "π") for x in values]
     if max(map(len, exact)) <= (20 if len(values) == 1 else 10):
         return f"{name} = {' and '.join(exact)}"
     return f"{name} ≈ {' and '.join(f'{to_float(value):.6g}' for value in values)}"

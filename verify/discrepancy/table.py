@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import pairwise, product
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sympy
 
@@ -26,7 +26,7 @@ from ropeproof.theory import (
     to_float,
 )
 from ropeproof.theory.discrepancy import Reading, best_angle
-from ropeproof.theory.exact import Angle, parse_angles
+from ropeproof.theory.exact import Angle, as_typed, parse_angles
 from ropeproof.verify.discrepancy.subjects import (
     Subject,
     Varying,
@@ -171,13 +171,13 @@ def best_angles(
         theta, at_most = best_angle(head, cell, n, cells // len(chosen))
         row = _row(head.at_angle(theta), n, with_beta=True)
         shared = {each.name: getattr(row, each.name) for each in fields(Row)}
-        angle: dict[str, Any] = {
-            "theta": str(theta).replace("**", "^"),
-            "theta_float": to_float(theta),
-        }
-        rows.append(AngleRow(**shared, **angle, worst_at_most=at_most))
+        rows.append(
+            AngleRow(
+                **shared, theta=as_typed(theta), theta_float=to_float(theta), worst_at_most=at_most
+            )
+        )
         advance(1)
-    title = f"{describe(head, ranges.first, cell)}; the best angle at each length"
+    title = f"{describe(head, ranges.first, cell)}; the best angle found at each length"
     return DiscrepancyTable(head.name, title, (), (), (*rows,), None, {})
 
 

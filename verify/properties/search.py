@@ -14,7 +14,7 @@ from hypothesis.errors import NoSuchExample
 from hypothesis.strategies import SearchStrategy
 
 from ropeproof.theory import sign
-from ropeproof.theory.exact import Angle, floor, parse_angles, simplest_between
+from ropeproof.theory.exact import Angle, ceil, floor, parse_angles, simplest_between
 
 T = TypeVar("T")
 ANGLE_STEPS = 1000  # at least this many angles of each kind lie in any interval
@@ -78,7 +78,7 @@ def _simplest(low: Fraction, high: Fraction) -> Iterator[Fraction]:
 def _grid(unit: sympy.Expr, least: sympy.Expr, most: sympy.Expr) -> tuple[Fraction, Fraction, int]:
     """The first and last multiples of `unit`/steps in the interval, in units; and the steps."""
     steps = 10 ** len(str(floor(ANGLE_STEPS * unit / (most - least))))
-    first, last = -floor(-least * steps / unit), floor(most * steps / unit)
+    first, last = ceil(least * steps / unit), floor(most * steps / unit)
     return Fraction(first, steps), Fraction(last, steps), steps
 
 

@@ -19,7 +19,7 @@ from ropeproof.theory import (
     parse_angle,
     to_float,
 )
-from ropeproof.theory.discrepancy.returns import _least_value, least_drop
+from ropeproof.theory.discrepancy.returns import _least_value, drop_floor
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import N, ball, enclose, midpoint, parse_expression, precision
 from ropeproof.theory.exact.angles import convergents
@@ -244,7 +244,7 @@ def test_the_least_value_of_a_form(a, b, c):
     "theta", ["2*pi*sqrt(2)/5", "pi*(1+sqrt(5))", "2*pi*(sqrt(61)+1/3)", "-7/3"]
 )
 def test_the_floor_at_every_length_is_below_the_gap(theta):
-    head, floor = HEADS["index"](theta), least_drop(parse_angle(theta), 2)
+    head, floor = HEADS["index"](theta), drop_floor(parse_angle(theta), 2)
     starts = {head.since("worst", 3**power) for power in range(1, 40)}
     assert all(0 < floor.subs(N, n).evalf(30) <= to_float(head.worst(n)) for n in starts)
 
