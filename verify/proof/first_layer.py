@@ -37,7 +37,7 @@ class Attention:
     """The largest logit is at one of these distances, and on one of these tokens."""
 
 
-def certify_first_layer(
+def prove_first_layer(
     weights: Weights, task: Task, token_ids: Ids, max_length: int
 ) -> tuple[Attention, ...]:
     """One row for each head and each thing that a pointer can ask for."""

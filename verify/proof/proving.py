@@ -7,15 +7,14 @@ import numpy as np
 from transformers import PreTrainedModel
 
 from ropeproof.theory import BaseTask, Ids, Task
-from ropeproof.verify.proof.first_layer import Attention, certify_first_layer
+from ropeproof.verify.proof.coverage import uncovered
+from ropeproof.verify.proof.first_layer import Attention, prove_first_layer
 from ropeproof.verify.proof.one_layer import OneLayerProof
 from ropeproof.verify.proof.stack import prove_stack
-from ropeproof.verify.proof.weights import read_weights, unsupported
+from ropeproof.verify.proof.weights import read_weights
 
 MAX_CERTIFIED_LENGTH = 2**17
 """The bounds hold a number for each distance and pair of classes, so memory limits the length."""
-MAX_WEIGHTS = 100_000_000
-"""The proofs hold several float64 copies of the weights."""
 
 NO_PROOF = "No proof covers the whole model."
 STACK = (
@@ -51,7 +50,7 @@ def prove(
     """The stronger of the arguments that fit, up to `longest` tokens, from the weights alone."""
     if not (isinstance(task, Task) and task.proofs):
         return Proof(None, NO_PROOF, task.why_unproved)
-    if reason := _uncovered(model, task, token_ids):
+    if reason := uncovered(model, task, token_ids):
         return Proof(None, NO_PROOF, reason)
     weights = read_weights(model)
     if not task.length <= longest <= min(weights.positions, MAX_CERTIFIED_LENGTH):
@@ -79,16 +78,5 @@ def prove(
             obstacle = None if length == longest else obstacle or "the search stopped early"
             proof = Proof(length if length >= task.length else None, ONE_LAYER, obstacle)
     if proof.length is None and "first-layer" in task.proofs:
-        return replace(proof, first_layer=certify_first_layer(weights, task, token_ids, longest))
+        return replace(proof, first_layer=prove_first_layer(weights, task, token_ids, longest))
     return proof
-
-
-def _uncovered(model: PreTrainedModel, task: Task, token_ids: Ids) -> str | None:
-    known = (token_ids >= 0) & (token_ids < model.config.vocab_size)
-    if not (len(token_ids) == len(task.vocabulary) and known.all()):
-        return "some of the task's tokens have no id in the model"
-    if len(set(token_ids[1:])) < len(token_ids[1:]):
-        return "two of the task's tokens share an id"
-    if model.num_parameters() > MAX_WEIGHTS:
-        return f"it has over {MAX_WEIGHTS:,} weights"
-    return unsupported(model)

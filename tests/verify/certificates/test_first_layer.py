@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from ropeproof.theory import LetterTask, NumberTask
-from ropeproof.verify.proof.first_layer import certify_first_layer
+from ropeproof.verify.proof.first_layer import prove_first_layer
 from ropeproof.verify.proof.logits import FirstLayerLogits
 from ropeproof.verify.proof.weights import read_weights
 
@@ -39,7 +39,7 @@ def test_the_table_holds_the_stock_logits_at_any_position(tiny_gptj):
 @pytest.mark.parametrize("task", TASKS)
 def test_every_statement_holds_on_every_path(tiny_gptj, every_instance, task):
     model, longest = tiny_gptj(task, n_head=2, rotary_dim=4, initializer_range=0.3), task.length + 1
-    rows = certify_first_layer(read_weights(model), task, np.arange(len(task.vocabulary)), longest)
+    rows = prove_first_layer(read_weights(model), task, np.arange(len(task.vocabulary)), longest)
     by_query = {(row.head, query): row for row in rows for query in row.queries}
     for length in (task.length, longest):
         ids = every_instance(task, length)[0]
@@ -66,7 +66,7 @@ def test_the_lead_ends_exactly_where_another_token_first_wins(tiny_solver, every
             distances = length - 1 - attention_of(model.model, ids)[:, :, -1].argmax(-1)
             for row, head in zip(*np.nonzero(distances != ids[:, -1:]), strict=True):
                 beaten[head, str(ids[row, -1])] = length
-        for row in certify_first_layer(read_weights(model.model), task, model.token_ids, longest):
+        for row in prove_first_layer(read_weights(model.model), task, model.token_ids, longest):
             last = beaten.get((row.head, *row.queries), longest + 1) - 1
             assert (row.match_leads_to or 0) <= last
             ended.add(row.match_leads_to == last)

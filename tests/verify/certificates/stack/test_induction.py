@@ -14,6 +14,7 @@ from ropeproof.constructions.design import Design, design_one_plane, design_stac
 from ropeproof.constructions.gptj import build_gptj, dimension_names
 from ropeproof.theory import InputError, LetterTask, NumberTask
 from ropeproof.verify.models import TaskModel
+from ropeproof.verify.proof.coverage import unsupported
 from ropeproof.verify.proof.logits import Rotation
 from ropeproof.verify.proof.proving import prove
 from ropeproof.verify.proof.stack import (
@@ -23,7 +24,7 @@ from ropeproof.verify.proof.stack import (
     next_states,
     prove_stack,
 )
-from ropeproof.verify.proof.weights import Normed, read_weights, unsupported
+from ropeproof.verify.proof.weights import Normed, read_weights
 
 NUMBER = NumberTask(letters=3, integers=3, targets=1, pointers=1, hops=2)
 LETTER = LetterTask(letters=3, integers=1, targets=1, pointers=1, hops=2)
