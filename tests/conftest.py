@@ -98,6 +98,21 @@ def tiny_gptj():
     return make
 
 
+@pytest.fixture(scope="session")
+def tiny_llava():
+    """Make a small random multimodal model, whose text has 32 positions."""
+    from transformers import LlavaConfig, LlavaForConditionalGeneration
+
+    def make(vocab_size):
+        sizes = {"hidden_size": 8, "intermediate_size": 8}
+        sizes |= {"num_hidden_layers": 1, "num_attention_heads": 2}
+        text = sizes | {"vocab_size": vocab_size, "max_position_embeddings": 32}
+        config = LlavaConfig(text_config=text, vision_config=sizes | {"image_size": 32})
+        return LlavaForConditionalGeneration(config).eval()
+
+    return make
+
+
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
     """A working folder with a copy of the files that release 0.1.0 wrote."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ropeproof.theory import InputError, RunError, Task, TaskLike, checked
+from ropeproof.theory import BaseTask, InputError, RunError, Task, TaskLike, checked
 from ropeproof.verify import Verdict
 from ropeproof.verify.certificates.one_layer_search import OneLayerSearch
 from ropeproof.verify.certificates.results import Certificate, Witness, confirm
@@ -48,11 +48,10 @@ def certify(
     By default that is the longest input that it accepts. A longer one extends GPT-J's table of
     angles, on a copy. `samples` and `seed` are for the search, and change no proof.
     """
-    model = TaskModel.of(model, task)
-    task, accepted = (
-        model.task,
-        getattr(model.model.config, "max_position_embeddings", MAX_CERTIFIED_LENGTH),
-    )
+    held, model = model, TaskModel.of(model, task)
+    task, text = model.task, model.model.config.get_text_config()
+    caveat = _stored_caveat(held, task) if isinstance(held, str | Path) else ""
+    accepted = getattr(text, "max_position_embeddings", MAX_CERTIFIED_LENGTH)
     longest = min(accepted, MAX_CERTIFIED_LENGTH) if max_length is None else max_length
     _check_request(task.length, longest, samples)
     model, say = model.with_positions(longest), progress or silent
@@ -71,8 +70,9 @@ def certify(
         method += "." if witness else f", at doubling lengths up to {end:,}."
     if proof.length:
         _check_agreement(model, proof.length, witness)
-    if proof.length or proof.first_layer:
-        method += " The proof rests on a written argument (docs/theory/certificates.md), not Coq."
+    if has_proof := bool(proof.length or proof.first_layer):
+        what = "The proof" if proof.length else "What is proved of layer 0"
+        method += f" {what} rests on a written argument (docs/theory/certificates.md), not Coq."
     proved = Verdict.PROVED if proof.length == longest else Verdict.UNDECIDED
     return Certificate(
         verdict=Verdict.REFUTED if witness else proved,
@@ -80,10 +80,10 @@ def certify(
         witness=witness,
         max_length=longest,
         hops=task.hops,
-        scope=_scope(model, longest, accepted),
+        scope=_scope(model, longest, accepted) + caveat,
         method=method,
         reason=proof.obstacle,
-        assumptions=ASSUMPTIONS if proof.length or proof.first_layer else (),
+        assumptions=ASSUMPTIONS if has_proof else (),
         first_layer=proof.first_layer,
     )
 
@@ -128,22 +128,28 @@ def certify_checkpoint(
     progress: Progress | None = None,
 ) -> Certificate:
     """`certify` for a folder, a hub name or `reference`. `hops` defaults to the folder's record."""
-    if max_length is not None:
-        _check_request(2, max_length, samples)
     model = load_task_model(name, task, device, hops)
-    stored = load_config(source := locate(name, model.task))
-    if needs_longer_table(stored, model.task.length):
+    caveat, source = _stored_caveat(name, model.task), locate(name, model.task)
+    found = certify(model, max_length, samples=samples, seed=seed, progress=progress)
+    replay = None if found.witness is None else _replay(source, found.witness)
+    return replace(found, scope=found.scope + caveat, replay=replay)
+
+
+def _stored_caveat(name: str | Path, task: BaseTask) -> str:
+    """What the scope must add if stock loading gives another model than the one that is judged.
+
+    A saved model that accepts no instance is refused.
+    """
+    stored = load_config(source := locate(name, task))
+    if needs_longer_table(stored, task.length):
         raise InputError(
             f"{name} accepts {stored.n_positions} tokens, fewer than any instance has. "
             "Raise n_positions in its config.json."
         )
-    found = certify(model, max_length, samples=samples, seed=seed, progress=progress)
-    scope = found.scope
-    if (dtype := _stock_dtype(source, stored)) != torch.float32:
-        plain = str(dtype).removeprefix("torch.")
-        scope += f", when its weights are run in float32 and not in the {plain} that they load as"
-    replay = None if found.witness is None else _replay(source, stored, found.witness)
-    return replace(found, scope=scope, replay=replay)
+    if (dtype := _stock_dtype(source, stored)) == torch.float32:
+        return ""
+    plain = str(dtype).removeprefix("torch.")
+    return f", when its weights are run in float32 and not in the {plain} that they load as"
 
 
 def _stock_dtype(source: str, stored: Any) -> Any:
@@ -151,9 +157,10 @@ def _stock_dtype(source: str, stored: Any) -> Any:
     return stored.dtype or load_model(source, dtype="auto").dtype  # type: ignore[arg-type]
 
 
-def _replay(source: str, stored: Any, witness: Witness) -> str:
+def _replay(source: str, witness: Witness) -> str:
     """The very call that confirmed the witness: another rounds differently, and may be right."""
-    options = f", n_positions={witness.n}" if needs_longer_table(stored, witness.n) else ""
+    is_past_table = needs_longer_table(load_config(source), witness.n)
+    options = f", n_positions={witness.n}" if is_past_table else ""
     name, revision = hub_address(source)
     quote = partial(json.dumps, ensure_ascii=False)  # double quotes, which the shell leaves alone
     quoted = quote(name) + (f", revision={quote(revision)}" if revision else "")

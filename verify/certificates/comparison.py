@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from ropeproof.theory import Placement, Result, TaskLike, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.certificates.certifying import certify
 from ropeproof.verify.certificates.results import Certificate
-from ropeproof.verify.lengths import Point, accuracy_curve
+from ropeproof.verify.lengths import Point, accuracy_curve, length_axis
 from ropeproof.verify.models import HeldModel, TaskModel
 
 SAMPLES = 256
@@ -45,8 +44,8 @@ def side_by_side(
 
     Accuracy is sampled at the failure's length, and at `points` lengths within the claim.
     """
+    certificate = certificate or certify(model, task=task, seed=seed)  # a name adds to its scope
     model = TaskModel.of(model, task)
-    certificate = certificate or certify(model, seed=seed)
     failure = certificate.witness.n if certificate.witness else None
     shortest = model.task.length
     longest = max(shortest, min(certificate.max_length, LONGEST_SAMPLED))
@@ -81,9 +80,8 @@ def plot_side_by_side(result: SideBySide, title: str = "", ax: Axes | None = Non
         capsize=2,
         label="sampled, with 95% interval",
     )
-    ax.set_xscale("log", base=2)
-    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
-    ax.set(xlabel="length (tokens)", ylabel="accuracy", ylim=(-0.02, 1.04))
+    length_axis(ax)
+    ax.set(ylabel="Accuracy", ylim=(-0.02, 1.04))
     ax.set_title(plotting.literal(title))
     ax.legend(loc="best", fontsize="small")
     return ax

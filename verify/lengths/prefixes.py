@@ -31,7 +31,7 @@ def reuses_prefixes(config: PreTrainedConfig, longest: int) -> bool:
 
 def check_length(model: TaskModel, length: int) -> None:
     """Refuse a length that is no instance's, or whose keys and values would not fit in memory."""
-    config = model.model.config
+    config = model.model.config.get_text_config()
     per_token = 2 * config.num_hidden_layers * config.hidden_size * model.model.dtype.itemsize
     most = min(MAX_CURVE_LENGTH, MAX_CACHE_BYTES // per_token)
     if not model.task.length <= length <= most:

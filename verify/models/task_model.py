@@ -1,7 +1,7 @@
 """A model together with the task that it is meant to solve."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.theory import (
     PAD,
@@ -62,23 +62,34 @@ class TaskModel(Result):
         """A name, a folder or a loaded model, with a task. Without one, its folder must record it.
 
         A loaded model with a task object has the task's own ids. With a task's name, it has the
-        sizes and ids of the place it was loaded from. A `tokenizer` gives the ids in either case.
+        sizes and ids of the place it was loaded from. A `TaskModel` keeps its id for each token,
+        and its sizes unless another task is given. A `tokenizer` gives the ids in every case.
         `device` applies to a model that is given by name.
         """
         if isinstance(model, str | Path):
-            named = load_task_model(model, _recorded(model) if task is None else task, device)
-            return named if tokenizer is None else cls.of(named, tokenizer=tokenizer)
+            task = _recorded(model) if task is None else task
+            return load_task_model(model, task, device, tokenizer=tokenizer)
         if isinstance(model, TaskModel):
-            if (task is None or task is model.task) and tokenizer is None:
-                return model
-            model, task = model.model, model.task if task is None else task
+            return model._with(task, tokenizer)
         if not hasattr(model, "config"):
             raise InputError(f"This needs a Hugging Face model, not a {type(model).__name__}.")
         source = "" if isinstance(task, BaseTask) else model.config.name_or_path
         settings, record = _as_recorded(source, source, _recorded(source) if task is None else task)
-        spelling = _own_tokenizer(source) if tokenizer is None else tokenizer
-        ids = _token_ids(settings, spelling, model.config.vocab_size, "The model")
+        ids = _token_ids(settings, model.config, tokenizer, source, "The model")
         return cls(model, settings, ids, record)
+
+    def _with(
+        self, task: TaskLike | None, tokenizer: PreTrainedTokenizerBase | None
+    ) -> "TaskModel":
+        wanted = self.task if task is None or task == self.task.name else task_named(task)
+        if tokenizer is not None:
+            ids = _tokenizer_ids(wanted, self.model.config, tokenizer)
+        elif wanted is self.task:
+            return self
+        else:
+            held = dict(zip(self.task.vocabulary, self.token_ids.tolist(), strict=False))
+            ids = _spelled_ids(wanted, held, f"This model of the {self.task.name} task")
+        return replace(self, task=wanted, token_ids=ids)
 
     def with_positions(self, length: int) -> "TaskModel":
         """Itself, or a copy with a longer table of angles if it is a GPT-J that needs one."""
@@ -160,18 +171,20 @@ def load_task_model(
     device: str = "cpu",
     hops: int | None = None,
     max_length: int | None = None,
+    *,
+    tokenizer: PreTrainedTokenizerBase | None = None,
 ) -> TaskModel:
     """Open MODEL (a folder, a hub name or `reference`) for a task, as `task_named` reads it.
 
     A named built-in task has the sizes in the folder's record, else the paper's. `max_length`
-    extends GPT-J's table of angles, which otherwise ends at `n_positions`.
+    extends GPT-J's table of angles, which otherwise ends at `n_positions`. A `tokenizer` stands in
+    for the model's own.
     """
     source = locate(name, task)
     settings, record = _as_recorded(name, source, task)
     if hops is not None:
         settings = settings.with_hops(hops)
-    size = load_config(source).vocab_size
-    token_ids = _token_ids(settings, _own_tokenizer(source), size, str(name))
+    token_ids = _token_ids(settings, load_config(source), tokenizer, source, str(name))
     loaded = TaskModel(load_model(source, device), settings, token_ids, record)
     loaded = loaded.with_positions(max(max_length or 0, settings.length))
     loaded.check_runs()
@@ -219,23 +232,53 @@ def _own_tokenizer(source: str) -> PreTrainedTokenizerBase | None:
 
 
 def _token_ids(
-    task: BaseTask, tokenizer: PreTrainedTokenizerBase | None, vocab_size: int, name: str
+    task: BaseTask,
+    config: PreTrainedConfig,
+    given: PreTrainedTokenizerBase | None,
+    source: str,
+    name: str,
 ) -> Ids:
-    """The tokenizer's ids if it spells every token of the task, or else the task's own."""
-    if tokenizer is None:
-        return _own_ids(task, vocab_size, name)
-    vocabulary, source = tokenizer.get_vocab(), tokenizer.name_or_path or "this model"
-    ids = {token: vocabulary.get(token, vocab_size) for token in task.vocabulary if token != PAD}
-    if missing := [token for token, own in ids.items() if own >= vocab_size]:
-        if isinstance(task, Task):
-            return _own_ids(task, vocab_size, name)
+    """A given tokenizer's ids, else those of the one at `source`, else the task's own.
+
+    A built-in task passes over a tokenizer at `source` that does not spell all of its tokens.
+    """
+    if given is not None:
+        return _tokenizer_ids(task, config, given)
+    found = _own_tokenizer(source)
+    if found is None or (isinstance(task, Task) and _lacking(task, _vocabulary(found, config))):
+        return _own_ids(task, config.get_text_config().vocab_size, name)
+    return _tokenizer_ids(task, config, found)
+
+
+def _tokenizer_ids(
+    task: BaseTask, config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase
+) -> Ids:
+    if not hasattr(tokenizer, "get_vocab"):
+        raise InputError("The tokenizer must be a loaded one. Open it with load_tokenizer.")
+    owner = f"The tokenizer of {getattr(tokenizer, 'name_or_path', '') or 'this model'}"
+    return _spelled_ids(task, _vocabulary(tokenizer, config), owner)
+
+
+def _vocabulary(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, int]:
+    """Without the tokens that the model has no embedding for."""
+    size = config.get_text_config().vocab_size
+    return {token: own for token, own in tokenizer.get_vocab().items() if own < size}
+
+
+def _lacking(task: BaseTask, vocabulary: Mapping[str, int]) -> list[str]:
+    return [token for token in task.vocabulary if token != PAD and token not in vocabulary]
+
+
+def _spelled_ids(task: BaseTask, vocabulary: Mapping[str, int], owner: str) -> Ids:
+    if lacking := _lacking(task, vocabulary):
         raise InputError(
-            f"The tokenizer of {source} lacks the token {missing[0]!r} of the {task.name} task. "
+            f"{owner} lacks the token {lacking[0]!r} of the {task.name} task. "
             "Use the vocabulary that the model was trained on."
         )
-    if len(set(ids.values())) < len(ids):
-        raise InputError(f"The tokenizer of {source} gives two tokens one id. Mend or remove it.")
-    return np.array([ids.get(token, vocabulary.get(PAD, 0)) for token in task.vocabulary])
+    ids = [vocabulary[token] for token in task.vocabulary if token != PAD]
+    if len(set(ids)) < len(ids):
+        raise InputError(f"{owner} gives two tokens one id. Mend or remove it.")
+    return np.array([vocabulary.get(token, 0) for token in task.vocabulary])
 
 
 def _own_ids(task: BaseTask, vocab_size: int, name: str) -> Ids:

@@ -1,4 +1,6 @@
+import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -199,3 +201,32 @@ def test_patched_code_is_not_proved(monkeypatch):
     monkeypatch.setattr(rotation, lambda vectors, sin, cos: vectors)
     with pytest.raises(RunError, match="against the proof"):
         certify(stack("number"))
+
+
+@pytest.mark.parametrize("task", [None, "number", NumberTask(hops=2)])
+def test_the_verdict_is_of_the_ids_that_are_held(task):
+    model = stack("number")
+    ids, pair = model.token_ids.copy(), list(model.task.pointer_ids[:2])
+    ids[pair] = pair[::-1]
+    result = certify(replace(model, token_ids=ids), 17, task=task, samples=16)
+    assert (result.verdict, result.hops) == ("refuted", 2)
+
+
+@pytest.mark.parametrize(
+    "judge", [certify, lambda name: side_by_side(name, points=1, samples=1).certificate]
+)
+def test_a_named_model_is_judged_as_it_is_stored(judge, stored):
+    path = stored / "built/config.json"
+    config = json.loads(path.read_text())
+    path.write_text(json.dumps(config | {"dtype": "bfloat16"}))
+    result = judge("built")
+    assert result.verdict == "proved" and "not in the bfloat16" in result.scope
+    path.write_text(json.dumps(config | {"n_positions": 8}))
+    with pytest.raises(InputError, match="fewer than any instance"):
+        judge("built")
+
+
+@pytest.mark.parametrize("length", [1, 16, 200_000])
+def test_a_refused_length_is_told_the_range_that_is_accepted(stored, length):
+    with pytest.raises(InputError, match="from 17 to"):
+        certify_checkpoint("trained", "number", max_length=length)
