@@ -38,7 +38,7 @@ def without_rotation(model: PreTrainedModel) -> PreTrainedModel:
     config.rotary_dim = 2
     if config.n_embd == 2 * config.n_head:  # heads of one plane would keep nothing, so they merge
         config.n_head = 1
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         still = type(model)(config).to(model.device).eval()
     still.load_state_dict(model.state_dict())
     for block in still.transformer.h:

@@ -11,7 +11,7 @@ from transformers import GPTJForCausalLM
 
 from ropeproof.theory import RunError, Task
 from ropeproof.verify.repair.sketches import Sketches
-from ropeproof.verify.training import Muon, answer_logits, split_weights
+from ropeproof.verify.training import Muon, answer_logits, split_weights, take_step
 
 PART = 16
 """A batch has three parts of this size."""
@@ -61,14 +61,9 @@ class Fit:
             else:
                 parts = [self._draw(PART, rng), self._hardest(rng), *self._recalled(rng)]
             self.losses(Sketches.joined(parts)).mean().backward()
-            if not torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite():
-                raise RunError("The fit diverged. Check the model's weights, or try another seed.")
             share = peak * min((step + 1) / WARM_UP, 1, 2 - 2 * step / steps)
-            for optimiser in optimisers:
-                for group in optimiser.param_groups:
-                    group["lr"] = share * group.setdefault("peak", group["lr"])
-                optimiser.step()
-                optimiser.zero_grad()
+            if not take_step(weights, optimisers, share):
+                raise RunError("The fit diverged. Check the model's weights, or try another seed.")
 
     @torch.no_grad()
     def is_rough(self, rng: np.random.Generator) -> bool:

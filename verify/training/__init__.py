@@ -1,7 +1,7 @@
 """Training stock GPT-J models on a task, and how their heads form."""
 
 from ropeproof.verify.training.lean import answer_logits
-from ropeproof.verify.training.learner import split_weights
+from ropeproof.verify.training.learner import split_weights, take_step
 from ropeproof.verify.training.muon import Muon
 from ropeproof.verify.training.plots import (
     plot_accuracy,
@@ -37,5 +37,6 @@ __all__ = [
     "split_weights",
     "study_series",
     "sweep",
+    "take_step",
     "train",
 ]

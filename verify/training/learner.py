@@ -1,11 +1,14 @@
 """A stock GPT-J, its optimisers, and one step of training."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import Parameter
+from torch.optim import Optimizer
 from transformers import GPTJConfig, GPTJForCausalLM
 
 from ropeproof.theory import PAD, Instances, RunError
@@ -20,6 +23,20 @@ INSTANCES_PER_BATCH = 125  # keeps a layer's activations in the processor's cach
 
 # Independent streams of samples, each seeded by [seed, stream, step].
 TRAINING, WATCHING, CHECKING = range(3)
+
+
+@contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Draws on `device` follow `seed`, and the caller's generators are put back afterwards."""
+    if device.type == "cpu":
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    else:
+        reseeded = range(torch.get_device_module(device).device_count())
+        with torch.random.fork_rng(reseeded, device_type=device.type):
+            torch.manual_seed(seed)
+            yield
 
 
 def initial_model(recipe: Recipe, seed: int) -> GPTJForCausalLM:
@@ -41,8 +58,7 @@ def initial_model(recipe: Recipe, seed: int) -> GPTJForCausalLM:
         bos_token_id=None,
         eos_token_id=None,
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with _seeded(seed, torch.device("cpu")):
         model = GPTJForCausalLM(config)
     model.transformer.wte.weight.data *= recipe.embedding_scale / recipe.weight_scale
     return model
@@ -55,18 +71,31 @@ def split_weights(model: GPTJForCausalLM) -> tuple[list[Parameter], list[Paramet
     return matrices, [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
 
 
-def _optimisers(recipe: Recipe, model: GPTJForCausalLM) -> dict[torch.optim.Optimizer, float]:
-    """Each optimiser with its peak rate."""
-    optimisers: dict[torch.optim.Optimizer, float] = {}
+def take_step(weights: Sequence[Parameter], optimisers: Sequence[Optimizer], share: float) -> bool:
+    """Clip, and step at `share` of the rates first given. False if the gradient is not finite.
+
+    The order of `weights` decides how their norm is rounded.
+    """
+    if not torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True).isfinite():
+        return False
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = share * group.setdefault("peak", group["lr"])
+        optimiser.step()
+        optimiser.zero_grad()
+    return True
+
+
+def _optimisers(recipe: Recipe, model: GPTJForCausalLM) -> list[Optimizer]:
+    optimisers: list[Optimizer] = []
     rest = list(model.parameters())
     if recipe.muon_rate is not None:
         matrices, rest = split_weights(model)
-        muon = Muon(matrices, recipe.muon_rate, MUON_MOMENTUM, recipe.muon_decay)
-        optimisers[muon] = recipe.muon_rate
+        optimisers.append(Muon(matrices, recipe.muon_rate, MUON_MOMENTUM, recipe.muon_decay))
     adam = torch.optim.AdamW(
         rest, recipe.rate, recipe.betas, weight_decay=recipe.weight_decay, fused=True
     )
-    return optimisers | {adam: recipe.rate}
+    return [*optimisers, adam]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +103,7 @@ class Learner:
     recipe: Recipe
     seed: int
     model: GPTJForCausalLM
-    optimisers: dict[torch.optim.Optimizer, float]
+    optimisers: list[Optimizer]
 
     @classmethod
     def new(cls, recipe: Recipe, seed: int, device: torch.device | str = "cpu") -> "Learner":
@@ -92,18 +121,13 @@ class Learner:
         loss = torch.nn.functional.cross_entropy(self._training_logits(ids, step), answers)
         loss.backward()
         weights = [p for optimiser in self.optimisers for p in optimiser.param_groups[0]["params"]]
-        if not torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True).isfinite():
+        if not take_step(weights, self.optimisers, self.recipe.schedule(step, error)):
             raise RunError(f"Training diverged at step {step}. Try another seed or a lower rate.")
-        for optimiser, peak in self.optimisers.items():
-            optimiser.param_groups[0]["lr"] = peak * self.recipe.schedule(step, error)
-            optimiser.step()
-            optimiser.zero_grad()
 
     def _training_logits(self, ids: torch.Tensor, step: int) -> torch.Tensor:
         if not self.recipe.dropout:
             return answer_logits(self.model, ids)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self.seed * 2**32 + step)
+        with _seeded(self.seed * 2**32 + step, ids.device):
             logits: torch.Tensor = self.model.train()(ids, logits_to_keep=1, use_cache=False).logits
         return logits[:, -1]
 

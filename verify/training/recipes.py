@@ -181,8 +181,9 @@ def recipe_for(
 ) -> Recipe:
     """A preset for a task, as `task_named` reads it, with the given changes.
 
-    With no preset named, the paper's own model and task get the paper's recipe, and any other
-    task, layers, width, heads or hops get the fast one.
+    With no preset named, a built-in task gets the paper's recipe, whatever its own sizes. A task
+    of your own, or any given `layers`, `width`, `heads` or `hops`, gets the fast one. That trains
+    `with_margin` only if `layers=1` and `hops=1` are both given here.
     """
     chosen = task_named(task, hops)
     if preset is None:

@@ -68,7 +68,10 @@ class Snapshot(Result):
         )
 
     def pure(self, kind: str, gamma: float = GAMMA) -> list[tuple[int, int]]:
-        """The (layer, head) of each γ-pure head of this kind, `positional` or `symbolic`."""
+        """The (layer, head) of each γ-pure head of this kind, `positional` or `symbolic`.
+
+        Unlike `HeadProfile.is_pure`, it counts sinks and heads that attend evenly too.
+        """
         high, low = {
             "positional": (self.positional, self.symbolic),
             "symbolic": (self.symbolic, self.positional),

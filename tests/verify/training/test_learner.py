@@ -1,4 +1,5 @@
 from copy import deepcopy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from torch.nn.functional import cross_entropy
 from transformers import GPTJConfig, GPTJForCausalLM
 
 from ropeproof.theory import RunError, task_named
+from ropeproof.verify.repair.edits import without_rotation
 from ropeproof.verify.training import recipe_for
 from ropeproof.verify.training.lean import answer_logits
 from ropeproof.verify.training.learner import CHECKING, TRAINING, WATCHING, Learner
@@ -90,3 +92,27 @@ def test_divergence_is_reported(brief):
     learner.model.lm_head.bias.data[0] = torch.nan
     with pytest.raises(RunError, match="diverged at step 4"):
         learner.step(4)
+
+
+def test_work_on_the_cpu_leaves_every_random_generator_alone():
+    recipe, before = recipe_for("letter", "paper", layers=1, width=16), torch.get_rng_state()
+    with (
+        mock.patch("torch.cuda.manual_seed_all") as seeded,
+        mock.patch("torch.random.fork_rng", wraps=torch.random.fork_rng) as forked,
+    ):
+        learner = Learner.new(recipe, seed=0)
+        learner.step(0)
+        without_rotation(learner.model)
+    assert not seeded.called and torch.equal(torch.get_rng_state(), before)
+    assert forked.call_args_list == [mock.call(devices=[])] * 3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_dropout_on_a_gpu_follows_the_seed_and_puts_the_generator_back():
+    recipe, logits = recipe_for("letter", "paper", layers=1, width=16), []
+    for callers in (1, 2):
+        torch.manual_seed(callers)
+        before, ids = torch.cuda.get_rng_state(), torch.ones(4, 17, dtype=torch.long, device="cuda")
+        logits.append(Learner.new(recipe, 0, "cuda")._training_logits(ids, 0))
+        assert torch.equal(torch.cuda.get_rng_state(), before)
+    assert torch.equal(*logits)

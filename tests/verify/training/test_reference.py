@@ -24,7 +24,7 @@ def test_the_float16_weights_are_those_that_the_history_ends_on(task):
     assert {weight.dtype for weight in weights.values()} == {torch.float16}
     model = load_task_model("reference", task).model
     stored = read_run("reference", task).history[-1]
-    found = measure(Learner(recipe_for(task), 0, model, {}), stored.step, 0)
+    found = measure(Learner(recipe_for(task), 0, model, []), stored.step, 0)
     assert min(found.accuracy.values()) >= 0.99
     for name in ("positional", "symbolic", "entropy"):  # float16 keeps 3 digits of each weight
         np.testing.assert_allclose(getattr(found, name), getattr(stored, name), atol=0.01)
