@@ -66,6 +66,8 @@ def check_repairable(model: TaskModel, name: str = "This model") -> None:
         raise InputError(f"{name} is hand-built. Run ropeproof build with a greater --max-length.")
     if not is_gptj(model.model.config):
         raise InputError(f"{name} is a {family} model. Give a GPT-J, as ropeproof train makes.")
+    if any(weight.dtype != torch.float32 for weight in model.model.parameters()):
+        raise InputError(f"{name} is not in float32. Load it with dtype=torch.float32.")
     if not np.array_equal(model.token_ids, np.arange(len(model.token_ids))):
         raise InputError(f"{name} has token ids of its own. Give a model with the task's ids.")
     if any(block.ln_1.weight.abs().min() < LEAST_NORM_GAIN for block in model.model.transformer.h):
@@ -101,7 +103,8 @@ def repaired_copy(
         return _grafted(replace(model, model=fit.model), windows)
 
     details = _fit_in_rounds(fit, lambda: [*_close_calls(edited(), max_length, rng)], rng, progress)
-    return edited(), ResultList([*changes, Change("fit", None, None, details)])
+    repaired = replace(edited(), record=(model.record or {}) | {"origin": "repaired"})
+    return repaired, ResultList([*changes, Change("fit", None, None, details)])
 
 
 def _fit_in_rounds(

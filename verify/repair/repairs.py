@@ -1,6 +1,7 @@
 """A whole repair: check the request, edit a copy, save it, and only then measure and judge it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ SURE_LENGTH, SURE_PREFIXES = 3000, 128
 FRESH_EFFORT = 10
 """The last search's effort at a length, in `samples`. By default that is ten times `certify`'s."""
 SIGNIFICANCE = 0.05
-HALF_PRECISION = "Run this model in float32: half precision cannot carry the grafted logits."
+FLOAT32_CAVEAT = "Run this model in float32: half precision cannot carry the grafted logits."
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def repair(
     """Save in `out` a copy of a trained model that is meant to reach 99% at `max_length`.
 
     It is fitted for answers anywhere, and measured with them placed as `answer` says. The copy
-    is kept even if it falls short. The model, named or loaded, is only read.
+    is kept even if it falls short. The model, named or loaded, is only read. `device` applies to a
+    named model; a loaded one is repaired where it is.
     """
     out, named = expanded(out), multi_hop(task_named(task), "A repair")
     if is_named := isinstance(name, str | Path):
@@ -122,6 +124,7 @@ def repair(
         model = load_task_model(name, task, device, hops)
     else:
         model = TaskModel.of(name, task)
+        device = str(model.model.device)
         model = model if hops is None else replace(model, task=model.task.with_hops(hops))
         check_places([], filter(None, [model.model.name_or_path]), {}, out)
     check_repairable(model, str(name) if is_named else "This model")
@@ -131,7 +134,7 @@ def repair(
     edited, changes = repaired_copy(model, max_length, seed, progress)
     details = {"max_length": max_length, "seed": seed, "changes": changes}
     save_model(out, edited.model, model.task, "repaired", details)
-    saved = load_task_model(out.resolve(), task, device, hops)
+    saved = load_task_model(out.resolve(), model.task, device)
 
     short = model.task.sample(SHORT_SAMPLES_FACTOR * samples, np.random.default_rng([seed, 0, 4]))
     was_right, is_right = model.correct(short), saved.correct(short)
@@ -147,17 +150,17 @@ def repair(
     after = measure(saved, is_right, "repaired", SURE_PREFIXES)
     before = measure(model, was_right, "original", prefixes)
     shortfall = max(0.0, TARGET - after[-1].worst_hop)
-    caveat = HALF_PRECISION if any(change.edit == "index" for change in changes) else None
+    caveat = FLOAT32_CAVEAT if any(change.edit == "index" for change in changes) else None
     loss = _loss(was_right, is_right)
     result = Repair(named.name, tuple(changes), before, after, shortfall, loss, caveat)
     if saved.model.config.n_layer == saved.task.hops == 1:
         progress("Certifying the model, before and after.")
-        new, old = (
-            certify_checkpoint(each, task, hops, max_length, seed=seed, device=device)
-            if isinstance(each, str | Path)
-            else certify(model, max_length, seed=seed)
-            for each in (out.resolve(), name)
-        )
+        certified = partial(certify_checkpoint, max_length=max_length, seed=seed, device=device)
+        new = certified(out.resolve(), model.task)
+        if isinstance(name, str | Path):
+            old = certified(name, model.task)
+        else:
+            old = certify(model, max_length, seed=seed)
         return replace(result, certificate=new, certificate_before=old)
     progress("Searching the saved model afresh.")
     return replace(result, search=_search(saved, min(max_length, SEARCHED), samples, seed))

@@ -7,11 +7,11 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from ropeproof.theory import LetterTask
+from ropeproof.theory import InputError, LetterTask, NumberTask
 from ropeproof.theory.tasks import TASKS
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
-from ropeproof.verify.models import load_task_model
+from ropeproof.verify.models import TaskModel, load_task_model
 from ropeproof.verify.models.folders import save_model
 from ropeproof.verify.proof import OneLayerProof
 from ropeproof.verify.proof.weights import read_weights
@@ -173,3 +173,26 @@ def test_bad_requests_are_refused(cli, tiny_gptj, tmp_path, origin, length, caus
     save_model(tmp_path / "model", tiny_gptj(TASKS["number"]), TASKS["number"], origin, {})
     arguments = ("--task", "number", "--max-length", length, "--out", tmp_path / "out")
     assert cli("repair", tmp_path / "model", *arguments).refused(cause)
+
+
+def test_a_repaired_copy_is_not_repaired_again(letter):
+    assert letter[0].record["origin"] == "trained"
+    with pytest.raises(InputError, match="repaired already"):
+        repaired_copy(letter[1], 17)
+
+
+def test_a_held_model_is_refused_for_its_own_ids_and_precision(tiny_gptj, tmp_path):
+    model = TaskModel.of(tiny_gptj(task := NumberTask(hops=1)), task)
+    with pytest.raises(InputError, match="ids of its own"):
+        repair(replace(model, token_ids=model.token_ids[::-1]), "number", 17, tmp_path / "out")
+    for dtype in (torch.float16, torch.bfloat16):
+        with pytest.raises(InputError, match="not in float32"):
+            repair(model.model.to(dtype), task, 17, tmp_path / "out")
+
+
+def test_a_held_model_keeps_its_hops_and_its_device(tiny_gptj, tmp_path, monkeypatch):
+    for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
+        monkeypatch.setattr(planning, name, value)
+    model = TaskModel.of(tiny_gptj(task := LetterTask(hops=2)), task)
+    result = repair(model, "letter", 17, tmp_path / "out", samples=2, device="meta")
+    assert list(result.after[0].by_hops) == [1, 2]
