@@ -1,7 +1,7 @@
 """The paper's one-hop test of a language model (section 3.7 and appendix H)."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -79,7 +79,8 @@ def probe(
     """Ask `samples` questions a task, length and seed, except those saved in the file `answers`."""
     cells = [(task, n) for n in listed_lengths(lengths, POINTS_A_RANGE) for task in TEMPLATES]
     asked = list(dict.fromkeys([SCREEN_CELL, *cells]))
-    seeds, samples = [whole(seed, "A seed") for seed in seeds], whole(samples, "samples")
+    seeds = list(dict.fromkeys(whole(seed, "A seed") for seed in seeds))
+    samples = whole(samples, "samples")
     questions = make_questions(asked, seeds, samples, {**TEMPLATES, **(templates or {})})
     with closing(ReplyStore(expanded(answers), respondent.identity)) as store:
         saved = _answers(store)
@@ -90,11 +91,11 @@ def probe(
             failures |= ask_all(
                 respondent.connect(), pending, store, respondent.concurrency, progress
             )
-        replies = _answers(store)
+        given = _answers(store)
     by_cell = defaultdict(list)
     for question in questions:
         by_cell[question.task, question.n].append(question)
-    rows = {cell: _grade(by_cell[cell], replies) for cell in asked}
+    rows = {cell: _grade(by_cell[cell], given) for cell in asked}
     accuracy = rows[SCREEN_CELL].accuracy
     passed = None if accuracy is None else accuracy >= SCREEN_ACCURACY
     screen = Screen(passed, SCREEN_ACCURACY, rows[SCREEN_CELL])
@@ -109,8 +110,8 @@ def _answers(store: ReplyStore) -> dict[str, str]:
     return {prompt: answer for prompt, answer in answers.items() if answer is not None}
 
 
-def _grade(questions: Sequence[Question], replies: Mapping[str, str]) -> ProbeRow:
-    spoken = [(q, spoken_token(replies[q.prompt])) for q in questions if q.prompt in replies]
+def _grade(questions: Sequence[Question], given: Mapping[str, str]) -> ProbeRow:
+    spoken = [(q, spoken_token(given[q.prompt])) for q in questions if q.prompt in given]
     marks = defaultdict(list)
     for question, token in spoken:
         marks[question.seed].append(token == question.answer)
@@ -134,7 +135,7 @@ def ask_all(
     prompts: Sequence[str],
     store: ReplyStore,
     concurrency: int,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Counter[str]:
     """Ask every prompt, and count the failures by reason.
 

@@ -14,7 +14,7 @@ PLACEHOLDER = "{sequence}"
 THINKING, _THINKING_ENDS = "<think>", "</think>"
 MAX_TARGETS = 10_000
 MAX_QUESTIONS = 100_000
-MAX_TOKENS = 10**7
+MAX_TARGETS_IN_ALL = 10**7
 
 TEMPLATES = {
     "number": """\
@@ -87,12 +87,13 @@ def make_questions(
 ) -> list[Question]:
     """`samples` questions for each (task, n) and seed. Asking for more keeps the earlier ones."""
     repeats, lengths = len(seeds) * samples, [n for _, n in cells]
+    count, targets = repeats * len(cells), repeats * sum(lengths)
     if not 1 <= min(lengths) <= max(lengths) <= MAX_TARGETS:
         raise InputError(f"A question has 1 to {MAX_TARGETS:,} targets.")
-    if not 0 < repeats * len(cells) <= MAX_QUESTIONS or repeats * sum(lengths) > MAX_TOKENS:
+    if not 0 < count <= MAX_QUESTIONS or targets > MAX_TARGETS_IN_ALL:
         raise InputError(
-            f"One run asks 1 to {MAX_QUESTIONS:,} questions with {MAX_TOKENS:,} targets in all. "
-            "Use fewer lengths, seeds or samples."
+            f"One run asks 1 to {MAX_QUESTIONS:,} questions with {MAX_TARGETS_IN_ALL:,} targets "
+            "in all. Use fewer lengths, seeds or samples."
         )
     questions = []
     for task, n in cells:

@@ -45,7 +45,7 @@ class LocalModel:
         from ropeproof.verify.models import load_model, load_tokenizer
 
         model, tokenizer = load_model(self.name, self.device), load_tokenizer(self.name)
-        context = getattr(model.config, "max_position_embeddings", None)
+        context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
 
         def ask(prompt: str) -> str:
             chat = bool(tokenizer.chat_template)

@@ -200,3 +200,9 @@ def test_a_forbidden_model_is_not_blamed_on_the_key(run, endpoint):
     endpoint.fault = lambda _: (403, {"error": {"message": "no access to this model"}})
     outcome = run()
     assert "no access to this model" in outcome.err and "key" not in outcome.err
+
+
+def test_a_repeated_seed_counts_once(endpoint):
+    respondent = Endpoint("m", endpoint.url)
+    once, twice = (probe(respondent, [16], ANSWERS, seeds=x, samples=2) for x in ([0], [0, 0]))
+    assert twice.rows == once.rows

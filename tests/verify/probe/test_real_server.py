@@ -69,3 +69,9 @@ def test_a_prompt_past_the_context_is_a_failure_not_a_wrong_answer(cli, chat_mod
     outcome = cli("probe", chat_model, *SMALL, "--lengths", 2000)
     assert [(row["accuracy"], row["failed"]) for row in outcome.json["rows"]] == [(None, 2)] * 2
     assert outcome.json["screen"]["passed"] is False
+
+
+def test_a_multimodal_model_has_the_context_of_its_text(cli, chat_model, tiny_llava):
+    tiny_llava(97).save_pretrained(chat_model)
+    outcome = cli("probe", chat_model, *SMALL)
+    assert [(row["accuracy"], row["failed"]) for row in outcome.json["rows"]] == [(None, 2)] * 2
