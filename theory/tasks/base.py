@@ -88,6 +88,15 @@ class Batch(Result):
         endings = replace(whole, ids=whole.ids[:, extra:], paths=whole.paths - extra)
         return cls(whole.ids[:, :extra], endings)
 
+    @property
+    def answers(self) -> Ids:
+        """Those of `instances()`, without building them."""
+        rows, places = np.arange(len(self.endings)), self.endings.paths[:, -1]
+        answers: Ids = self.endings.ids[rows, places.clip(0)]
+        far, each = places < 0, len(self.endings) // len(self.prefixes)
+        answers[far] = self.prefixes[rows[far] // each, places[far]]
+        return answers
+
     def instances(self) -> Instances:
         return self.endings.behind(self.prefixes.repeat(len(self.endings) // len(self.prefixes), 0))
 

@@ -162,7 +162,7 @@ def cut_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
 
 
 def _right(model: TaskModel, logits: torch.Tensor, batch: Batch) -> Mask:
-    right = top_tokens(logits).flatten() == model.encode(batch.instances().answers)
+    right = top_tokens(logits).flatten() == model.encode(batch.answers)
     return right.view(len(batch.prefixes), -1).cpu().numpy()
 
 

@@ -46,7 +46,9 @@ def test_cached_results_are_those_of_plain_passes(tiny_gptj, scatter):
 @pytest.mark.parametrize("hops", [1, 4])
 def test_shared_prefixes_make_valid_instances(task, hops):
     for batch in task.batches([17, 40, 200], hops, 12, rng := np.random.default_rng(0)):
-        for instances in (batch.instances(), task.scattered(batch, rng).instances()):
+        for each in (batch, task.scattered(batch, rng)):
+            instances = each.instances()
+            assert np.array_equal(each.answers, instances.answers)
             for ids, answer in zip(instances.ids, instances.answers, strict=True):
                 task.check(ids)
                 assert task.solve(ids) == answer
