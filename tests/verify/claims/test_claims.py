@@ -73,6 +73,10 @@ def test_verdicts_and_witness_lengths(claims):
             assert claim.corrected.verdict == "proved", name
 
 
+def summaries(claim):
+    return " ".join(step.summary for step in claim.evidence)
+
+
 def test_the_numbers_of_the_witnesses(claims):
     assert claims["index-bound"].witness.numbers == pytest.approx(
         {"gap": 1 - math.cos(6.4), "bound": 2 * math.pi**2 / 54**2}
@@ -82,7 +86,7 @@ def test_the_numbers_of_the_witnesses(claims):
         {"gap": 1.99999635500, "bound": 0.289085170344}
     )
     assert claims["retrieval-bound-worst"].witness.numbers["gap"] == pytest.approx(0.290986610227)
-    assert "2 to 24, and holds for n = 25 to 145" in str(claims["retrieval-bound-worst"].evidence)
+    assert "2 to 24, and holds for n = 25 to 145" in summaries(claims["retrieval-bound-worst"])
     assert claims["retrieval-symbolic"].witness.numbers["change"] == pytest.approx(0.0027, rel=1e-4)
 
 
@@ -94,7 +98,7 @@ def test_the_softmax_finding_says_which_queries_it_covers(claims):
 
 
 def test_long_lengths_are_written_as_powers(claims):
-    assert "n = 17 to 10¹⁸" in str(claims["index-bound-worst"].evidence)
+    assert "n = 17 to 10¹⁸" in summaries(claims["index-bound-worst"])
     assert not [name for name, claim in claims.items() if str(10**18) in str(claim)]
 
 
