@@ -28,7 +28,7 @@ BASE = 10_000
 MAX_BUILT_LENGTH = 2**16
 MAX_BUILT_HOPS = 9
 """Answers double in each layer. The faintest must stay clear of the rounding of the rest."""
-MAX_PLANES = 16
+MAX_BUILT_PLANES = 16
 """They fill the 32 dimensions that the number task needs anyway."""
 PAPER_ROTARY_DIM = 128
 ONE_PLANE_POSITIONS = 2**14
@@ -106,7 +106,7 @@ def design_stack(task: Task, max_length: int) -> Design:
         return Design(task, max_length, max_length, rotary_dim=2, planes=())
     designs = (
         Design(task, max_length, max_length, 2 * planes, tuple(range(planes)))
-        for planes in range(2, MAX_PLANES + 1)
+        for planes in range(2, MAX_BUILT_PLANES + 1)
     )
     return max(designs, key=lambda design: design.gap - design.noise)
 

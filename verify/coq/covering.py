@@ -8,8 +8,8 @@ from typing import NamedTuple, get_args
 
 from ropeproof.theory import Ranges
 from ropeproof.theory.discrepancy import Reading
-from ropeproof.verify.coq.inequalities import Goal, Prover, Script, joined
 from ropeproof.verify.coq.limits import Gaps, Limit, Piece
+from ropeproof.verify.coq.tactics import Goal, Script, TacticFinder, joined
 from ropeproof.verify.coq.terms import ZERO, N, NotExportedError, Term
 
 MOST_WORK = 400
@@ -36,7 +36,7 @@ class Step(NamedTuple):
 @dataclass
 class Cover:
     gaps: Gaps
-    prover: Prover
+    finder: TacticFinder
     lengths: Ranges
     work: float = 0
 
@@ -92,47 +92,47 @@ class Cover:
         return NotExportedError(f"no proof of {condition.text} was found {where}; {cause}")
 
     def _prove(self, condition: Condition, piece: Piece) -> Step | None:
-        prover = self.prover.with_range(N.head, *piece)
+        finder = self.finder.with_range(N.head, *piece)
         for opening, goal in condition.ways:
             readings = [name for name in get_args(Reading) if name in goal.slack.names]
             if goal == Goal(ZERO, Term(readings[0] if readings else ""), True) and (
                 proof := self.gaps.positivity()
             ):
                 return Step([*opening, f"unfold {goal.greater}.", *proof], 1)
-            if step := self._without_gaps(goal, readings, piece, prover):
+            if step := self._without_gaps(goal, readings, piece, finder):
                 return Step(opening + step.script, step.work)
         return None
 
     def _without_gaps(
-        self, goal: Goal, readings: list[Reading], piece: Piece, prover: Prover
+        self, goal: Goal, readings: list[Reading], piece: Piece, finder: TacticFinder
     ) -> Step | None:
         """Each gap gives way to a limit and the room beyond it, or to a value between two."""
         if not readings:
-            script = prover.prove(goal)
+            script = finder.prove(goal)
             return Step(script, len(script) / 2) if script else None
         gap = Term(readings[0])
-        for limits, opening, value, wider in self._stand_ins(readings[0], piece, prover):
+        for limits, opening, value, wider in self._stand_ins(readings[0], piece, finder):
             if rest := self._without_gaps(goal.replaced({gap: value}), readings[1:], piece, wider):
                 terms = " ".join(limit.term.argument for limit in limits)
                 side = limits[0].side if len(limits) == 1 else "between"
-                proofs = (limit.proof(prover) for limit in limits)
+                proofs = (limit.proof(finder) for limit in limits)
                 if script := joined([f"gap_{side} {gap} {terms}."], *proofs, opening, rest.script):
                     return Step(script, rest.work + sum(limit.work for limit in limits) + 0.5)
         return None
 
     def _stand_ins(
-        self, reading: Reading, piece: Piece, prover: Prover
-    ) -> Iterator[tuple[tuple[Limit, ...], Script, Term, Prover]]:
+        self, reading: Reading, piece: Piece, finder: TacticFinder
+    ) -> Iterator[tuple[tuple[Limit, ...], Script, Term, TacticFinder]]:
         free, constant = Term(f"{reading}_room"), []
         opening = [f"intros {free} ?."]
         for limit in self.gaps.limits(reading, piece):
             if limit.side == "equal":
-                yield (limit,), [], limit.term, prover
+                yield (limit,), [], limit.term, finder
                 continue
             value = limit.term + free if limit.side == "above" else limit.term - free
-            yield (limit,), opening, value, prover.with_range(free.head, 0, None)
+            yield (limit,), opening, value, finder.with_range(free.head, 0, None)
             constant += [limit] * (not limit.term.names)
         for floor, ceiling in product(constant, repeat=2):
             if (floor.side, ceiling.side) == ("above", "below"):
-                ends = (prover.intervals.of(limit.term) for limit in (floor, ceiling))
-                yield (floor, ceiling), opening, free, prover.with_range(free.head, *ends)
+                ends = (finder.intervals.of(limit.term) for limit in (floor, ceiling))
+                yield (floor, ceiling), opening, free, finder.with_range(free.head, *ends)

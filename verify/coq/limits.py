@@ -10,7 +10,7 @@ import sympy
 from ropeproof.theory import Discrepancy, IndexDiscrepancy, RetrievalDiscrepancy
 from ropeproof.theory.discrepancy import Orbit, Reading, quadratic_form
 from ropeproof.theory.exact import neighbours, stand_in
-from ropeproof.verify.coq.inequalities import Goal, Prover, Script, joined
+from ropeproof.verify.coq.tactics import Goal, Script, TacticFinder, joined
 from ropeproof.verify.coq.terms import PI, ZERO, Intervals, N, Term, call, cos, number, term_of
 
 SPARE_BITS = 32
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 class Limit(NamedTuple):
     side: Side
     term: Term
-    proof: Callable[[Prover], Script | None]
+    proof: Callable[[TacticFinder], Script | None]
     work: float = 0
 
 
@@ -87,15 +87,15 @@ class Gaps(ABC):
         return self.intervals.nearest(term_of(gap) * scale)
 
 
-def given(*script: str) -> Callable[[Prover], Script]:
+def given(*script: str) -> Callable[[TacticFinder], Script]:
     return lambda _: [*script]
 
 
-def needing(tactic: str, *goals: Goal) -> Callable[[Prover], Script | None]:
-    return lambda prover: joined([tactic], *map(prover.prove, goals))
+def needing(tactic: str, *goals: Goal) -> Callable[[TacticFinder], Script | None]:
+    return lambda finder: joined([tactic], *map(finder.prove, goals))
 
 
-def whole(*values: int) -> str:
+def numerals(*values: int) -> str:
     return " ".join(number(value).argument for value in values)
 
 
@@ -115,9 +115,8 @@ class IndexGaps(Gaps):
         theta = self.head.parameters["theta"]
         if not (self.is_fixed and theta.is_Rational and theta):
             return None
-        return [
-            f"index_gap; apply (D_positive_rational {whole(theta.p, theta.q)}); [algebra | whole]."
-        ]
+        fraction = numerals(theta.p, theta.q)
+        return [f"index_gap; apply (D_positive_rational {fraction}); [algebra | whole]."]
 
     def limits(self, reading: Reading, piece: Piece) -> Iterator[Limit]:
         theta = self.values["theta"]
@@ -129,7 +128,9 @@ class IndexGaps(Gaps):
         spacings = [(0, 1)] if reading == "worst" else [(-self.head.integers, 1), (1, 2)]
         for more, parts in spacings:
             if piece.first + more >= 2 * parts:
-                tactic = f"(D_ceiling (n + {whole(more)}) {parts}); whole | right; now push_casts]."
+                tactic = (
+                    f"(D_ceiling (n + {numerals(more)}) {parts}); whole | right; now push_casts]."
+                )
                 proof = given(f"index_gap; eapply Rle_trans; [apply {tactic}")
                 yield Limit("below", 1 - cos(2 * PI * parts / (N + more)), proof)
         if self.is_fixed and not piece.last:
@@ -147,15 +148,15 @@ class IndexGaps(Gaps):
         far, turns = q + other, self.intervals.of(term_of(exact) / (2 * PI))
         p = self.intervals.floor(q * turns + 0.5)
 
-        def proof(prover: Prover) -> Script | None:
+        def proof(finder: TacticFinder) -> Script | None:
             for sign in (1, -1):
                 beside, left = divmod(sign + p * far, q)
                 one, two = q * theta - 2 * PI * p, 2 * PI * beside - far * theta
                 tactic = (
-                    f"index_gap; apply (D_floor {whole(sign, p, q, beside, far)}); [whole | ..]."
+                    f"index_gap; apply (D_floor {numerals(sign, p, q, beside, far)}); [whole | ..]."
                 )
                 sides = Goal(ZERO, sign * one), Goal(ZERO, sign * two)
-                if not left and (script := needing(tactic, *sides)(prover)):
+                if not left and (script := needing(tactic, *sides)(finder)):
                     return script
             return None
 
@@ -168,7 +169,7 @@ class IndexGaps(Gaps):
         if form and len(roots) == 1 and (root := roots.pop()).is_number:
             a, b, c = form
             spread = b * b - 4 * a * c
-            numbers = whole(a, b, c, spread, int(sympy.integer_nthroot(spread, 2)[0]))
+            numbers = numerals(a, b, c, spread, int(sympy.integer_nthroot(spread, 2)[0]))
             tactic = f"apply (D_floor_quadratic {numbers} n); [whole | whole | with_root {root}]."
             floor = 1 - cos(2 * PI / (N * call("sqrt", number(spread)) + a))
             yield Limit("above", floor, given(f"index_gap; {tactic}"))
@@ -200,7 +201,7 @@ class RetrievalGaps(Gaps):
 
     def _worst(self, piece: Piece, theta: Term, omega: Term) -> Iterator[Limit]:
         (e, _), (d, k) = self.head.closest_call(piece.first).keys
-        tactic = f"apply (worst_ceiling {whole(e, k, d)}); whole."
+        tactic = f"apply (worst_ceiling {numerals(e, k, d)}); whole."
         yield Limit("below", cos(e * theta) - cos(k * omega + d * theta), given(tactic))
         tactic = "apply retrieval_bound_for_worst_corrected; whole."
         yield Limit("below", 1 - cos(omega - (N - 1) * theta), given(tactic))
@@ -211,9 +212,8 @@ class RetrievalGaps(Gaps):
             scale, closest = self._scale, self.head.closest_call(piece.last)
             floor = self.units(closest.gap, scale) - ROUNDING * piece.last
             cuts = listed(sorted(key.distance for key in closest.keys))
-            hints = (
-                f"{whole(scale, self.turn(theta, scale))} {cuts}%Z {whole(piece.last - 1, floor)}"
-            )
+            turn = numerals(scale, self.turn(theta, scale))
+            hints = f"{turn} {cuts}%Z {numerals(piece.last - 1, floor)}"
             tactic = f"apply (worst_floor _ {hints}); [measure | whole | by_computing]."
             work = 5 * self.head.letters / WAVES_PER_STEP
             yield Limit("above", number(floor) / scale, given(tactic), work)
@@ -228,13 +228,13 @@ class RetrievalGaps(Gaps):
 
         d, i = second(piece.first)
         miss = d * theta - PI - i * omega
-        tactic = f"apply (best_ceiling {whole(d, i)}); [whole | show_omega]."
+        tactic = f"apply (best_ceiling {numerals(d, i)}); [whole | show_omega]."
         yield Limit("below", 1 + cos(miss), needing(tactic, Goal(call("Rabs", miss), omega / 2)))
         yield Limit("above", 1 + cos(omega / 2), given("apply best_floor_of_letters; whole."))
         if piece.last and self.is_fixed:
             scale, (d, i) = self._scale, second(piece.last)
             away = PI - letters * call("Rabs", d * theta - PI - i * omega)
             clear = max(self.turn(away, scale) - ROUNDING * piece.last, 0)
-            hints = whole(scale, self.turn(letters * theta, scale), piece.last - 1, clear)
+            hints = numerals(scale, self.turn(letters * theta, scale), piece.last - 1, clear)
             tactic = f"apply (best_floor _ {hints}); [measure | whole | by_computing]."
             yield Limit("above", 1 + cos((PI - 2 * PI * clear / scale) / letters), given(tactic))

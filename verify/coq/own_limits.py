@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import sympy
 
-from ropeproof.theory import OwnDiscrepancy, to_float
+from ropeproof.theory import OwnDiscrepancy, OwnHead, to_float
 from ropeproof.theory.discrepancy import Reading
 from ropeproof.theory.own import Query, coefficients_of
 from ropeproof.verify.coq.algebra import fraction_of
-from ropeproof.verify.coq.inequalities import Script
 from ropeproof.verify.coq.limits import (
     ROUNDING,
     SPARE_BITS,
@@ -24,8 +23,9 @@ from ropeproof.verify.coq.limits import (
     Side,
     given,
     listed,
-    whole,
+    numerals,
 )
+from ropeproof.verify.coq.tactics import Script
 from ropeproof.verify.coq.terms import ZERO, NotExportedError, Term, call, cos, number, term_of
 
 MOST_ROWS, MOST_TOKENS = 128, 16
@@ -53,13 +53,15 @@ def parameter(name: str) -> Term:
 class OwnGaps(Gaps):
     head: OwnDiscrepancy
 
+    @property
+    def written(self) -> OwnHead:
+        return self.head.head
+
     def gap(self, reading: Reading) -> str:
         return f"own_{reading} angles tokens n"
 
     @property
     def binders(self) -> list[tuple[str, str]]:
-        written = self.head.head
-
         def typed(vector: tuple[sympy.Expr, ...]) -> str:
             return listed([str(term_of(entry, parameter)) for entry in vector])
 
@@ -69,35 +71,34 @@ class OwnGaps(Gaps):
             return "NoQuery" if wants is None else f"(Offset {wants})"
 
         tokens = ";\n".join(
-            f"    Token {typed(query)} {typed(key)} {target(dict(written.wants).get(token))}"
+            f"    Token {typed(query)} {typed(key)} {target(dict(self.written.wants).get(token))}"
             for token, (query, key) in enumerate(
-                zip(written.typed.queries, written.typed.keys, strict=True)
+                zip(self.written.typed.queries, self.written.typed.keys, strict=True)
             )
         )
         return [
-            (f"let angles : list R := {typed(written.typed.angles)} in", "angles"),
+            (f"let angles : list R := {typed(self.written.typed.angles)} in", "angles"),
             (f"let tokens := [\n{tokens}] in", "tokens"),
         ]
 
     @property
     def entries(self) -> list[Term]:
-        return [term_of(entry, parameter) for entry in dict.fromkeys(self.head.head.typed.entries)]
+        return [term_of(entry, parameter) for entry in dict.fromkeys(self.written.typed.entries)]
 
     def preamble(self, script: Script) -> Script:
         if not any("Described" in step for step in script):
             return []
-        rows = (listed([f"Wave {whole(*wave)}" for wave in row]) for row in self._waves)
+        rows = (listed([f"Wave {numerals(*wave)}" for wave in row]) for row in self._waves)
         theta, table = [*self._angles, ZERO][0], ";\n    ".join(rows)
-        hints = (
-            f"{theta.argument} {whole(self._scale, self.turn(theta, self._scale))} [\n    {table}]"
-        )
+        turn = numerals(self._scale, self.turn(theta, self._scale))
+        hints = f"{theta.argument} {turn} [\n    {table}]"
         return [
             f"assert (Described : described angles tokens {hints}).",
             "describe_waves angles tokens.",
         ]
 
     def limits(self, reading: Reading, piece: Piece) -> Iterator[Limit]:
-        if len(self.head.head.typed.keys[0]) > MOST_ROWS:
+        if len(self.written.typed.keys[0]) > MOST_ROWS:
             raise NotExportedError(f"the head has over {MOST_ROWS} rows")
         if reading == "worst":
             yield self._worst_ceiling(piece.first)
@@ -109,7 +110,7 @@ class OwnGaps(Gaps):
             yield self._worst_floor(piece)
         elif piece.last:
             yield self._best_ceiling(piece.first, piece.last)
-            if len(self.head.head.distinct_keys) == 1 or piece.last <= MOST_SPELLED:
+            if len(self.written.distinct_keys) == 1 or piece.last <= MOST_SPELLED:
                 yield self._best_floor(piece.first, piece.last)
             else:
                 self.obstacle = f"with differing keys, a floor on best goes to n = {MOST_SPELLED}"
@@ -117,12 +118,12 @@ class OwnGaps(Gaps):
     @cached_property
     def _lacks(self) -> str | None:
         """Why its logits cannot be given to the kernel as waves."""
-        if len(self._angles) > 1 or len(self.head.head.vocabulary) > MOST_TOKENS:
+        if len(self._angles) > 1 or len(self.written.vocabulary) > MOST_TOKENS:
             return f"the head has several planes, or over {MOST_TOKENS} tokens"
         if not self.is_fixed:
             return "θ has a range"
         try:
-            for entry in self._vector(tuple(self.head.head.entries)):
+            for entry in self._vector(tuple(self.written.entries)):
                 self.intervals.of(entry)
         except ValueError:
             return "an entry has min, max, floor, ceil or tan"
@@ -132,7 +133,7 @@ class OwnGaps(Gaps):
         closest = self.head.closest_call(n)
         query, (wanted, rival) = closest.query.token, closest.keys
         e, d = wanted.distance, rival.distance
-        hints = f"{query} {wanted.key} {rival.key} {whole(e, d, n)}"
+        hints = f"{query} {wanted.key} {rival.key} {numerals(e, d, n)}"
         tactic = f"own_ceiling (own_worst_ceiling angles tokens {hints})."
         gap = self._logit(query, wanted.key, e) - self._logit(query, rival.key, d)
         return Limit("below", gap, given(tactic))
@@ -153,13 +154,13 @@ class OwnGaps(Gaps):
             else self._floor_at_any_distance()
         )
         floor -= self._rounding(last or 1 + max(map(max, cuts)))
-        hints = f"{listed([*map(listed, cuts)])}%Z {_until(last)} {whole(floor)}"
+        hints = f"{listed([*map(listed, cuts)])}%Z {_until(last)} {numerals(floor)}"
         return self._computed("above", "own_worst_floor", floor, f"{hints} {self._an_input(first)}")
 
     def _floor_at_any_distance(self) -> int:
         """Each wave is taken to reach its peak and its trough, unless its distance is known."""
         floors = []
-        for query in self.head.head.queries:
+        for query in self.written.queries:
             row, offset = self._waves[query.token], query.offset
 
             def at(key: int, d: int, token: int = query.token) -> int:
@@ -185,7 +186,7 @@ class OwnGaps(Gaps):
             "({}, {})".format(*(loose.crowded_places(query, first) if query else (0, 1)))
             for query in self._queries
         ]
-        hints = f"{listed(places)}%Z {_until(last)} {whole(ceiling)} {self._an_input(first)}"
+        hints = f"{listed(places)}%Z {_until(last)} {numerals(ceiling)} {self._an_input(first)}"
         return self._computed("below", "own_best_ceiling", ceiling, hints)
 
     def _best_floor(self, first: int, last: int) -> Limit:
@@ -193,9 +194,9 @@ class OwnGaps(Gaps):
         floor = self.units(widest.gap.exact, self._scale) - self._rounding(last)
         tokens, filler = (
             self.head.with_lowest_keys(widest, last).tokens,
-            self.head.head.distinct_keys[0],
+            self.written.distinct_keys[0],
         )
-        wants = dict(self.head.head.wants)[widest.query.token]
+        wants = dict(self.written.wants)[widest.query.token]
         places = sorted(d for d in {*tokens, 1, widest.query.offset or 0} if d < first)
 
         def is_wanted(d: int) -> bool:
@@ -203,7 +204,7 @@ class OwnGaps(Gaps):
 
         e, d = (next((d for d in places if is_wanted(d) == kind), 0) for kind in (True, False))
         top = widest.keys[0].distance
-        hints = f"{_runs(tokens, filler, top)} {top} {_until(last)} {whole(floor, e, d, first)}"
+        hints = f"{_runs(tokens, filler, top)} {top} {_until(last)} {numerals(floor, e, d, first)}"
         return self._computed("above", "own_best_floor", floor, hints)
 
     def _computed(self, side: Side, lemma: str, units: int, hints: str) -> Limit:
@@ -216,7 +217,7 @@ class OwnGaps(Gaps):
         closest = self.head.closest_call(n)
         wanted, rival = closest.keys
         runs = f"(call {closest.query.token} {wanted.key} {rival.key} {wanted.distance})"
-        return f"{runs} {rival.key} {whole(wanted.distance, rival.distance, n)}"
+        return f"{runs} {rival.key} {numerals(wanted.distance, rival.distance, n)}"
 
     def _rounding(self, n: int) -> int:
         is_exact = not any(wave.slop for row in self._waves for wave in row)
@@ -227,36 +228,34 @@ class OwnGaps(Gaps):
     @cached_property
     def _queries(self) -> list[Query | None]:
         """For each token."""
-        written = self.head.head
         alone = {
-            token: replace(written, wants=((token, wants),)).queries[0]
-            for token, wants in written.wants
+            token: replace(self.written, wants=((token, wants),)).queries[0]
+            for token, wants in self.written.wants
         }
-        return [alone.get(token) for token in range(len(written.vocabulary))]
+        return [alone.get(token) for token in range(len(self.written.vocabulary))]
 
     @cached_property
     def _unconstrained(self) -> OwnDiscrepancy:
-        written = self.head.head
-        wants = tuple((token, to if isinstance(to, int) else 0) for token, to in written.wants)
-        return OwnDiscrepancy.of(replace(written, wants=wants), dict(self.head.values))
+        wants = tuple((token, to if isinstance(to, int) else 0) for token, to in self.written.wants)
+        return OwnDiscrepancy.of(replace(self.written, wants=wants), dict(self.head.values))
 
     def _vector(self, entries: tuple[sympy.Expr, ...]) -> Vector:
         return [term_of(entry, self.values.__getitem__) for entry in entries]
 
     @cached_property
     def _angles(self) -> Vector:
-        return self._vector(self.head.head.typed.angles)
+        return self._vector(self.written.typed.angles)
 
     def _coefficients(self, query: int, key: int) -> tuple[Term, list[tuple[Term, ...]]]:
         """c, and each plane's a and b, in c + Σ a·cos dθ + b·sin dθ."""
-        typed = self.head.head.typed
+        typed = self.written.typed
         return coefficients_of(
             len(self._angles), self._vector(typed.queries[query]), self._vector(typed.keys[key])
         )
 
     def _logit(self, query: int, key: int, d: int) -> Term:
         """Term for term as `rotated_product` in Bounds.v unfolds."""
-        typed = self.head.head.typed
+        typed = self.written.typed
         q, k = self._vector(typed.queries[query]), self._vector(typed.keys[key])
         terms = []
         for p, angle in enumerate(self._angles):
@@ -275,7 +274,7 @@ class OwnGaps(Gaps):
 
     @cached_property
     def _scale(self) -> int:
-        tokens = range(len(self.head.head.vocabulary))
+        tokens = range(len(self.written.vocabulary))
         constants = [self._exact_constant(*pair) for pair in product(tokens, repeat=2)]
         size = max(math.frexp(to_float(self.head.planes.scale))[1], 0)
         exact = math.lcm(*(x.q for x in constants if x is not None)) if None not in constants else 1
@@ -283,7 +282,7 @@ class OwnGaps(Gaps):
 
     @cached_property
     def _waves(self) -> list[list[Wave]]:
-        tokens = range(len(self.head.head.vocabulary))
+        tokens = range(len(self.written.vocabulary))
         return [[self._wave(query, key) for key in tokens] for query in tokens]
 
     def _wave(self, query: int, key: int) -> Wave:

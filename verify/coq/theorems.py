@@ -19,9 +19,9 @@ from ropeproof.theory import (
 from ropeproof.theory.discrepancy import Cell, Reading, names_for
 from ropeproof.theory.exact import parse_inequality
 from ropeproof.verify.coq.covering import TAILS, Condition
-from ropeproof.verify.coq.inequalities import Goal, Prover, Script
 from ropeproof.verify.coq.limits import Gaps, IndexGaps, RetrievalGaps
 from ropeproof.verify.coq.own_limits import OwnGaps, parameter
+from ropeproof.verify.coq.tactics import Goal, Script, TacticFinder
 from ropeproof.verify.coq.terms import PI, ZERO, Intervals, Term, cos, term_of
 
 LEAST_BITS = 128
@@ -66,10 +66,10 @@ class Theorem:
 
     @property
     def kernel_bits(self) -> int:
-        return self.prover.intervals.bits + KERNEL_BITS
+        return self.finder.intervals.bits + KERNEL_BITS
 
     @cached_property
-    def prover(self) -> Prover:
+    def finder(self) -> TacticFinder:
         """A gap may be as small as 1/n² or θ², and dθ loses as many bits as it has."""
         longest = self.lengths.last
         if self.lengths.endless:
@@ -77,11 +77,11 @@ class Theorem:
         sizes = (*self.head.planes.angles, self.head.planes.scale)
         extreme = max(abs(math.frexp(to_float(size))[1]) for size in sizes)
         intervals = Intervals(LEAST_BITS + 2 * (longest.bit_length() + extreme))
-        prover, ends = Prover(intervals, {}), self.cell or ()
+        finder, ends = TacticFinder(intervals, {}), self.cell or ()
         return (
-            prover.with_range("theta", *(intervals.of(term_of(x)) for x in ends))
+            finder.with_range("theta", *(intervals.of(term_of(x)) for x in ends))
             if ends
-            else prover
+            else finder
         )
 
     @cached_property
@@ -89,7 +89,7 @@ class Theorem:
         values = {"theta": Term("theta")} if self.cell else {}
         for name, term in self._written.items():
             values[name] = term.replaced({Term(known): x for known, x in values.items()})
-        return GAPS[type(self.head)](self.head, self.prover.intervals, values)
+        return GAPS[type(self.head)](self.head, self.finder.intervals, values)
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -127,7 +127,7 @@ class Theorem:
         goals = [goal for _, goal in condition.ways]
         if goals[0].slack.names:
             return goals[0].greater not in _COUNTS
-        return not any(map(self.prover.prove, goals))
+        return not any(map(self.finder.prove, goals))
 
     def _name(self, name: str) -> Term:
         return parameter(name) if isinstance(self.head, OwnDiscrepancy) else Term(name)

@@ -45,11 +45,11 @@ def joined(*scripts: Script | None) -> Script | None:
 
 
 @dataclass(frozen=True)
-class Prover:
+class TacticFinder:
     intervals: Intervals
     box: Box
 
-    def with_range(self, name: str, low: object, high: object) -> "Prover":
+    def with_range(self, name: str, low: object, high: object) -> "TacticFinder":
         return replace(self, box={**self.box, name: self.intervals.between(low, high)})
 
     def prove(self, goal: Goal) -> Script | None:
@@ -153,13 +153,13 @@ class Prover:
         return self._after(f"change {part.argument} with {floor.argument}.", goal, part, floor)
 
 
-_UNFOLDINGS: dict[str, Callable[[Prover, Goal, Term], Script | None]] = {
-    "Rmin": Prover._extreme,
-    "Rmax": Prover._extreme,
-    "Rabs": Prover._absolute,
-    "floor": Prover._floor,
-    "ceil": Prover._ceil,
-    "tan": Prover._tan,
+_UNFOLDINGS: dict[str, Callable[[TacticFinder, Goal, Term], Script | None]] = {
+    "Rmin": TacticFinder._extreme,
+    "Rmax": TacticFinder._extreme,
+    "Rabs": TacticFinder._absolute,
+    "floor": TacticFinder._floor,
+    "ceil": TacticFinder._ceil,
+    "tan": TacticFinder._tan,
 }
 
 
