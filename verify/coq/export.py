@@ -49,7 +49,7 @@ def _proof(subject: Subject, result: BoundResult) -> str:
         head = head.at_angle(middle(cell)) if cell else head
         lengths = parse_endless(str(result.settled))
     theorem = Theorem(head, result.claim, lengths, cell, is_refutation=bool(witness))
-    cover, (bound, *domain) = Cover(theorem.gaps, theorem.prover, lengths), theorem.conditions
+    cover, (bound, *domain) = Cover(theorem.gaps, theorem.finder, lengths), theorem.conditions
     script = [step for each in domain for step in ("split.", *cover.script(each))]
     script += cover.script(bound)
     steps = [*theorem.opening, *theorem.gaps.preamble(script), *script]
