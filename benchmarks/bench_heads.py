@@ -13,7 +13,7 @@ from transformers.masking_utils import eager_mask
 
 from benchmarks.harness import Case
 from ropeproof.verify.heads import survey
-from ropeproof.verify.heads.inputs import TOKENS_PER_BATCH
+from ropeproof.verify.heads.inputs import TOKENS_PER_READ
 from ropeproof.verify.heads.scores import TAU
 from ropeproof.verify.models import load_model, load_task_model
 
@@ -39,7 +39,7 @@ def surveying(load):
 def forward_pass(load):
     """Logits at the last position alone, without a cache, in the batches that a survey uses."""
     model, ids = load()
-    batches = ids.split(max(1, TOKENS_PER_BATCH // ids.shape[1]))
+    batches = ids.split(max(1, TOKENS_PER_READ // ids.shape[1]))
     return torch.no_grad()(lambda: [model(b, logits_to_keep=1, use_cache=False) for b in batches])
 
 

@@ -54,6 +54,11 @@ def test_links_resolve(page):
     assert [link for link in links(page) if not leads_somewhere(*link)] == []
 
 
+def test_the_readmes_head_is_the_manuals():
+    head, page = (ROOT / "docs/manual" / name for name in ("previous.json", "head.md"))
+    assert f"```json\n{head.read_text('utf-8')}```" in page.read_text("utf-8")
+
+
 def test_every_page_that_the_source_cites_exists():
     cited = {
         citation

@@ -44,7 +44,7 @@ def show(study: TaskStudy | InputStudy) -> None:
     if study.gaps:
         _gaps(study.gaps)
     elif study.matched:
-        say("For the matched heads' gaps against length, try --lengths 17..128.")
+        say("For the matched heads' gaps against length, add --lengths.")
 
 
 def show_gap(gap: MatchedGap) -> None:
@@ -106,7 +106,7 @@ def _scores(study: Study) -> None:
     rows = []
     for p in study.profiles:
         scores = *_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)
-        rows.append([named([(p.layer, p.head)]), *scores, p.plane, *_fixed(p.mean_plane, digits=1)])
+        rows.append([named([p.address]), *scores, p.plane, *_fixed(p.mean_plane, digits=1)])
     columns = ["head", "positional", "symbolic", "kind", "sink", "entropy", "plane", "mean plane"]
     print_table(columns, rows)
     say()

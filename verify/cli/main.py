@@ -142,6 +142,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{' '.join(error.format_message().split())}\nSee --help.", BAD_INPUT)
     except RunError as error:
         return _fail(str(error), FAILED)
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported here
+            raise
+        return _fail("The device is out of memory. Try shorter inputs, or --device cpu.", FAILED)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         return _fail(f"{cause}\nCheck the disk's free space, and your permissions.", FAILED)

@@ -13,10 +13,10 @@ from ropeproof.theory import Result
 from ropeproof.verify.confidence import exceeds
 from ropeproof.verify.context.attention import View
 from ropeproof.verify.context.long_model import LongModel
-from ropeproof.verify.context.needles import FAR, Ending, HeadIndex
+from ropeproof.verify.context.needles import FAR, Ending
 from ropeproof.verify.context.trials import SHORT, NeedleTest, Results, far_endings
 from ropeproof.verify.lengths import first_fall
-from ropeproof.verify.matching import DUPLICATE_TOKEN, INDUCTION
+from ropeproof.verify.matching import DUPLICATE_TOKEN, INDUCTION, Address
 from ropeproof.verify.models import Turning
 
 BEFORE_THE_ANSWER = {INDUCTION.name: 0, DUPLICATE_TOKEN.name: 1}
@@ -65,7 +65,7 @@ class CopyingHead(Result):
     rows: tuple[HeadPoint, ...] = ()
 
     @property
-    def index(self) -> HeadIndex:
+    def index(self) -> Address:
         return self.layer, self.head
 
 
@@ -89,7 +89,7 @@ class Ranking:
 
     accuracy: float
     named: tuple[CopyingHead, ...]
-    others: tuple[HeadIndex, ...]
+    others: tuple[Address, ...]
 
     def shields(self, ending: Ending, rng: np.random.Generator) -> list[Ending]:
         """The ending with the named heads shielded; with all; and with each control."""
@@ -120,7 +120,7 @@ def rank_heads(model: LongModel, test: NeedleTest) -> Ranking:
             leads[key] = leads[key] + _leads(view, ending, back)
 
     (results,) = test.run(model, far_endings([SHORT]), SHORT, watch=watch)
-    found: dict[HeadIndex, CopyingHead] = {}
+    found: dict[Address, CopyingHead] = {}
     for (layer, pattern), shares in attention.items():
         for head, share in enumerate(shares.tolist()):
             if (layer, head) not in found or share > found[layer, head].attention:
@@ -141,7 +141,7 @@ class HeadWatch:
 
     def __init__(self, heads: Collection[CopyingHead]) -> None:
         self.heads = heads
-        self.seen: dict[HeadIndex, dict[int, list[list[float]]]] = {
+        self.seen: dict[Address, dict[int, list[list[float]]]] = {
             head.index: defaultdict(list) for head in heads
         }
 

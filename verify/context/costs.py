@@ -38,6 +38,7 @@ def check_memory(model: PreTrainedModel, lengths: Sequence[int]) -> None:
 
 def _free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
+        torch.cuda.empty_cache()
         return torch.cuda.mem_get_info(device)[0]
     return int(psutil.virtual_memory().available)
 

@@ -58,7 +58,7 @@ def filler_for(
         if not is_text:
             ids += (token for item in as_inputs(passages) for token in item.ids)
             continue
-        tokenizer = own_tokenizer(config) if tokenizer is None else tokenizer
+        tokenizer = own_tokenizer(config, tokenizer)
         joined = "".join(f"{passage}\n" for passage in passages)[:MAX_CHARACTERS]
         if not ids and (opening := joined.split(maxsplit=1)):
             whole, bare = (spell(opening[0][:100], tokenizer) for spell in (encode, encode_bare))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ropeproof.theory import Ids
 from ropeproof.verify.context.filler import Filler
+from ropeproof.verify.matching import Address
 
 NEEDLES, NEEDLE, CUE = 8, 6, 2
 """Eight far needles of six tokens. The first two tokens of each are its cue, and are not scored."""
@@ -23,8 +24,6 @@ SITE_RATIO = math.sqrt(2)
 needles near every depth at every length."""
 PROSE = 48
 
-HeadIndex = tuple[int, int]
-
 
 @dataclass(frozen=True, eq=False)
 class Ending:
@@ -36,7 +35,7 @@ class Ending:
     """The indices of the tokens whose successor the model must predict."""
     sources: Ids
     """Where each such successor stands in the text."""
-    shielded: frozenset[HeadIndex] = frozenset()
+    shielded: frozenset[Address] = frozenset()
     """Heads that are not shown the far filler."""
 
     @property

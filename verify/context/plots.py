@@ -14,7 +14,8 @@ from ropeproof.verify.lengths import Point, length_axis
 from ropeproof.verify.plotting import GREY, PALETTE, axes, literal, panels
 
 LONGEST_LABEL = 40
-MOST_HEADS = len(PALETTE)
+MARKERS = "os^"
+"""One for each round of the palette."""
 
 
 @checked
@@ -75,9 +76,10 @@ def plot_depths(curve: ContextCurve, ax: Axes | None = None) -> Axes:
 @checked
 def plot_copying_heads(curve: ContextCurve, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
-    for head in curve.heads[:MOST_HEADS]:
+    for number, head in enumerate(curve.heads):
         lengths, gaps = [row.n for row in head.rows], [row.gap for row in head.rows]
-        ax.plot(lengths, gaps, "o-", markersize=3, label=f"{head.layer}.{head.head} {head.pattern}")
+        style, name = f"{MARKERS[number // len(PALETTE)]}-", f"{head.layer}.{head.head}"
+        ax.plot(lengths, gaps, style, markersize=3, label=f"{name} {head.pattern}")
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
     title = f"The copying heads ({literal(curve.rope)}{'' if curve.rows else ', forecast'})"
     _finish(ax, title, "Gap: right logit less best rival's")

@@ -84,6 +84,8 @@ def configured(config: PreTrainedConfig, setting: Setting) -> PreTrainedConfig:
         own |= {key: _merged(own[key] or {}, by_type[key], trained, name) for key in by_type}
     else:
         own = _merged(own, changes, trained, name)
+    if config.model_type == "phi3" and own.get("rope_type") == "yarn":  # read as LongRoPE
+        raise InputError(f"{name} does not suit a phi3 model, which takes base= or LongRoPE.")
     changed.get_text_config().rope_parameters = own
     try:  # as a saved configuration would be checked
         return type(config).from_dict(changed.to_dict())

@@ -5,7 +5,7 @@ from ropeproof.verify.heads.export import Exported, export_head, task_target
 from ropeproof.verify.heads.input_files import read_inputs, read_passages
 from ropeproof.verify.heads.inputs import (
     MAX_INPUT_LENGTH,
-    TOKENS_PER_BATCH,
+    TOKENS_PER_READ,
     Input,
     Inputs,
     Tokenizer,
@@ -45,7 +45,7 @@ from ropeproof.verify.models import rope_of_config
 __all__ = [
     "GAMMA",
     "MAX_INPUT_LENGTH",
-    "TOKENS_PER_BATCH",
+    "TOKENS_PER_READ",
     "Exported",
     "HeadProfile",
     "HeadReader",

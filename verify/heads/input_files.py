@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ropeproof.theory import InputError, InputWarning, ResultList
+from ropeproof.verify.heads.chats import chat_turn, encode_chat
 from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, is_plain_text, records
 from ropeproof.verify.heads.inputs import (
     Input,
     Tokenizer,
-    chat_turn,
     check_fits,
     encode,
-    encode_chat,
     limits,
     own_tokenizer,
     without_padding,
@@ -52,7 +51,7 @@ def read_inputs(
     """
     text = _read(path := expanded(path))
     config = load_config(model)
-    loaded = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
+    loaded = cache(lambda: own_tokenizer(config, tokenizer))
     inputs = _each(path, text, column, partial(_input, loaded, limits(config)), progress)
     tokens = sum(len(item.ids) for item in inputs)
     progress(

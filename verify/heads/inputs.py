@@ -17,11 +17,11 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.constructions import Array
-from ropeproof.theory import Ids, InputError, Result, ResultList, first_line
+from ropeproof.theory import Ids, InputError, Result, ResultList
 from ropeproof.verify.models import load_tokenizer, table_length
 
 MAX_INPUT_LENGTH = 32_768
-TOKENS_PER_BATCH = 2048
+TOKENS_PER_READ = 2048
 TRIAL_LENGTH = 16
 SKIPPED_SHARE = 0.01
 COMMON_TOKENS = 4096
@@ -61,7 +61,7 @@ def as_inputs(
     inputs: Inputs, config: PreTrainedConfig | None = None, tokenizer: Tokenizer | None = None
 ) -> ResultList[Input]:
     """Text goes through `tokenizer`, or else that of the model whose `config` is given."""
-    loaded = cache(lambda: own_tokenizer(config) if tokenizer is None else tokenizer)
+    loaded = cache(lambda: own_tokenizer(config, tokenizer))
 
     def read(item: Any) -> list[Input]:
         if isinstance(item, Mapping):
@@ -134,7 +134,7 @@ def batches(inputs: Iterable[Input]) -> Iterator[list[Input]]:
     for item in inputs:
         by_length[len(item.ids)].append(item)
     for length, group in sorted(by_length.items(), reverse=True):
-        size = max(1, TOKENS_PER_BATCH // length)
+        size = max(1, TOKENS_PER_READ // length)
         yield from (group[start : start + size] for start in range(0, len(group), size))
 
 
@@ -191,8 +191,10 @@ def checked_ids(ids: Array, config: PreTrainedConfig) -> Tensor:
     return batch
 
 
-def own_tokenizer(config: PreTrainedConfig) -> Tokenizer:
-    """The tokenizer that stands where the model was loaded from."""
+def own_tokenizer(config: PreTrainedConfig, given: Tokenizer | None = None) -> Tokenizer:
+    """The given tokenizer, or else the one that stands where the model was loaded from."""
+    if given is not None:
+        return given
     source = config.name_or_path
     if not source or (Path(source).is_dir() and not any(Path(source).glob("tokenizer*"))):
         raise InputError("The model has no tokenizer for text. Give input_ids, or a tokenizer.")
@@ -218,49 +220,16 @@ def encode_bare(text: str, tokenizer: Tokenizer) -> list[int]:
     return list(_tokenised(text, tokenizer, add_special_tokens=False)["input_ids"])
 
 
-def encode_chat(messages: Any, tokenizer: Tokenizer, tools: Any = None) -> list[int]:
-    """The ids that the chat template gives, up to the next reply unless they end on one."""
-    if not (isinstance(messages, list) and messages):
-        raise InputError("The messages must be a list of one or more.")
-    turns = [*map(chat_turn, messages)]
-    if not tokenizer.chat_template:
-        raise InputError("The model has no chat template for messages. Give text instead.")
-    try:
-        text = tokenizer.apply_chat_template(
-            turns, tools, tokenize=False, add_generation_prompt=turns[-1]["role"] != "assistant"
-        )
-    except Exception as error:  # a template may raise anything
-        raise InputError(
-            f"The chat template refuses these messages: {first_line(error)}"
-        ) from error
-    return encode_bare(text, tokenizer)
-
-
 def token_names(
     ids: Sequence[int], config: PreTrainedConfig, tokenizer: Tokenizer | None = None
 ) -> list[str]:
     """The text of each token, or its id if it is no whole text or there is no tokenizer."""
     try:
-        tokenizer = own_tokenizer(config) if tokenizer is None else tokenizer
+        tokenizer = own_tokenizer(config, tokenizer)
     except InputError:
         return [str(token) for token in ids]
     names = (str(tokenizer.decode([token])) for token in ids)
     return [str(i) if "\ufffd" in name else name for i, name in zip(ids, names, strict=True)]
-
-
-def chat_turn(message: Any) -> dict[str, Any]:
-    """Content in parts is joined, since many templates would print the list itself."""
-    if not (isinstance(message, dict) and isinstance(message.get("role"), str)):
-        raise InputError('Write each message as {"role": "user", "content": "…"}.')
-    content = message.get("content")
-    texts: list[Any] = [content]
-    if isinstance(content, list):
-        texts = [part.get("text") if isinstance(part, dict) else part for part in content]
-    elif content is None and "tool_calls" in message:
-        texts = []
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError("A message's content must be text. Images and sound are not read.")
-    return message | {"role": message["role"].strip().lower(), "content": "".join(texts)}
 
 
 def _tokenised(text: str, tokenizer: Tokenizer, **options: bool) -> Any:

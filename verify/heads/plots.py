@@ -103,7 +103,7 @@ def plot_map(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes:
             lead[p.head, p.layer] = p.positional - p.symbolic
     image = ax.imshow(lead, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
     for kind, (_, marker) in KIND_STYLES.items():
-        cells = [(p.layer, p.head) for p in profiles if p.kind == kind]
+        cells = [p.address for p in profiles if p.kind == kind]
         if cells and kind != "mixed":
             x, y = np.transpose(cells)
             outlined = {"facecolors": "white", "edgecolors": plotting.BLACK}

@@ -50,6 +50,10 @@ class HeadProfile(Result):
     unrotated_use: float
     """The share of the dimensions that RoPE leaves alone."""
 
+    @property
+    def address(self) -> tuple[int, int]:
+        return self.layer, self.head
+
     def is_pure(self, gamma: float = GAMMA) -> bool:
         """Whether one score is at least 1 − γ and the other at most γ (section 3.2)."""
         low, high = sorted((self.positional, self.symbolic))

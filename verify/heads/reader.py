@@ -176,7 +176,7 @@ def intervene(
         raise InputError("Only a loaded model can be run while it is edited. Use load_model.")
     reader = HeadReader.of(model)
     for layer, head in edits:
-        check_head(layer, head, reader.layout(layer).head_count)
+        reader.check_head(layer, head)
     layers = {layout.module: layout.index for layout in reader.layouts}
 
     def handle(call: Call, attend: Attend) -> Tensor:
@@ -203,7 +203,7 @@ def _broadcast(weights: Array, shape: tuple[int, ...], like: Tensor) -> Tensor:
         ) from error
 
 
-def inner_model(model: Any) -> PreTrainedModel:
+def _inner_model(model: Any) -> PreTrainedModel:
     """`model`, or the one Hugging Face model that it wraps."""
     if not isinstance(model, nn.Module):
         raise InputError(
@@ -222,7 +222,7 @@ def inner_model(model: Any) -> PreTrainedModel:
 def unwrapped(model: Any) -> PreTrainedModel:
     """The inner model, once it is seen to compute the same alone as it does in its wrapper."""
     model = model.model if isinstance(model, TaskModel | HeadReader) else model
-    inner = inner_model(model)
+    inner = _inner_model(model)
     if inner is model:
         return inner
     name, ids = type(model).__name__, trial_ids(inner)

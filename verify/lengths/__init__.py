@@ -14,7 +14,7 @@ from ropeproof.verify.lengths.curve import (
 from ropeproof.verify.lengths.forecasts import HORIZON, Exposure, Forecast, forecast
 from ropeproof.verify.lengths.plots import length_axis, plot_curve, plot_forecast, plot_lengths
 from ropeproof.verify.lengths.prefixes import check_length
-from ropeproof.verify.lengths.study import LengthStudy, study_lengths
+from ropeproof.verify.lengths.study import LengthStudy, study_lengths, usual_longest
 
 __all__ = [
     "HORIZON",
@@ -37,4 +37,5 @@ __all__ = [
     "plot_forecast",
     "plot_lengths",
     "study_lengths",
+    "usual_longest",
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ropeproof.theory import (
+    BaseTask,
     InputError,
     Lengths,
     Placement,
@@ -68,8 +69,7 @@ def study_lengths(
     """By default up to 3,000 tokens, or 512 if the task's instances share no prefixes."""
     model = TaskModel.of(model, task)
     shortest = model.task.length
-    longest = USUAL_LONGEST if model.task.shares_prefixes else USUAL_LONGEST_WHOLE
-    chosen = listed_lengths(lengths) or listed_lengths(f"{shortest}..{max(longest, 2 * shortest)}")
+    chosen = listed_lengths(lengths) or listed_lengths(f"{shortest}..{usual_longest(model.task)}")
     check_curve(model, chosen, samples, prefixes, answer)
 
     def report_round(done: int, rounds: int) -> None:
@@ -87,6 +87,10 @@ def study_lengths(
     if not forecast_only:
         curve = accuracy_curve(model, chosen, samples, seed, prefixes, report_round, answer)
     return LengthStudy(shortest, chosen, curve, foreseen, reason)
+
+
+def usual_longest(task: BaseTask) -> int:
+    return max(USUAL_LONGEST if task.shares_prefixes else USUAL_LONGEST_WHOLE, 2 * task.length)
 
 
 def _measured(curve: Curve) -> str:

@@ -2,8 +2,12 @@
 
 from ropeproof.verify.matching.ablation import Ablated, Ablation, Prediction, ablate
 from ropeproof.verify.matching.attention import Attention, input_attention
-from ropeproof.verify.matching.checkpoints import MatchedGap, checkpoint_gap, study_checkpoint
-from ropeproof.verify.matching.closeups import Closeup, closeups, compare_head, notable
+from ropeproof.verify.matching.checkpoints import (
+    MatchedGap,
+    checkpoint_gap,
+    study_checkpoint,
+    task_if_recorded,
+)
 from ropeproof.verify.matching.comparison import Comparison, Geometry, LogitTable, Values
 from ropeproof.verify.matching.findings import (
     attends_to,
@@ -24,6 +28,7 @@ from ropeproof.verify.matching.matches import (
     match_head,
     match_task,
 )
+from ropeproof.verify.matching.notable_heads import Closeup, closeups, compare_head, notable
 from ropeproof.verify.matching.plots import (
     plot_attention,
     plot_detail,
@@ -31,7 +36,14 @@ from ropeproof.verify.matching.plots import (
     plot_one_attention,
     plot_study,
 )
-from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy, study_inputs, study_task
+from ropeproof.verify.matching.studies import (
+    InputStudy,
+    Study,
+    TaskStudy,
+    study_inputs,
+    study_task,
+    with_ablation,
+)
 from ropeproof.verify.matching.swaps import NO_SWAP, Swap
 from ropeproof.verify.matching.token_patterns import DUPLICATE_TOKEN, INDUCTION, default_probes
 
@@ -89,4 +101,6 @@ __all__ = [
     "study_inputs",
     "study_task",
     "task_gaps",
+    "task_if_recorded",
+    "with_ablation",
 ]

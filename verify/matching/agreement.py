@@ -42,7 +42,8 @@ class Yardstick:
         weights = 1 / counts.reshape(2 * len(wanted), -1)[kinds, places // masks.shape[-1]]
         sums = halves[places // masks[0, 0, 0].size] * 2 * len(wanted) + kinds
         judged = np.eye(2)[:, halves] @ (counts[:, 0] > 0).sum(-1).T
-        return cls(examples.queries, *map(torch.as_tensor, (places, weights, sums)), judged)
+        entries = torch.as_tensor(places), torch.as_tensor(weights), torch.as_tensor(sums)
+        return cls(examples.queries, *entries, judged)
 
     def heads(self, heads: Head) -> Sums:
         own = logit_rows(heads, self.queries).softmax(-1).transpose(0, 1).flatten(1)

@@ -5,6 +5,7 @@ Whatever can be refused without the weights is refused before they are loaded.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,8 +26,8 @@ from ropeproof.verify.heads import (
 from ropeproof.verify.matching.gaps import (
     GAP_SAMPLES,
     GapCurve,
-    check_samples,
-    checked_lengths,
+    check_study_size,
+    gap_lengths,
     gap_samples,
     input_gaps,
     probe_gaps,
@@ -50,7 +51,7 @@ from ropeproof.verify.matching.studies import (
 )
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
 from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS
-from ropeproof.verify.models import TaskModel, load_attention, load_config, locate
+from ropeproof.verify.models import TaskModel, load_attention, load_config, locate, task_of_folder
 from ropeproof.verify.progress import Progress, silent
 
 
@@ -72,6 +73,7 @@ def study_checkpoint(
     positions: Positions = None,
     lengths: Lengths = (),
     ablation: bool = False,
+    singly: bool = True,
     needed_head: Address | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -83,13 +85,14 @@ def study_checkpoint(
     A model that lacks `needed_head` is refused before it is studied.
     """
     _check_source(inputs, samples, column)
+    task = model.task if task is None and isinstance(model, TaskModel) else task
     on_task = task is not None and inputs is None
     if ablation and on_task:
         raise InputError("A task's causal test is the swap-in, which always runs. Drop --ablate.")
     count = (SAMPLES if on_task else PROBES) if samples is None else samples
-    check_samples(count)
+    check_study_size(count)
     ordered = listed_lengths(lengths)
-    checked_lengths(ordered, each := gap_samples(samples, ordered, GAP_SAMPLES))
+    gap_lengths(ordered, each := gap_samples(samples, ordered, GAP_SAMPLES))
     reader, solver, listed = _open(model, task, inputs, tokenizer, column, device, progress)
     if needed_head is not None:
         reader.check_head(*needed_head)
@@ -101,6 +104,7 @@ def study_checkpoint(
             positions=positions,
             lengths=ordered,
             gap_samples=each,
+            singly=singly,
             progress=progress,
         )
     return study_inputs(
@@ -140,8 +144,9 @@ def checkpoint_gap(
     targets, or else against its closest pattern.
     """
     _check_source(inputs, samples, column)
+    task = model.task if task is None and isinstance(model, TaskModel) else task
     count = GAP_SAMPLES if samples is None else samples
-    ordered = checked_lengths(lengths, count)
+    ordered = gap_lengths(lengths, count)
     if bool(ordered) == (inputs is not None):
         raise InputError("Give --lengths, or else --inputs, whose own lengths are then used.")
     if hops is not None and (task is None or inputs is not None):
@@ -149,7 +154,7 @@ def checkpoint_gap(
     reader, solver, listed = _open(model, task, inputs, tokenizer, column, device, progress)
     reader.check_head(layer, head)
     if solver is not None:
-        checked_lengths(ordered, count, solver.task.length)
+        gap_lengths(ordered, count, solver.task.length)
         solver.task.sample(1, np.random.default_rng(seed), hops=hops)  # refuses too many hops
         if pattern is not None:
             pattern_named(pattern, task_patterns(solver.task))
@@ -166,6 +171,16 @@ def checkpoint_gap(
     if listed is None:
         return _with_match(probe_gaps(reader, [aimed], ordered, count, seed), match)
     return _with_match(input_gaps(reader, [aimed], listed), match)
+
+
+def task_if_recorded(model: Readable) -> TaskLike | None:
+    """That of a `TaskModel`, or the built-in task that the model's folder records."""
+    if isinstance(model, TaskModel):
+        return model.task
+    source = model if isinstance(model, str | Path) else unwrapped(model).name_or_path
+    with suppress(InputError):  # a model of the user's own task has heads to read without it
+        return task_of_folder(source) if source else None
+    return None
 
 
 def _with_match(curves: Sequence[GapCurve], match: Match) -> MatchedGap:
@@ -194,6 +209,8 @@ def _open(
     progress: Progress,
 ) -> tuple[HeadReader, TaskModel | None, list[Input] | None]:
     """The reader, and then the task's model or the file's inputs. With neither, probes are used."""
+    if tokenizer is None and isinstance(model, HeadReader):
+        tokenizer = model.tokenizer
     source = locate(model, task) if isinstance(model, str | Path) else unwrapped(model)
     listed, where = None, "The inputs"
     if isinstance(inputs, str | Path):

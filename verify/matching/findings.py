@@ -33,10 +33,7 @@ def attends_to(match: Match) -> str:
 
 @checked
 def heads_by_kind(study: Study) -> dict[Kind, list[Address]]:
-    return {
-        kind: [(p.layer, p.head) for p in study.profiles if p.kind == kind]
-        for kind in get_args(Kind)
-    }
+    return {kind: [p.address for p in study.profiles if p.kind == kind] for kind in get_args(Kind)}
 
 
 @checked

@@ -104,7 +104,7 @@ def task_gaps(
 ) -> ResultList[GapCurve]:
     """Each head's gap at the last position of instances with `hops` hops, or with any number."""
     model = TaskModel.of(model, task)
-    if not (ordered := checked_lengths(lengths, samples, model.task.length)):
+    if not (ordered := gap_lengths(lengths, samples, model.task.length)):
         raise InputError("There are no lengths. Give at least one.")
     model = model.with_positions(ordered[-1])
     drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
@@ -115,7 +115,7 @@ def task_gaps(
 
 def probe_lengths(config: PreTrainedConfig, lengths: Lengths, samples: int) -> list[int]:
     """The lengths in order, if this model can read probes of them."""
-    return checked_lengths(lengths, samples, SHORTEST_PROBE, longest_input(config))
+    return gap_lengths(lengths, samples, SHORTEST_PROBE, longest_input(config))
 
 
 def probe_gaps(
@@ -263,7 +263,7 @@ def _worst(construction: Discrepancy | None, n: int) -> float | None:
         return None
 
 
-def check_samples(samples: int) -> None:
+def check_study_size(samples: int) -> None:
     if not 0 < samples <= MAX_STUDIED:
         raise InputError(f"A study takes 1 to {MAX_STUDIED:,} samples. Choose within that limit.")
 
@@ -279,7 +279,7 @@ def gap_samples(asked: int | None, lengths: Sequence[int], usual: int) -> int:
     return usual if asked is None else min(asked, fitting)
 
 
-def checked_lengths(
+def gap_lengths(
     lengths: Lengths, samples: int, shortest: int = 1, longest: int = MAX_INPUT_LENGTH
 ) -> list[int]:
     """The lengths of gaps, in order, unless one is out of range or they are too much work."""

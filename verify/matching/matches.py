@@ -22,7 +22,7 @@ from ropeproof.theory import (
     task_named,
 )
 from ropeproof.verify.heads import (
-    TOKENS_PER_BATCH,
+    TOKENS_PER_READ,
     HeadProfile,
     HeadReader,
     Input,
@@ -165,8 +165,7 @@ def match_inputs(
 ) -> list[Match]:
     """Every head of any RoPE model, in order, on these inputs or else on the built-in probes."""
     reader, rng = HeadReader.of(model), np.random.default_rng(seed)
-    config = reader.model.config
-    listed = as_inputs(default_probes(config, seed) if inputs is None else inputs, config)
+    listed = reader.inputs(default_probes(reader.model.config, seed) if inputs is None else inputs)
     examples = (token_examples(batch, rng) for batch in batches(listed))
     return _named_by_scores(
         reader, _match_model(reader, examples, len(listed), rng, progress), listed
@@ -192,7 +191,7 @@ def _named_by_scores(
     """The `known` profiles, if any, are of just the inputs that have a target."""
     if layers := {match.layer for match in matches if _hits_target(match)}:
         aimed = [item for item in inputs if item.target is not None]
-        profiles = {(p.layer, p.head): p for p in known or survey(reader, aimed, layers=layers)}
+        profiles = {p.address: p for p in known or survey(reader, aimed, layers=layers)}
         return [
             _by_scores(m, profiles[m.address], aimed) if _hits_target(m) else m for m in matches
         ]
@@ -253,7 +252,7 @@ def model_examples(model: TaskModel, instances: Instances) -> Iterable[Examples]
 
 
 def in_batches(instances: Instances) -> Iterable[Instances]:
-    size = max(1, TOKENS_PER_BATCH // instances.ids.shape[1])
+    size = max(1, TOKENS_PER_READ // instances.ids.shape[1])
     return (instances[start : start + size] for start in range(0, len(instances), size))
 
 

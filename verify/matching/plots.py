@@ -12,11 +12,12 @@ from ropeproof.theory import InputError, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.heads import batches, plot_head, plot_map
 from ropeproof.verify.matching.attention import Attention, task_attention
+from ropeproof.verify.matching.findings import matches_by_label
 from ropeproof.verify.matching.gaps import GapCurve
 from ropeproof.verify.matching.matches import Match
 from ropeproof.verify.matching.patterns import pattern_named
 from ropeproof.verify.matching.studies import Study
-from ropeproof.verify.matching.task_patterns import SAME_ANSWER, hop_pattern, task_patterns
+from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
 from ropeproof.verify.models import TaskModel
 
 MARKERS = "os^Dv<>PXph*"
@@ -24,25 +25,18 @@ MOST_ATTENTIONS = 8
 MOST_NAMED = 24
 
 
-def plot_matches(matches: Sequence[Match], ax: Axes | None = None) -> Axes:
+def _plot_matches(study: Study, ax: Axes, layers: int, heads: int) -> None:
     """Layers across and heads down, with a mark on every head that matches a construction."""
-    layers, heads = max(m.layer for m in matches) + 1, max(m.head for m in matches) + 1
-    ax = plotting.axes(ax, _map_size(layers, heads))
-    kinds = sorted({(m.construction, str(m.pattern)) for m in matches if m.construction})
-    for number, (construction, pattern) in enumerate(kinds):
-        cells = [
-            m.address for m in matches if (m.construction, m.pattern) == (construction, pattern)
-        ]
-        x, y = np.transpose(cells)
+    kinds = matches_by_label(study)
+    for number, (label, group) in enumerate(kinds.items()):
+        x, y = np.transpose([match.address for match in group])
         ax.scatter(
             x,
             y,
             s=min(70, (380 / max(layers, heads)) ** 2),
             marker=MARKERS[number % len(MARKERS)],
-            color=plotting.head_colour(construction, plotting.GREEN),
-            label=f"{construction.title()}: {pattern}"
-            if pattern != SAME_ANSWER.name
-            else f"{pattern} (no construction)",
+            color=plotting.head_colour(group[0].construction, plotting.GREEN),
+            label=label,
         )
     ax.set(xlabel="layer", ylabel="head", xlim=(-0.5, layers - 0.5), ylim=(heads - 0.5, -0.5))
     for axis in (ax.xaxis, ax.yaxis):
@@ -53,7 +47,6 @@ def plot_matches(matches: Sequence[Match], ax: Axes | None = None) -> Axes:
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize=9)
     else:
         ax.set_title("No head matches a construction", fontsize=11)
-    return ax
 
 
 @checked
@@ -65,14 +58,14 @@ def plot_study(study: Study) -> Figure:
     width, height = _map_size(layers, heads)
     figure, (scores, matches) = plotting.panels(2, 1, (width, 2 * height))
     plot_map(study.profiles, scores)
-    plot_matches(study.matches, matches)
+    _plot_matches(study, matches, layers, heads)
     return figure
 
 
 def plot_detail(study: Study, layer: int, head: int) -> Figure:
     """One head on the first input and others of its length."""
     study.reader.check_head(layer, head)
-    measured = next(p for p in study.profiles if (p.layer, p.head) == (layer, head))
+    measured = next(p for p in study.profiles if p.address == (layer, head))
     alike = [item for item in study.inputs if len(item.ids) == len(study.inputs[0].ids)]
     layers = study.reader.read([item.ids for item in next(batches(alike))], [layer])
     return plot_head(layers[layer].head(head), measured, study.token_names())
@@ -120,7 +113,7 @@ def plot_one_attention(attention: Attention) -> Figure:
 
 
 def _side_by_side(attention: Attention, built: Axes, trained: Axes) -> AxesImage:
-    """Short inputs are labelled with their tokens, and long ones with positions."""
+    """Short inputs are labelled with their tokens, at the figure's edge only."""
     length = len(attention.tokens)
     extent = (-0.5, length - 0.5, length - 0.5, attention.queries[0] - 0.5)
     for ax, weights in ((built, attention.built), (trained, attention.trained)):
@@ -130,9 +123,15 @@ def _side_by_side(attention: Attention, built: Axes, trained: Axes) -> AxesImage
         if length > MOST_NAMED:
             continue
         names = [*map(plotting.token_label, attention.tokens)]
-        ax.set_xticks(range(length), names, rotation=90, fontsize=8)
-        ax.set_yticks(range(length), names, fontsize=8)
-        for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+        place = ax.get_subplotspec()
+        assert place is not None
+        for axis, is_outer in ((ax.xaxis, place.is_last_row()), (ax.yaxis, place.is_first_col())):
+            if not is_outer:
+                axis.set_ticks([])
+                continue
+            turned = 90 * (axis is ax.xaxis)
+            axis.set_ticks(range(length), names, rotation=turned, fontsize=8)
+            labels = axis.get_ticklabels()
             for position in attention.path:
                 labels[position].set(color=plotting.VERMILION, fontweight="bold")
     return image

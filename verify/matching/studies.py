@@ -1,12 +1,14 @@
 """All that `ropeproof heads` finds out about a model, on a task or on any inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ropeproof.theory import Lengths, Result, ResultList, TaskLike, checked
+from ropeproof.theory import InputError, Lengths, Result, ResultList, TaskLike, checked
 from ropeproof.verify.heads import (
     HeadProfile,
     HeadReader,
@@ -16,6 +18,7 @@ from ropeproof.verify.heads import (
     Readable,
     Tokenizer,
     as_inputs,
+    own_tokenizer,
     survey,
     token_names,
 )
@@ -24,8 +27,8 @@ from ropeproof.verify.matching.comparison import Comparison, compare
 from ropeproof.verify.matching.gaps import (
     GAP_SAMPLES,
     GapCurve,
-    check_samples,
-    checked_lengths,
+    check_study_size,
+    gap_lengths,
     matched_gaps,
     probe_lengths,
     task_gaps,
@@ -94,7 +97,13 @@ class Study(Result):
 
     def spelled(self, ids: Sequence[int]) -> list[str]:
         """The name of each of the model's ids."""
-        return token_names(ids, self.reader.model.config, self.reader.tokenizer)
+        return token_names(ids, self.reader.model.config, self._tokenizer)
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer | None:
+        with suppress(InputError):
+            return own_tokenizer(self.reader.model.config, self.reader.tokenizer)
+        return None
 
     def findings(self) -> dict[str, Any]:
         """The rows as `heads`, and whatever else this kind of study holds."""
@@ -143,8 +152,8 @@ def study_task(
 ) -> TaskStudy:
     """Profile and match every head, compare Q, K and V, and swap the constructions in."""
     model = TaskModel.of(model, task)
-    check_samples(samples)
-    ordered = checked_lengths(lengths, gap_samples, model.task.length)
+    check_study_size(samples)
+    ordered = gap_lengths(lengths, gap_samples, model.task.length)
     reader, rng = HeadReader.of(model.model), np.random.default_rng(seed)
     inputs = as_inputs(model.token_ids[model.task.sample(samples, rng).ids])
     progress("Scoring and matching the heads.")
@@ -197,24 +206,30 @@ def study_inputs(
     The matched heads' gaps are measured on probes of the given `lengths`. `ablation` silences the
     heads of each pattern, on those inputs or on fresh probes.
     """
-    check_samples(probes)
+    check_study_size(probes)
     reader = HeadReader.of(model, tokenizer)
     ordered = probe_lengths(reader.model.config, lengths, gap_samples)
-    if inputs is None:
-        drawn = as_inputs(default_probes(reader.model.config, seed, probes + ABLATED_PROBES))
-        listed, tested = drawn[:probes], drawn[probes:]
-    else:
-        listed = tested = reader.inputs(inputs)
+    config = reader.model.config
+    listed = reader.inputs(default_probes(config, seed, probes) if inputs is None else inputs)
     if ablation:
-        check_ablatable(reader.model, tested)
+        check_ablatable(reader.model, listed)
     progress("Scoring and matching the heads.")
     profiles, matches = score_and_match(reader, listed, positions, seed, progress)
     matched = [match for match in matches if match.construction]
-    gaps, ablated = [], None
+    gaps = []
     if ordered and matched:
         progress("Measuring the matched heads' gaps.")
         gaps = matched_gaps(reader, matched, listed, ordered, gap_samples, seed)
-    if ablation:
-        progress("Silencing the matched heads, and random ones.")
-        ablated = ablate(reader, by_pattern(matches), tested, seed=seed)
-    return InputStudy(profiles, ResultList(matches), listed, reader, ResultList(gaps), ablated)
+    study = InputStudy(profiles, ResultList(matches), listed, reader, ResultList(gaps), None)
+    return with_ablation(study, inputs is None, seed, progress) if ablation else study
+
+
+def with_ablation(study: InputStudy, on_probes: bool, seed: int, progress: Progress) -> InputStudy:
+    """The study with its matched heads silenced, on fresh probes or else on its own inputs."""
+    progress("Silencing the matched heads, and random ones.")
+    count = len(study.inputs)
+    config, groups = study.reader.model.config, by_pattern(study.matches)
+    tested = (
+        default_probes(config, seed, count + ABLATED_PROBES)[count:] if on_probes else study.inputs
+    )
+    return replace(study, ablation=ablate(study.reader, groups, tested, seed=seed))

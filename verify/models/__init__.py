@@ -1,4 +1,4 @@
-"""Reading and writing model folders."""
+"""Opening and saving models, reading their RoPE settings, and intercepting their attention."""
 
 from ropeproof.verify.models.configs import LONGEST, ConfigReader, Sight, Turning, rope_of_config
 from ropeproof.verify.models.folders import (

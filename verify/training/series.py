@@ -1,11 +1,12 @@
 """How the heads of any model formed, from a series of its checkpoints."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ropeproof.theory import InputError, Result, TaskLike, checked
+from ropeproof.theory import InputError, InputWarning, Result, TaskLike, checked
 from ropeproof.verify.heads import HeadProfile, Inputs, Tokenizer
 from ropeproof.verify.matching import (
     Address,
@@ -13,9 +14,11 @@ from ropeproof.verify.matching import (
     Match,
     TaskStudy,
     ablate,
+    few_inputs_warning,
     find,
     notable,
     study_checkpoint,
+    task_if_recorded,
 )
 from ropeproof.verify.models import load_config
 from ropeproof.verify.progress import Progress, silent
@@ -51,7 +54,7 @@ class Checkpoint(Result):
         return sum(match.is_construction for match in self.matches)
 
     def profile(self, address: Address) -> HeadProfile:
-        return {(each.layer, each.head): each for each in self.profiles}[address]
+        return {each.address: each for each in self.profiles}[address]
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Series(Result):
     checkpoints: list[Checkpoint]
     on_task: bool
     notable: list[Match]
-    """The best head of each pattern at the last checkpoint."""
+    """A few heads, as `notable` picks them at the last checkpoint."""
 
     def table(self) -> list[dict[str, Any]]:
         return [row for checkpoint in self.checkpoints for row in checkpoint.table()]
@@ -97,6 +100,8 @@ def study_series(
     """
     ordered = ordered_checkpoints([models] if isinstance(models, str | Path) else models, steps)
     _check_one_run([*ordered.values()])
+    task = task_if_recorded(ordered[max(ordered)]) if task is None else task
+    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
     checkpoints, best = [], []
     for number, (step, model) in enumerate(ordered.items(), 1):
         progress(f"Checkpoint {number} of {len(ordered)}: step {step:,}.")
@@ -107,9 +112,12 @@ def study_series(
             tokenizer=tokenizer,
             column=column,
             samples=samples,
+            singly=False,
             seed=seed,
             device=device,
         )
+        if number == 1 and (doubt := few_inputs_warning(study)):
+            warnings.warn(doubt, InputWarning, stacklevel=3)
         checkpoints.append(Checkpoint(step, model, _accuracy(study), study.profiles, study.matches))
         best = notable(study, SHOWN_HEADS)
         del study  # or two models would be held at once

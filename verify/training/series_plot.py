@@ -40,7 +40,7 @@ def plot_series(series: Series, heads: Sequence[Address] | None = None) -> Figur
             ax.plot(steps, lines[name], f".{dashes}", color=colour, label=name)
         agreed = [find(c.matches, *address).agreements.get(str(final.pattern)) for c in checkpoints]
         ax.plot(steps, np.array(agreed, float), ".-.", color=plotting.GREEN, label="agreement")
-        ends_as = final.label if final.construction else f"no match; closest to {final.pattern}"
+        ends_as = final.label if final.construction else "no match"
         ax.set_title(
             f"Head {final.layer}.{final.head}, in the end {ends_as}", fontsize=10, loc="left"
         )

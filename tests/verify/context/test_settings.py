@@ -86,6 +86,7 @@ def test_sliding_layers_keep_their_own_rope(tiny_config):
         ("llama", "yarn=1e308", "up to 1e30"),
         ("llama", '{"partial_rotary_factor": 0.5}', "weights depend"),
         ("phi3", "linear=2", "does not suit"),
+        ("phi3", "yarn=2", "takes base= or LongRoPE"),
         ("gptj", "base=60000", "angles are fixed"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,20 @@ from playwright.sync_api import sync_playwright
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from ropeproof.theory import task_named
+from ropeproof.theory import CustomTask, task_named
 from ropeproof.verify.building import build_model
 from ropeproof.verify.heads import Input
+from ropeproof.verify.matching import compare_head
+from ropeproof.verify.models import TaskModel
 from ropeproof.verify.report import report_model
 from ropeproof.verify.report.own import examining
 
 pytestmark = pytest.mark.xdist_group("own report")
 
 SCRIPT = "<script>window.ran=1</script>"
+BRIEF = examining.Effort(
+    gap_samples=4, gap_doublings=2, length_samples=32, prefixes=1, task_multiple=2
+)
 NAME = "<img src=x onerror=window.ran=1> & $x$"
 
 
@@ -32,7 +38,7 @@ def written(copier, tmp_path_factory):
     copier.save_pretrained(folder / NAME)
     PreTrainedTokenizerFast(tokenizer_object=spelling).save_pretrained(folder / NAME)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(examining, "QUICK", examining.Effort(6, 4, 2, 32, 1, 2, 1024, ablation=True))
+        patch.setattr(examining, "QUICK", replace(BRIEF, longest_text=1024, ablation=True))
         return report_model(folder / NAME, out=folder / "report"), folder / "report"
 
 
@@ -71,7 +77,9 @@ def test_the_findings_are_the_circuit_that_was_built(written):
         assert each.comparison.logits.correlation > 0.8 and each.gap.rows[0].ahead == 1
         heaviest = max(each.attention.table(), key=lambda row: row["trained"])
         assert heaviest["built"] == 1
-    assert close["Index (previous-token)"].comparison.geometry.query_fit > 0.99
+    previous = close["Index (previous-token)"]
+    misnamed = compare_head(report.study, replace(previous.match, pattern="4-back"))
+    assert misnamed.geometry.query_fit < 0.5 and previous.comparison.geometry.query_fit > 0.99
     assert 256 < report.context.curves[0].measured_break < 1024
     stored = json.loads((folder / "results.json").read_bytes())
     assert (stored["schema"], stored["breaks"], len(stored["heads"])) == (1, report.breaks, 4)
@@ -123,7 +131,7 @@ def test_the_table_sorts_and_filters_at_any_width(page, width):
 
 def test_a_folder_is_reported_on_the_task_that_it_records(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(examining, "QUICK", examining.Effort(1, 4, 2, 16, 1, 2, 0, ablation=False))
+    monkeypatch.setattr(examining, "QUICK", BRIEF)
     build_model(task_named("letter", 1), 64, "built")
     done = cli("report", "built", "--out", "out", "--csv", "heads.csv")
     assert (
@@ -145,6 +153,22 @@ def test_what_cannot_be_measured_is_said_and_the_rest_is_kept(tiny_model, tmp_pa
     assert report.headline.endswith("none could be matched.") and not report.notable
     assert report.context is None and "too little text" in report.breaks[0]
     assert "Too few inputs" in (tmp_path / "out/index.html").read_text("utf-8")
+
+
+def test_a_full_report_takes_every_model_that_a_quick_one_does(tiny_model, monkeypatch):
+    monkeypatch.setattr(examining, "FULL", replace(BRIEF, ablation=True))
+    assert report_model(tiny_model(), full=True).study.ablation.intact.loss > 0
+    assert report_model(tiny_model().model, full=True).study.ablation is None
+
+
+def test_a_long_task_of_ones_own_gets_its_curve(tiny_model, monkeypatch):
+    def draw(rng, n):
+        return [*rng.choice(["a", "b"], n)], n - 2
+
+    monkeypatch.setattr(examining, "QUICK", replace(BRIEF, length_samples=2, task_multiple=192))
+    task = CustomTask("long", ["a", "b"], 30, draw)
+    report = report_model(TaskModel.of(tiny_model(), task))
+    assert report.settings["task"] == "long" and report.lengths.lengths[-1] == 512
 
 
 def test_a_model_that_matches_nothing_shows_its_closest_heads(tiny_model):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ropeproof.theory import InputError
+from ropeproof.theory import InputError, InputWarning
 from ropeproof.verify.training import plot_series, study_series
 from ropeproof.verify.training.checkpoint_steps import ordered_checkpoints
 
@@ -27,11 +27,17 @@ def test_each_head_forms_at_its_step(cli, run, tmp_path):
     table, picture = tmp_path / "rows.csv", tmp_path / "dynamics.png"
     done = cli("dynamics", run, "--samples", 16, "--csv", table, "--plot", picture)
     assert done.answer == "Heads that match a construction: 0 of 4 at step 0, and 2 at step 10,000."
-    assert "Head 0.0 is Index (previous-token) from step 90 on" in done.out
-    assert "Head 1.0 is Retrieval (induction) from step 10,000 on" in done.out
+    assert "Head 0.0 is Index (previous-token) at every checkpoint from step 90." in done.out
+    assert "Head 1.0 is Retrieval (induction) at every checkpoint from step 10,000." in done.out
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert [row["step"] for row in rows[::4]] == ["0", "90", "10000"] and picture.exists()
     assert [float(row["accuracy"]) > 0.9 for row in rows[::4]] == [False, False, True]
+
+
+def test_inputs_too_few_to_match_are_told_and_serve_every_checkpoint(run):
+    with pytest.warns(InputWarning, match="Too few inputs"):
+        series = study_series(run, inputs=iter([[1, 2, 3, 1]]))
+    assert len(series.checkpoints) == 3 and series.notable == []
 
 
 def test_the_plot_has_each_score_against_the_step(run):

@@ -102,10 +102,17 @@ def _show(series: "Series") -> None:
     )
     for match in series.notable:
         if (step := series.formed_at(match)) is not None:
-            say(f"Head {match.layer}.{match.head} is {match.label} from step {step:,} on.")
+            head = f"Head {match.layer}.{match.head}"
+            say(f"{head} is {match.label} at every checkpoint from step {step:,}.")
     say()
     print_table(
-        ["step", "accuracy" if series.on_task else "copied", "positional", "symbolic", "matched"],
+        [
+            "step",
+            "accuracy" if series.on_task else "copied",
+            "positional",
+            "symbolic",
+            "constructions",
+        ],
         (
             [c.step, c.accuracy, c.count("positional"), c.count("symbolic"), c.constructions]
             for c in series.checkpoints

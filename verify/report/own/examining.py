@@ -4,10 +4,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ropeproof.theory import InputError, RunError, TaskLike, checked
+from ropeproof.theory import InputError, RunError, TaskLike, checked, first_line
 from ropeproof.verify.context import ContextStudy, study_context
 from ropeproof.verify.heads import (
     MAX_INPUT_LENGTH,
+    HeadReader,
     Inputs,
     Readable,
     Tokenizer,
@@ -15,8 +16,17 @@ from ropeproof.verify.heads import (
     own_tokenizer,
     unwrapped,
 )
-from ropeproof.verify.lengths import LengthStudy, study_lengths
-from ropeproof.verify.matching import Study, TaskStudy, closeups, notable, study_checkpoint
+from ropeproof.verify.lengths import LengthStudy, study_lengths, usual_longest
+from ropeproof.verify.matching import (
+    InputStudy,
+    Study,
+    TaskStudy,
+    closeups,
+    notable,
+    study_checkpoint,
+    task_if_recorded,
+    with_ablation,
+)
 from ropeproof.verify.models import TaskModel, is_gptj, task_of_folder
 from ropeproof.verify.progress import Progress, silent
 from ropeproof.verify.report.own.findings import ModelReport
@@ -28,20 +38,28 @@ SHORTEST_GAP = 16
 
 @dataclass(frozen=True)
 class Effort:
-    notable_heads: int
-    gap_samples: int
-    gap_doublings: int
+    notable_heads: int = 6
+    gap_samples: int = 16
+    gap_doublings: int = 5
     """Of a task's length, or of `SHORTEST_GAP`."""
-    length_samples: int
-    prefixes: int
-    longest_task: int
-    """As a multiple of a task's length."""
-    longest_text: int
-    ablation: bool
+    length_samples: int = 128
+    prefixes: int = 4
+    task_multiple: int = 32
+    longest_text: int = 4096
+    ablation: bool = False
 
 
-QUICK = Effort(6, 16, 5, 128, 4, 32, 4096, ablation=False)
-FULL = Effort(24, 32, 7, 512, 8, 192, 8192, ablation=True)
+QUICK = Effort()
+FULL = Effort(
+    notable_heads=24,
+    gap_samples=32,
+    gap_doublings=7,
+    length_samples=512,
+    prefixes=8,
+    task_multiple=192,
+    longest_text=8192,
+    ablation=True,
+)
 
 
 @checked
@@ -64,25 +82,28 @@ def report_model(
     into that folder, which may replace only an earlier report.
     """
     effort, is_named = FULL if full else QUICK, isinstance(model, str | Path)
-    if task is None and isinstance(model, str | Path):
-        with suppress(InputError):  # a model of the user's own task has heads to read without it
-            task = task_of_folder(model)
+    task = task_if_recorded(model) if task is None else task
+    if tokenizer is None and isinstance(model, HeadReader):
+        tokenizer = model.tokenizer
     with nullcontext() if out is None else report_folder(out) as folder:
         solver = None
-        if task is not None or isinstance(model, TaskModel):
+        if task is not None:
             held = model if isinstance(model, str | Path | TaskModel) else unwrapped(model)
             solver = TaskModel.of(held, task, tokenizer, device)
         study = study_checkpoint(
             model if solver is None else solver,
-            None if solver is None else solver.task,
+            None,
             inputs,
             tokenizer=tokenizer,
             column=column,
-            ablation=effort.ablation and solver is None,
+            singly=False,
             seed=seed,
             device=device,
             progress=progress,
         )
+        if effort.ablation and solver is None and isinstance(study, InputStudy):
+            with suppress(InputError):  # the model has no lm_head, or the inputs are too long
+                study = with_ablation(study, inputs is None, seed, progress)
         progress("Looking closely at the notable heads.")
         chosen, at = notable(study, effort.notable_heads), _gap_lengths(study, effort)
         close = closeups(study, chosen, at, effort.gap_samples, seed)
@@ -93,7 +114,7 @@ def report_model(
             else:
                 lengths = _lengths(solver, effort, seed, progress)
         except (InputError, RunError) as error:
-            reason = " ".join(str(error).split())
+            reason = first_line(error)
         loaded = study.reader.model
         settings = {
             "model": str(model) if is_named else loaded.name_or_path or type(loaded).__name__,
@@ -127,9 +148,10 @@ def _within_reach(solver: TaskModel, factor: int) -> int:
 
 
 def _lengths(solver: TaskModel, effort: Effort, seed: int, progress: Progress) -> LengthStudy:
+    longest = min(_within_reach(solver, effort.task_multiple), usual_longest(solver.task))
     return study_lengths(
         solver,
-        f"{solver.task.length}..{_within_reach(solver, effort.longest_task)}",
+        f"{solver.task.length}..{longest}",
         samples=effort.length_samples,
         prefixes=effort.prefixes,
         seed=seed,
@@ -145,7 +167,7 @@ def _context(
     if model.name_or_path:
         task_of_folder(model.name_or_path)  # asks for the task, if it is the user's own
     try:
-        tokenizer = own_tokenizer(model.config) if tokenizer is None else tokenizer
+        tokenizer = own_tokenizer(model.config, tokenizer)
     except InputError as error:
         if not own_inputs:
             raise InputError("The model has no tokenizer. Give --inputs with input_ids.") from error

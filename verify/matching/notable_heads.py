@@ -58,7 +58,7 @@ def closeups(
     seed: int = 0,
 ) -> list[Closeup]:
     """Gaps are measured at `lengths`, except that a file's targets have only their own."""
-    profiles = {(p.layer, p.head): p for p in study.profiles}
+    profiles = {p.address: p for p in study.profiles}
     gaps: list[GapCurve]
     if isinstance(study, TaskStudy):
         gaps = task_gaps(study.model, matches, lengths, samples, seed)
@@ -90,7 +90,7 @@ def compare_head(study: Study, match: Match, seed: int = 0) -> Comparison:
     for known in study.comparisons if isinstance(study, TaskStudy) else ():
         if (known.layer, known.head) == match.address:
             return known
-    examples = _examples(study, match, np.random.default_rng(seed), seed)
+    examples = _examples(study, match, seed)
     if match.construction != RETRIEVAL.name:
         symbols = offset_symbols(examples, match.pattern)
     elif (found := token_symbols(examples, match.pattern, study.spelled)) is None:
@@ -100,8 +100,9 @@ def compare_head(study: Study, match: Match, seed: int = 0) -> Comparison:
     return compare_symbols(study.reader, match, examples.ids, symbols)
 
 
-def _examples(study: Study, match: Match, rng: np.random.Generator, seed: int) -> Examples:
+def _examples(study: Study, match: Match, seed: int) -> Examples:
     """One batch of inputs on which the head's pattern applies."""
+    rng = np.random.default_rng(seed)
     if isinstance(study, TaskStudy):
         model = study.model
         instances = model.task.sample(min(len(study.inputs), MOST_COMPARED), rng)
