@@ -46,8 +46,11 @@ class Yardstick:
         return cls(examples.queries, *entries, judged)
 
     def heads(self, heads: Head) -> Sums:
-        own = logit_rows(heads, self.queries).softmax(-1).transpose(0, 1).flatten(1)
-        shared = own[:, self.places.to(own.device)].cpu().minimum(self.weights)
+        """Vectors that a model has rotated already are multiplied in float32, as it does itself."""
+        exact = heads.rope.planes or heads.keys.dtype == torch.float64
+        logits = logit_rows(heads, self.queries, torch.float64 if exact else torch.float32)
+        own = logits.softmax(-1).transpose(0, 1).flatten(1)
+        shared = own[:, self.places.to(own.device)].cpu().double().minimum(self.weights)
         totals = shared.new_zeros(len(own), 2 * self.judged.size).index_add_(1, self.sums, shared)
         judged = np.broadcast_to(self.judged, (len(own), *self.judged.shape))
         return np.concatenate([judged[..., None], totals.view(*judged.shape, 2).numpy()], -1)
@@ -66,20 +69,25 @@ def as_layer(head: Head, ids: Ids) -> Head:
     return replace(head, queries=queries, keys=keys)
 
 
-def logit_rows(heads: Head, queries: Ids) -> Tensor:
+def logit_rows(heads: Head, queries: Ids, dtype: torch.dtype = torch.float64) -> Tensor:
     """(count, heads, queries, n) logits of (count, heads, n, width) heads; −∞ out of sight.
 
-    In float64, because real models' logits reach 1e5 and differ by units.
+    By default in float64, because real models' logits reach 1e5 and differ by units.
     """
     device, rope = heads.keys.device, heads.rope
     asking = torch.as_tensor(queries, device=device)
     places, inputs = (torch.arange(size, device=device) for size in (heads.length, len(asking)))
-    chosen = heads.queries[inputs[:, None], :, asking].transpose(1, 2).double()
-    keys = heads.keys.double()
-    if rope.planes:
-        chosen, keys = (
-            turn(chosen, asking[:, None], rope, rope.gain),
-            turn(keys, places, rope, rope.gain),
-        )
-    logits: Tensor = heads.logits_from(chosen @ keys.mT, asking[:, None])
+
+    def chosen(rows: Tensor) -> Tensor:
+        return rows[inputs[:, None], :, asking].transpose(1, 2)
+
+    def turned(vectors: Tensor, steps: Tensor) -> Tensor:
+        return turn(vectors.to(dtype), steps, rope, rope.gain) if rope.planes else vectors.to(dtype)
+
+    keys = turned(heads.keys, places).mT
+    if asking.shape[1] >= heads.length:  # then the products are the smaller to choose from
+        products = chosen(turned(heads.queries, places) @ keys)
+    else:
+        products = turned(chosen(heads.queries), asking[:, None]) @ keys
+    logits: Tensor = heads.logits_from(products, asking[:, None])
     return logits

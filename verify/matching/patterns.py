@@ -75,8 +75,8 @@ def shuffled(wanted: Mask, queries: Ids, rng: np.random.Generator) -> Mask:
     """
     allowed = visible(queries, wanted.shape[-1]) & ~wanted
     uses = wanted.sum((0, 1)) + UNUSED_POSITION
-    waits = np.where(allowed, rng.exponential(size=wanted.shape) / uses, np.inf)
-    counts = wanted.sum(-1, keepdims=True)
-    longest = np.take_along_axis(np.sort(waits), counts - 1, -1)
-    control: Mask = allowed & (waits <= longest) & (counts > 0)
-    return control
+    draws, counts = rng.exponential(size=wanted.shape), np.count_nonzero(wanted, -1)
+    rows, control = counts > 0, np.zeros_like(wanted)
+    waits = np.where(allowed[rows], draws[rows] / uses, np.inf)
+    control[rows] = waits <= np.take_along_axis(np.sort(waits), counts[rows, None] - 1, -1)
+    return control & allowed

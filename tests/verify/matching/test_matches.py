@@ -6,12 +6,13 @@ import torch
 
 from ropeproof.constructions import Head, index_head, reflexive_head, retrieval_head
 from ropeproof.theory import InputError, NumberTask, Rope, task_named
-from ropeproof.verify.heads import Input, survey
+from ropeproof.verify.heads import HeadReader, Input, as_inputs, survey
 from ropeproof.verify.matching import match_head, match_task, study_inputs
-from ropeproof.verify.matching.agreement import logit_rows
+from ropeproof.verify.matching.agreement import Yardstick, logit_rows
 from ropeproof.verify.matching.matches import _decide, match_inputs
-from ropeproof.verify.matching.patterns import SELF
+from ropeproof.verify.matching.patterns import SELF, hard_attention, shuffled
 from ropeproof.verify.matching.task_patterns import hop_pattern
+from ropeproof.verify.matching.token_patterns import token_examples
 from ropeproof.verify.models import TaskModel, load_task_model
 
 NUMBER, LETTER = task_named("number"), task_named("letter")
@@ -28,10 +29,11 @@ def repeats(rng, count=16):
     return np.array([[12, *first, *np.roll(first, rng.integers(12))] for first in firsts])
 
 
-def test_logit_rows_agree_with_the_whole_matrix(rng):
+@pytest.mark.parametrize("rows", [4, 9])
+def test_logit_rows_agree_with_the_whole_matrix(rng, rows):
     queries, keys = torch.tensor(rng.normal(size=(2, 3, 2, 9, 20)))
     head = Head(queries, keys, replace(ROPE, gain=1.2), scale=0.7, softcap=3.0, window=5)
-    asking = rng.integers(9, size=(3, 4))
+    asking = rng.integers(9, size=(3, rows))
     expected = head.logit_matrix().take_along_dim(torch.tensor(asking)[:, None, :, None], 2)
     torch.testing.assert_close(logit_rows(head, asking), expected)
 
@@ -176,3 +178,19 @@ def test_one_pass_gives_what_a_survey_and_a_matching_give(positions):
     assert study.profiles == survey(bundled.model, inputs, positions)
     assert study.matches == match_inputs(bundled.model, inputs)
     assert any(match.pattern == "target" and match.construction for match in study.matches)
+
+
+def test_the_sparse_sums_on_rotated_vectors_are_the_plain_overlaps(previous_token_llama, rng):
+    reader, ids = HeadReader.of(previous_token_llama), rng.integers(6, size=(10, 12))
+    examples, halves = token_examples(as_inputs(ids), rng), np.arange(10) % 2
+    yardstick = Yardstick.of(examples, halves, np.random.default_rng(1))
+    fast = reader.stream(ids, lambda layer: yardstick.heads(layer.turned), [1])[1]
+    matrix = reader.read(ids, [1])[1].heads.attention_matrix().double().numpy()
+    own = np.take_along_axis(matrix, examples.queries[:, None, :, None], 2)
+    again = np.random.default_rng(1)
+    for index, wanted in enumerate(examples.wanted.values()):
+        for column, mask in enumerate([wanted, shuffled(wanted, examples.queries, again)], 1):
+            shared = np.minimum(own, hard_attention(mask)[:, None]).sum((2, 3))
+            plain = [shared[halves == half].sum(0) for half in (0, 1)]
+            np.testing.assert_allclose(fast[:, :, index, column].T, plain, atol=1e-4)
+        assert fast[0, :, index, 0].sum() == wanted.any(-1).sum()
