@@ -1,27 +1,20 @@
-"""Running every part of the report, in one process or two."""
+"""Running every part of the report, in one process or several."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from ropeproof.theory import Result, RunError
+from ropeproof.theory import Result
 from ropeproof.verify import Verdict
 from ropeproof.verify.claims import Claim
+from ropeproof.verify.report.background import in_background, start_method
 from ropeproof.verify.report.parts import Draft, examine_theory
 
 if TYPE_CHECKING:
     from ropeproof.verify.report.models import Certified, ModelFindings
-
-T = TypeVar("T")
-PAPER_TASKS = "number", "letter"
 
 
 @dataclass(frozen=True)
@@ -63,57 +56,12 @@ def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Fin
         from ropeproof.verify.models import resolve_device
 
         resolve_device(draft.settings.device)
-    job = partial(_letter_model_and_certificates, draft)  # about half of the work
-    with in_background(job) if parallel else nullcontext(job) as other_half:
+    start = partial(in_background, start_method()) if parallel else nullcontext
+    with start(partial(examine_theory, draft)) as theory:
         progress("Checking the claims")
-        claims = examine_theory(draft)
-        progress("Comparing the bundled models with the constructions")
-        number = _examine_model(draft, "number")
-        progress("Training, building and certifying small models")
-        letter, certificates = other_half()
-    return Findings(claims, [number, letter], certificates)
+        from ropeproof.verify.report.models import examine_task
 
-
-def _examine_model(draft: Draft, task: str) -> "ModelFindings":
-    from ropeproof.verify.report.models import examine_model
-
-    return examine_model(draft, task)
-
-
-def _letter_model_and_certificates(draft: Draft) -> "tuple[ModelFindings, list[Certified]]":
-    from ropeproof.verify.report.models import examine_certificates
-
-    certificates = [row for task in PAPER_TASKS for row in examine_certificates(draft, task)]
-    return _examine_model(draft, "letter"), certificates
-
-
-@contextmanager
-def in_background(job: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Start `job`, and yield a function that waits for its result."""
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is ours alone
-        try:
-            future = pool.submit(job)
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        workers = set(multiprocessing.active_children()) - others
-        try:
-            yield future.result
-        except BrokenExecutor as error:
-            raise RunError("The second process was killed. Free some memory and retry.") from error
-        finally:
-            for worker in workers:
-                worker.terminate()
-
-
-def _end_with_parent() -> None:
-    """A parent that is killed outright cannot end its worker, so the worker watches for that."""
-
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+        with start(partial(examine_task, draft, "letter")) as letter:
+            progress("Studying the bundled models; training, building and certifying small ones")
+            models, certificates = zip(examine_task(draft, "number"), letter(), strict=True)
+        return Findings(theory(), [*models], [row for rows in certificates for row in rows])

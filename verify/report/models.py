@@ -130,6 +130,10 @@ def examine_certificates(draft: Draft, task: str) -> list[Certified]:
     return found
 
 
+def examine_task(draft: Draft, task: str) -> tuple[ModelFindings, list[Certified]]:
+    return examine_model(draft, task), examine_certificates(draft, task)
+
+
 def _models(
     settings: ReportSettings, task: str, scratch: Path
 ) -> Iterator[tuple[str, str, TaskModel]]:

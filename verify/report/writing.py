@@ -20,7 +20,7 @@ def write_report(
 ) -> Findings:
     """Check everything, and write the folder `out`. It may replace only an earlier report.
 
-    `parallel` starts a second process, so a script needs its `if __name__ == "__main__":` guard.
+    `parallel` starts two more processes, so a script needs its `if __name__ == "__main__":` guard.
     """
     settings = settings or ReportSettings()
     with report_folder(out) as folder:

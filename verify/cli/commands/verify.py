@@ -48,7 +48,7 @@ def verify(
       ropeproof verify
       ropeproof verify --claims-only --index-theta pi/8 --out other-angle
     """
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are small; two processes run
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are small; several processes run
     from ropeproof.verify.claims import ClaimSettings
     from ropeproof.verify.report import PAGE, ReportSettings, write_report
 

@@ -1,0 +1,52 @@
+"""A job in another process, which ends when this one does."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ropeproof.theory import RunError
+
+T = TypeVar("T")
+
+
+def start_method() -> str:
+    """A fork need not import anything again. It is safe on Linux, until torch has threads."""
+    return "fork" if sys.platform == "linux" and "torch" not in sys.modules else "spawn"
+
+
+@contextmanager
+def in_background(method: str, job: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """Start `job`, and yield a function that waits for its result."""
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method), _end_with_parent) as pool:
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is ours alone
+        try:
+            future = pool.submit(job)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        workers = set(multiprocessing.active_children()) - others
+        try:
+            yield future.result
+        except BrokenExecutor as error:
+            raise RunError("A second process was killed. Free some memory and retry.") from error
+        finally:
+            for worker in workers:
+                worker.terminate()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed outright cannot end its worker, so the worker watches for that."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
