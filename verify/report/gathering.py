@@ -63,5 +63,6 @@ def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Fin
 
         with start(partial(examine_task, draft, "letter")) as letter:
             progress("Studying the bundled models; training, building and certifying small ones")
-            models, certificates = zip(examine_task(draft, "number"), letter(), strict=True)
-        return Findings(theory(), [*models], [row for rows in certificates for row in rows])
+            both = examine_task(draft, "number"), letter()
+        certificates = [row for _, rows in both for row in rows]
+        return Findings(theory(), [model for model, _ in both], certificates)

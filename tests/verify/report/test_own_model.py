@@ -79,7 +79,8 @@ def test_the_findings_are_the_circuit_that_was_built(written):
         assert heaviest["built"] == 1
     previous = close["Index (previous-token)"]
     misnamed = compare_head(report.study, replace(previous.match, pattern="4-back"))
-    assert misnamed.geometry.query_fit < 0.5 and previous.comparison.geometry.query_fit > 0.99
+    assert previous.comparison.geometry.query_fit > 0.99
+    assert misnamed.logits.correlation < 0.8, misnamed.logits
     assert 256 < report.context.curves[0].measured_break < 1024
     stored = json.loads((folder / "results.json").read_bytes())
     assert (stored["schema"], stored["breaks"], len(stored["heads"])) == (1, report.breaks, 4)
