@@ -63,6 +63,12 @@ def swapping():
     return bench_heads.swapping(partial(bench_heads.number_model, SWAPPED_INPUTS))
 
 
+def forward_pass():
+    from benchmarks import bench_heads
+
+    return bench_heads.forward_pass(partial(bench_heads.number_model, INPUTS))
+
+
 def verify_beside_release(*options):
     with TemporaryDirectory() as folder:
         now, then = Path(folder, "now"), Path(folder, "then")
@@ -85,6 +91,7 @@ CASES = {
         "a script of one forward pass",
         partial(process, "-c", FORWARD_SCRIPT, inputs=INPUTS),
     ),
+    "heads-pass": Case(HEADS, heads, "that pass alone, without start-up", forward_pass),
     "heads-swap": Case(
         HEADS, heads, "swap and rerun", swapping, baseline_scale=INPUTS / SWAPPED_INPUTS
     ),
