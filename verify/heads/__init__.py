@@ -33,10 +33,12 @@ from ropeproof.verify.heads.profiles import (
 from ropeproof.verify.heads.reader import HeadReader, Readable, intervene, unwrapped
 from ropeproof.verify.heads.scores import Scores, score
 from ropeproof.verify.heads.self_check import Layout
+from ropeproof.verify.heads.sharing import in_shares, useful_processes
 from ropeproof.verify.heads.surveys import (
     Tally,
     plane_amplitudes,
     plane_weights,
+    profiles_of,
     summed_amplitudes,
     survey,
 )
@@ -67,6 +69,7 @@ __all__ = [
     "encode",
     "encode_bare",
     "export_head",
+    "in_shares",
     "intervene",
     "longest_input",
     "one_profile",
@@ -78,6 +81,7 @@ __all__ = [
     "plot_plane_use",
     "plot_scores",
     "profile",
+    "profiles_of",
     "read_inputs",
     "read_passages",
     "rope_of_config",
@@ -87,5 +91,6 @@ __all__ = [
     "task_target",
     "token_names",
     "unwrapped",
+    "useful_processes",
     "vocabulary_size",
 ]

@@ -1,6 +1,6 @@
 """Measuring a model's heads over many inputs, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ropeproof.constructions import Head
+from ropeproof.constructions import Array, Head
 from ropeproof.theory import Ids, InputError, ResultList, checked
 from ropeproof.verify.heads.inputs import Input, Inputs, Tokenizer, batches, checked_ids
 from ropeproof.verify.heads.layers import Layer
@@ -44,7 +44,7 @@ def survey(
     tally = Tally.of(reader, listed, positions, tau, progress, chosen)
     for batch in batches(listed):
         reader.stream([item.ids for item in batch], tally.visitor(batch), chosen)
-    return tally.profiles()
+    return profiles_of(tally.totals)
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,14 @@ class Tally:
 
         return add
 
-    def profiles(self) -> ResultList[HeadProfile]:
-        return ResultList(
-            from_sums(layer, head, sums)
-            for layer, rows in self.totals.items()
-            for head, sums in enumerate(rows.cpu())
-        )
+
+def profiles_of(totals: Mapping[int, Array]) -> ResultList[HeadProfile]:
+    """From a tally's sums, by layer."""
+    return ResultList(
+        from_sums(layer, head, sums)
+        for layer, rows in totals.items()
+        for head, sums in enumerate(torch.as_tensor(rows).cpu())
+    )
 
 
 def _layer_sums(

@@ -74,6 +74,7 @@ def study_checkpoint(
     lengths: Lengths = (),
     ablation: bool = False,
     singly: bool = True,
+    parallel: bool = False,
     needed_head: Address | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -116,6 +117,7 @@ def study_checkpoint(
         lengths=ordered,
         gap_samples=each,
         ablation=ablation,
+        parallel=parallel,
         progress=progress,
     )
 

@@ -1,10 +1,8 @@
 """Which construction a head matches: chosen on half the inputs, and judged on the other half."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import zip_longest
 
 import numpy as np
 from transformers import PreTrainedModel
@@ -27,15 +25,14 @@ from ropeproof.verify.heads import (
     HeadReader,
     Input,
     Inputs,
-    Layer,
     Positions,
-    Tally,
     as_inputs,
     batches,
     one_profile,
     survey,
 )
 from ropeproof.verify.matching.agreement import Sums, Yardstick, as_layer
+from ropeproof.verify.matching.passes import agreement_sums, halves_of, profiles_and_sums
 from ropeproof.verify.matching.patterns import Examples, Pattern
 from ropeproof.verify.matching.task_patterns import SAME_ANSWER, task_examples
 from ropeproof.verify.matching.token_patterns import (
@@ -45,7 +42,7 @@ from ropeproof.verify.matching.token_patterns import (
     token_examples,
 )
 from ropeproof.verify.models import HeldModel, TaskModel
-from ropeproof.verify.progress import Progress, meter, silent
+from ropeproof.verify.progress import Progress, silent
 
 SAMPLES = 256
 LEAST_LEAD = 0.25
@@ -133,7 +130,7 @@ def match_task(
     reader, instances = HeadReader.of(model.model), model.task.sample(samples, rng)
 
     def judged(examples: Iterable[Examples]) -> list[Match]:
-        return _match_model(reader, examples, samples, rng, progress)
+        return _decided(*agreement_sums(reader, examples, samples, rng, progress))
 
     batched = list(model_examples(model, instances))
     if isinstance(model.task, Task):
@@ -167,20 +164,21 @@ def match_inputs(
     reader, rng = HeadReader.of(model), np.random.default_rng(seed)
     listed = reader.inputs(default_probes(reader.model.config, seed) if inputs is None else inputs)
     examples = (token_examples(batch, rng) for batch in batches(listed))
-    return _named_by_scores(
-        reader, _match_model(reader, examples, len(listed), rng, progress), listed
-    )
+    matches = _decided(*agreement_sums(reader, examples, len(listed), rng, progress))
+    return _named_by_scores(reader, matches, listed)
 
 
 def score_and_match(
-    reader: HeadReader, inputs: list[Input], positions: Positions, seed: int, progress: Progress
+    reader: HeadReader,
+    inputs: list[Input],
+    positions: Positions,
+    seed: int,
+    progress: Progress,
+    parallel: bool = False,
 ) -> tuple[list[HeadProfile], list[Match]]:
-    """`survey` and `match_inputs`, from one forward pass."""
-    tally, rng = Tally.of(reader, inputs, positions, progress=progress), np.random.default_rng(seed)
-    examples = (token_examples(batch, rng) for batch in batches(inputs))
-    visitors = map(tally.visitor, batches(inputs))
-    matches = _match_model(reader, examples, len(inputs), rng, silent, visitors)
-    profiles = tally.profiles()
+    """`survey` and `match_inputs`, from one forward pass. `parallel` may fork, to share it out."""
+    profiles, totals = profiles_and_sums(reader, inputs, positions, seed, progress, parallel)
+    matches = _decided([*TOKEN_PATTERNS, TARGET], totals)
     are_aimed = positions is None and all(item.target is not None for item in inputs)
     return profiles, _named_by_scores(reader, matches, inputs, profiles if are_aimed else ())
 
@@ -215,7 +213,7 @@ def match_head(
     rng = np.random.default_rng(seed)
     listed = [] if isinstance(inputs, Instances) else as_inputs(inputs)
     examples = examples_of(listed or inputs, task, rng)
-    yardstick = Yardstick.of(examples, _halves(len(examples.ids), rng), rng)
+    yardstick = Yardstick.of(examples, halves_of(len(examples.ids), rng), rng)
     match = _decide(
         layer, index, list(examples.wanted), yardstick.heads(as_layer(head, examples.ids))[0]
     )
@@ -256,33 +254,9 @@ def in_batches(instances: Instances) -> Iterable[Instances]:
     return (instances[start : start + size] for start in range(0, len(instances), size))
 
 
-def _halves(count: int, rng: np.random.Generator) -> Ids:
-    return rng.permutation(count) % 2
-
-
-def _match_model(
-    reader: HeadReader,
-    examples: Iterable[Examples],
-    count: int,
-    rng: np.random.Generator,
-    progress: Progress,
-    visitors: Iterable[Callable[[Layer], None]] = (),
-) -> list[Match]:
-    """Each batch's layers are shown to its visitor too, if it has one."""
-    halves, advance = _halves(count, rng), meter(progress, "Matching the heads", count)
-    totals: dict[int, Sums] = {}
-
-    def add(yardstick: Yardstick, visit: Callable[[Layer], None] | None, layer: Layer) -> None:
-        totals[layer.index] = totals.get(layer.index, 0) + yardstick.heads(layer.turned)
-        if visit:
-            visit(layer)
-
-    for batch, visit in zip_longest(examples, visitors):
-        mine, halves = np.split(halves, [len(batch.ids)])
-        reader.stream(batch.ids, partial(add, Yardstick.of(batch, mine, rng), visit))
-        advance(len(batch.ids))
+def _decided(patterns: Sequence[Pattern], totals: dict[int, Sums]) -> list[Match]:
     return [
-        _decide(layer, head, list(batch.wanted), sums)
+        _decide(layer, head, patterns, sums)
         for layer, rows in totals.items()
         for head, sums in enumerate(rows)
     ]

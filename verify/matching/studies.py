@@ -199,12 +199,14 @@ def study_inputs(
     lengths: Lengths = (),
     gap_samples: int = GAP_SAMPLES,
     ablation: bool = False,
+    parallel: bool = False,
     progress: Progress = silent,
 ) -> InputStudy:
     """Profile and match every head of any RoPE model, on `inputs` or else on built-in probes.
 
     The matched heads' gaps are measured on probes of the given `lengths`. `ablation` silences the
-    heads of each pattern, on those inputs or on fresh probes.
+    heads of each pattern, on those inputs or on fresh probes. With `parallel`, many inputs of a
+    small model are shared among forked processes.
     """
     check_study_size(probes)
     reader = HeadReader.of(model, tokenizer)
@@ -214,7 +216,7 @@ def study_inputs(
     if ablation:
         check_ablatable(reader.model, listed)
     progress("Scoring and matching the heads.")
-    profiles, matches = score_and_match(reader, listed, positions, seed, progress)
+    profiles, matches = score_and_match(reader, listed, positions, seed, progress, parallel)
     matched = [match for match in matches if match.construction]
     gaps = []
     if ordered and matched:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ropeproof.theory import Result
 from ropeproof.verify import Verdict
+from ropeproof.verify.background import in_background, start_method
 from ropeproof.verify.claims import Claim
-from ropeproof.verify.report.background import in_background, start_method
 from ropeproof.verify.report.parts import Draft, examine_theory
 
 if TYPE_CHECKING:

@@ -109,6 +109,7 @@ def heads(
         positions=scored,
         lengths=chosen,
         ablation=ablate,
+        parallel=True,
         needed_head=None if layer is None else (layer, head or 0),
         seed=seed,
         device=device,

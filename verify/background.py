@@ -8,11 +8,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ropeproof.theory import RunError
 
 T = TypeVar("T")
+_jobs: list[Callable[[], Any]] = []
 
 
 def start_method() -> str:
@@ -22,12 +23,12 @@ def start_method() -> str:
 
 @contextmanager
 def in_background(method: str, job: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Start `job`, and yield a function that waits for its result."""
+    """Start `job`, and yield a function that waits for its result. A fork takes any closure."""
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(1, multiprocessing.get_context(method), _end_with_parent) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method), _begin, (job,)) as pool:
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is ours alone
         try:
-            future = pool.submit(job)
+            future = pool.submit(_run)
         finally:
             signal.signal(signal.SIGINT, handler)
         workers = set(multiprocessing.active_children()) - others
@@ -40,8 +41,13 @@ def in_background(method: str, job: Callable[[], T]) -> Iterator[Callable[[], T]
                 worker.terminate()
 
 
-def _end_with_parent() -> None:
+def _run() -> Any:
+    return _jobs.pop()()
+
+
+def _begin(job: Callable[[], Any]) -> None:
     """A parent that is killed outright cannot end its worker, so the worker watches for that."""
+    _jobs.append(job)
 
     def watch() -> None:
         parent = multiprocessing.parent_process()
