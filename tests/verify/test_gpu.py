@@ -8,7 +8,10 @@ import torch
 
 from ropeproof.verify.cli.main import main
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"),
+]
 
 TOLERANCE = 0.02
 """Devices round differently. That may flip one near tie in a share of 64 samples."""
@@ -45,18 +48,20 @@ def leaves(value, path=()):
         "lengths reference --task letter --lengths 17,300 --answer anywhere",
         "lengths run/checkpoint-1 --inputs filler.jsonl --rope yarn=2 --samples 64",
         "report reference --task letter --out letter",
-        "report run/checkpoint-1 --full --out copier",
+        "report run/checkpoint-1 --inputs filler.jsonl --out copier",
         "dynamics run --plot dynamics.png",
         "certify one-layer --task number",
-        "export reference --task number --layer 0 --out head.json",
+        "export reference --task number --out head.json",
     ],
 )
 def test_the_findings_are_the_cpus(cli, workshop, monkeypatch, command):
     monkeypatch.chdir(workshop)
     cpu, gpu = (cli(*shlex.split(command), "--device", x, "--json") for x in ("cpu", "cuda"))
     assert gpu.status == cpu.status != 2, gpu.err
-    expected = pytest.approx(dict(leaves(cpu.json)), rel=TOLERANCE, abs=TOLERANCE)
-    assert dict(leaves(gpu.json)) == expected
+    assert dict(leaves(gpu.json)) == {
+        path: pytest.approx(x, rel=TOLERANCE, abs=TOLERANCE) if type(x) in (int, float) else x
+        for path, x in leaves(cpu.json)
+    }
 
 
 def test_a_model_is_trained_and_repaired_there(cli, tmp_path, monkeypatch):
