@@ -1,13 +1,15 @@
 """`ropeproof check-proof`: have Coq's kernel check an exported bound, or the theory."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.verify import coq
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, progress, say
+
+if TYPE_CHECKING:
+    from ropeproof.verify.coq import ProofCheck
 
 app = typer.Typer()
 
@@ -18,7 +20,9 @@ def check_proof(
         Path | None,
         typer.Argument(metavar="FILE.v", help="From --proof. Without it, the whole theory."),
     ] = None,
-    timeout: Annotated[int, typer.Option(help="Stop Coq after so many seconds.")] = coq.TIMEOUT,
+    timeout: Annotated[
+        int | None, typer.Option(help="Stop Coq after so many seconds [300].")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Have Coq's kernel check an exported bound, or the theory.
@@ -29,6 +33,9 @@ def check_proof(
       ropeproof discrepancy index --bound "worst <= 20/n^2" --proof bound.v
       ropeproof check-proof bound.v
     """
+    from ropeproof.verify import coq
+
+    timeout = coq.TIMEOUT if timeout is None else timeout
     progress("Coq compiles the library from its source first.")
     result = coq.check_theory(timeout) if file is None else coq.check_proof(file, timeout)
     if as_json:
@@ -40,14 +47,16 @@ def check_proof(
     raise typer.Exit(int(not result.accepted))
 
 
-def _show(result: coq.ProofCheck, is_theory: bool) -> None:
+def _show(result: "ProofCheck", is_theory: bool) -> None:
+    from ropeproof.verify.coq import AXIOMS
+
     what = f"all {len(result.statements)} statements below" if is_theory else "the statement below"
     say(f"Accepted: the kernel of Coq {result.coq} checked {what}.\n")
     for line in result.statements if is_theory else result.statements["bound"].splitlines():
         say(f"  {line}")
     if is_theory:
         say("\nThe hypotheses of each can be met.")
-    axioms = [name for name in result.assumptions if name in coq.AXIOMS]
+    axioms = [name for name in result.assumptions if name in AXIOMS]
     say(f"\nAxioms of the real numbers: {len(axioms)}.")
     if others := len(result.assumptions) - len(axioms):
         say(f"Operations on the kernel's own integers, and their rules: {others}.")

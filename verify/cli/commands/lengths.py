@@ -80,9 +80,11 @@ def lengths(
       ropeproof lengths reference --task number --lengths 17..1000
     """
     chosen = options.lengths_to_run(asked)
-    from ropeproof.verify.models import task_of_folder
+    if not task:
+        from ropeproof.verify.models import task_of_folder
 
-    if task := task or task_of_folder(model):
+        task = task_of_folder(model)
+    if task:
         _refuse(context, NEEDLE_OPTIONS, "is for language models, not for a task's model.")
         sampling = answer, hops, samples, prefixes, seed, device
         _on_task(model, task, chosen, forecast_only, *sampling, csv, plot, as_json)
