@@ -244,9 +244,12 @@ def examples_of(
 
 
 def model_examples(model: TaskModel, instances: Instances) -> Iterable[Examples]:
-    """Batches of instances, in the model's own ids."""
-    for batch in in_batches(instances):
-        yield replace(task_examples(model.task, batch), ids=model.token_ids[batch.ids])
+    return (in_own_ids(model, batch) for batch in in_batches(instances))
+
+
+def in_own_ids(model: TaskModel, instances: Instances) -> Examples:
+    """The task's examples, with the ids that the model gives its tokens."""
+    return replace(task_examples(model.task, instances), ids=model.token_ids[instances.ids])
 
 
 def in_batches(instances: Instances) -> Iterable[Instances]:

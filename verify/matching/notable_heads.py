@@ -1,7 +1,7 @@
 """A few heads in detail: attention, geometry and gap, each beside the construction's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
@@ -12,11 +12,10 @@ from ropeproof.verify.heads import HeadProfile, Input, as_inputs, batches
 from ropeproof.verify.matching.attention import Attention, input_attention, task_attention
 from ropeproof.verify.matching.comparison import Comparison, compare_symbols
 from ropeproof.verify.matching.gaps import GAP_SAMPLES, GapCurve, matched_gaps, task_gaps
-from ropeproof.verify.matching.matches import LEAST_QUERIES, Address, Match
+from ropeproof.verify.matching.matches import LEAST_QUERIES, Address, Match, in_own_ids
 from ropeproof.verify.matching.patterns import Examples
 from ropeproof.verify.matching.studies import MOST_COMPARED, Study, TaskStudy
 from ropeproof.verify.matching.symbols import offset_symbols, token_symbols
-from ropeproof.verify.matching.task_patterns import task_examples
 from ropeproof.verify.matching.token_patterns import TARGET, default_probes, token_examples
 
 MOST_NOTABLE = 6
@@ -62,7 +61,9 @@ def closeups(
     gaps: list[GapCurve]
     if isinstance(study, TaskStudy):
         gaps = task_gaps(study.model, matches, lengths, samples, seed)
-        attentions = [task_attention(study.model, match, match.pattern, seed) for match in matches]
+        attentions = [
+            task_attention(study.reader, study.model, m, m.pattern, seed) for m in matches
+        ]
     else:
         gaps = matched_gaps(study.reader, matches, study.inputs, lengths, samples, seed)
         attentions = [input_attention(study, match) for match in matches]
@@ -106,7 +107,7 @@ def _examples(study: Study, match: Match, seed: int) -> Examples:
     if isinstance(study, TaskStudy):
         model = study.model
         instances = model.task.sample(min(len(study.inputs), MOST_COMPARED), rng)
-        on_task = replace(task_examples(model.task, instances), ids=model.token_ids[instances.ids])
+        on_task = in_own_ids(model, instances)
         if match.pattern == TARGET.name or TARGET not in on_task.wanted:
             return on_task
         return token_examples(as_inputs(on_task.ids), rng)

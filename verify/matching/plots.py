@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ropeproof.theory import InputError, checked
 from ropeproof.verify import plotting
-from ropeproof.verify.heads import batches, plot_head, plot_map
+from ropeproof.verify.heads import HeadReader, batches, plot_head, plot_map
 from ropeproof.verify.matching.attention import Attention, task_attention
 from ropeproof.verify.matching.findings import matches_by_label
 from ropeproof.verify.matching.gaps import GapCurve
@@ -85,11 +85,11 @@ def plot_attention(model: TaskModel, matches: Sequence[Match], seed: int = 0) ->
     if not 0 < len(matches) <= MOST_ATTENTIONS:
         raise InputError(f"Draw 1 to {MOST_ATTENTIONS} heads, not {len(matches)}.")
     figure, grid = plotting.panels(2, len(matches), (2.9 * len(matches) + 1.3, 6.4), squeeze=False)
-    hop = hop_pattern(model.task)
+    reader, hop = HeadReader.of(model.model), hop_pattern(model.task)
     for match, (above, below) in zip(matches, grid.T, strict=True):
         name = match.pattern if match.construction else hop.name
         pattern = pattern_named(name, task_patterns(model.task))
-        image = _side_by_side(task_attention(model, match, name, seed), above, below)
+        image = _side_by_side(task_attention(reader, model, match, name, seed), above, below)
         title = f"{pattern.construction.title()}, {name}" if pattern.construction else "the answer"
         above.set_title(title, fontsize=11)
         below.set_title(f"layer {match.layer}, head {match.head}", fontsize=11)
