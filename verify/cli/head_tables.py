@@ -141,9 +141,10 @@ def _swaps(study: TaskStudy) -> None:
     ]
     rows = []
     for what, swap in swaps:
-        count = len(swap.heads)
-        which = f"all {count} matched" if count == len(study.matched) > 4 else named(swap.heads, 4)
-        rows += [[what, which, *_fixed(swap.accuracy, swap.control, digits=3)]] * bool(count)
+        if count := len(swap.heads):
+            is_all = count == len(study.matched) > 4
+            which = f"all {count} matched" if is_all else named(swap.heads, 4)
+            rows.append([what, which, *_fixed(swap.accuracy, swap.control, digits=3)])
     print_table(["attention", "heads", "accuracy", "control"], rows)
     say()
 

@@ -39,21 +39,22 @@ def checked_view(
 def draw(view: View, study: "Study", layer: int, head: int, seed: int) -> "Figure | Axes":
     from ropeproof.verify import heads, matching
 
-    match = matching.find(study.matches, layer, head) if view in HEAD_VIEWS else study.matches[0]
     model = study.model if isinstance(study, matching.TaskStudy) else None
-    if view == "flow" and model:
-        return matching.plot_flow(matching.answer_flow(model, seed=seed))
-    if view == "attention" and model:
-        return matching.plot_attention(model, [match], seed)
-    if view == "attention":
-        return matching.plot_one_attention(matching.input_attention(study, match))
-    if view == "geometry":
-        return matching.plot_geometry(matching.compare_head(study, match, seed))
-    if view == "head":
-        return matching.plot_detail(study, layer, head)
     if view == "map":
         return matching.plot_study(study)
-    return (heads.plot_scores if view == "scores" else heads.plot_plane_use)(study.profiles)
+    if view in ("scores", "planes"):
+        return (heads.plot_scores if view == "scores" else heads.plot_plane_use)(study.profiles)
+    if view == "flow":
+        assert model is not None
+        return matching.plot_flow(matching.answer_flow(model, seed=seed))
+    if view == "head":
+        return matching.plot_detail(study, layer, head)
+    match = matching.find(study.matches, layer, head)
+    if view == "geometry":
+        return matching.plot_geometry(matching.compare_head(study, match, seed))
+    if model is None:
+        return matching.plot_one_attention(matching.input_attention(study, match))
+    return matching.plot_attention(model, [match], seed)
 
 
 @app.command()
