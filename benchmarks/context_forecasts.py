@@ -1,14 +1,15 @@
 """A language model's forecast breaks beside measured ones.
 
-The method was fixed on Pythia-70m, so that model is not judged. Each real run goes on to 1.6 times
-the forecast break. The baselines are the stated context, and the rule of arXiv:2405.14591.
+The method was fixed on Pythia-70m, so that model is not judged. The forecast and the real run share
+no text and no token of a needle. Each real run goes on to 1.6 times the forecast break. The
+baselines need only the configuration.
 """
 
+import math
 from functools import partial
 
-import numpy as np
-
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
+from ropeproof.verify.context.settings import far_base
 from ropeproof.verify.lengths import first_fall
 from ropeproof.verify.models import load_model
 
@@ -27,31 +28,30 @@ SETTINGS = {
 }
 
 
-def base_rule(model: LongModel) -> int:
-    """The first distance m at which Σ cos(m θₖ), over the rotated planes, is negative."""
-    sums = np.cos(np.outer(np.arange(2**20), model.far_angles(1))).sum(1)
-    return int(np.argmax(sums < 0))
+def free_rule(unchanged: LongModel, model: LongModel) -> int:
+    base, changed = (far_base(each.model.config) for each in (unchanged, model))
+    if changed == base:
+        return model.stated_length
+    return round(math.tau * changed ** math.log(unchanged.stated_length / math.tau, base))
 
 
 def judge(name: str):
     unchanged = LongModel(load_model(name))
     filler = filler_for(unchanged.model.config)
-    test, other = NeedleTest(filler, TEXTS), NeedleTest(filler, TEXTS, seed=1)
-    level = test.measure(unchanged, [256])[0].accuracy / 2
+    short, real = (NeedleTest(half, TEXTS) for half in filler.split(len(filler.ids) // 2))
+    short_level, level = (test.measure(unchanged, [256])[0].accuracy / 2 for test in (short, real))
     for setting in SETTINGS[name]:
         model = unchanged.under(setting) if setting else unchanged
-        forecast = test.forecast(model, GRID)
-        foreseen = first_fall(forecast, level)
+        foreseen = first_fall(short.forecast(model, GRID), short_level)
         lengths = [n for n in GRID if n / 2**0.25 < 1.6 * (foreseen or GRID[-1])]
-        measured = {point.n: point.accuracy for point in test.measure(model, lengths)}
+        measured = {point.n: point.accuracy for point in real.measure(model, lengths)}
         yield {
             "model": name,
             "rope": "LongRoPE, factor 2" if setting is LONGROPE else setting or "unchanged",
             "measured": first_fall(measured, level),
             "forecast": foreseen,
-            "forecast_on_other_texts": first_fall(other.forecast(model, lengths), level),
             "stated": model.stated_length,
-            "base_rule": base_rule(model),
+            "rule": free_rule(unchanged, model),
         }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.trained import fast_folder, fast_model, one_layer
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
+from ropeproof.verify.models import top_tokens
 from ropeproof.verify.repair import repair, repaired_copy
 from ropeproof.verify.repair.edits import without_rotation
 from ropeproof.verify.repair.fitting import Fit
@@ -19,11 +20,19 @@ from ropeproof.verify.repair.planning import STEPS, STEPS_PER_HOP
 TASKS, HEADS = ("letter", "number"), (1, 2, 4)
 PROVED_SEEDS, DEEP_SEEDS = range(5), range(3)
 LONGEST, DEEP_LONGEST, SAMPLED = 16_384, 17_000, 3000
+CUT_SAMPLES = 500
 CONTROLLED = {
     "one layer, 1 head": partial(one_layer, "letter"),
     "one layer, 4 heads": partial(one_layer, "letter", 4),
     "five layers, four hops": partial(fast_model, "letter"),
 }
+
+
+def cut_accuracy(model):
+    """The trivial repair: the model is given only the last tokens of a long instance."""
+    drawn = model.task.sample(CUT_SAMPLES, np.random.default_rng(0), LONGEST, answer="anywhere")
+    answers = top_tokens(model.last_logits(drawn.ids[:, -model.task.length :]))
+    return (answers == model.encode(drawn.answers)).double().mean().item()
 
 
 def proved(task):
@@ -32,7 +41,8 @@ def proved(task):
             model = one_layer(task, heads, seed)
             repaired, _ = repaired_copy(model, LONGEST, seed)
             before, after = (certify(each, LONGEST).certified_length for each in (model, repaired))
-            yield {"task": task, "heads": heads, "seed": seed, "before": before, "after": after}
+            lengths = {"before": before, "after": after}
+            yield {"task": task, "heads": heads, "seed": seed, "cut": cut_accuracy(model)} | lengths
 
 
 def sampled(task, name, source):
