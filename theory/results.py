@@ -26,7 +26,8 @@ _NARROW = 28
 class Result:
     """A base for what a function returns. A subclass says what its rows are in `table`.
 
-    `repr` is a line or two, and `str` has every field in full.
+    `repr` is a line or two, and `str` has every field in full. One that can fail defines
+    `__bool__`, so that `assert` does not pass on a failure. Test for a missing one with `is None`.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -72,6 +73,10 @@ class ResultList(Result, list[T]):
 
     def __repr__(self) -> str:
         return f"<{_name(self)}>"
+
+    def __bool__(self) -> bool:
+        """A list with a failure in it is no success."""
+        return len(self) > 0 and all(self)
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> T: ...

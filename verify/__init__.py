@@ -6,7 +6,7 @@ __all__ = ["Verdict"]
 
 
 class Verdict(StrEnum):
-    """How much is known about a statement."""
+    """How much is known about a statement. Only `proved` and `checked` are true."""
 
     PROVED = "proved"
     """An argument, exact or with all its rounding bounded, covers a stated range."""
@@ -15,3 +15,6 @@ class Verdict(StrEnum):
     REFUTED = "refuted"
     """A witness shows that it is false."""
     UNDECIDED = "undecided"
+
+    def __bool__(self) -> bool:
+        return self in (Verdict.PROVED, Verdict.CHECKED)

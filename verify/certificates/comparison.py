@@ -25,6 +25,9 @@ class SideBySide(Result):
     curve: tuple[Point, ...]
     certificate: Certificate
 
+    def __bool__(self) -> bool:
+        return bool(self.certificate)
+
     def table(self) -> tuple[Point, ...]:
         return self.curve
 
@@ -44,7 +47,8 @@ def side_by_side(
 
     Accuracy is sampled at the failure's length, and at `points` lengths within the claim.
     """
-    certificate = certificate or certify(model, task=task, seed=seed)  # a name adds to its scope
+    if certificate is None:
+        certificate = certify(model, task=task, seed=seed)  # a name adds to its scope
     model = TaskModel.of(model, task)
     failure = certificate.witness.n if certificate.witness else None
     shortest = model.task.length

@@ -48,6 +48,9 @@ class Certificate(Result):
     replay: str | None = None
     """For a saved model, a command that runs the witness in stock transformers."""
 
+    def __bool__(self) -> bool:
+        return bool(self.verdict)
+
 
 def confirm(model: TaskModel, ids: Ids, answer: int | None = None) -> Witness | None:
     """Run one instance alone in the stock model. None if the top token is the answer.

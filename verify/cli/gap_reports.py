@@ -113,7 +113,7 @@ class Request:
 
 
 def exit_by(result: BoundResult | None) -> None:
-    if result and result.verdict != Verdict.PROVED:
+    if result is not None and not result:
         raise typer.Exit(1)
 
 
@@ -145,9 +145,9 @@ def show(
     beta_note: str | None = None,
     notes: Sequence[str] = (),
 ) -> None:
-    if result:
+    if result is not None:
         _show_bound(result, proof)
-    say(f"\nThe gaps of {table.title}:" if result else _trend(table))
+    say(_trend(table) if result is None else f"\nThe gaps of {table.title}:")
     say("".join(f"{note}\n" for note in notes))
     _show_table(table, beta_note)
 

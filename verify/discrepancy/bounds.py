@@ -139,6 +139,9 @@ class BoundResult(Result):
     angles: str | None = None
     """The range of θ that was asked about, if there was one."""
 
+    def __bool__(self) -> bool:
+        return bool(self.verdict)
+
 
 @checked
 def decide_bound(

@@ -50,6 +50,9 @@ class Checked(Result):
     scope: str | None = None
     """Of a proof."""
 
+    def __bool__(self) -> bool:
+        return bool(self.verdict)
+
     def __str__(self) -> str:
         if self.scope:
             return f"{self.verdict}: {self.bound}, for {self.scope}."
