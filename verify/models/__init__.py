@@ -37,6 +37,7 @@ from ropeproof.verify.models.loading import (
     load_tokenizer,
     resolve_device,
 )
+from ropeproof.verify.models.memory import free_bytes
 from ropeproof.verify.models.rotation import (
     NO_ROPE,
     TABLE_ERROR,
@@ -82,6 +83,7 @@ __all__ = [
     "evaluating",
     "find_order",
     "first_call",
+    "free_bytes",
     "holds_only",
     "intercepted",
     "is_gptj",
