@@ -1,39 +1,42 @@
 """What `ropeproof lengths` prints for a language model."""
 
-import json
-
 from ropeproof.verify.cli.output import print_table, say, say_whole
 from ropeproof.verify.context import (
-    DOUBT,
-    LEAST_HELP,
     ContextCurve,
     ContextStudy,
     CopyingHead,
-    Finalist,
+    advice_sentences,
     blame_sentence,
     break_sentences,
+    loading_code,
 )
 from ropeproof.verify.lengths import Point
+from ropeproof.verify.places import hub_address
 
 LEAST_SHOWN = 0.05
 
 
-def show(study: ContextStudy) -> None:
-    for sentence in break_sentences(study):
-        say(sentence)
+def show(study: ContextStudy, model: str, dtype: str) -> None:
+    if study.finalists:
+        say("\n".join(advice_sentences(study)) + "\n")
+    say("\n".join(break_sentences(study)))
     for curve in study.curves:
         say(f"\nRoPE: {curve.rope}")
         _show_curve(curve)
         if curve.heads:
             _show_heads(curve, with_planes=curve is study.curves[0])
     if study.finalists:
-        _show_search(study)
+        _show_finalists(study)
+    if study.recommended:
+        say("\nLoad the recommended model so, and keep it with save_pretrained:")
+        say_whole(loading_code(*hub_address(model), study.recommended, dtype))
 
 
 def _show_curve(curve: ContextCurve) -> None:
     """Past the real runs, the forecast is shown at each doubling."""
     rows = {row.n: row for row in curve.rows}
     forecast = {point.n: point.accuracy for point in curve.forecast}
+    cached = {point.n: point.accuracy for point in curve.cached}
     deep = {(point.n, point.depth): point.accuracy for point in curve.depths}
     depths, lengths = sorted({depth for _, depth in deep}), sorted({*rows, *forecast})
     if not rows:
@@ -42,10 +45,12 @@ def _show_curve(curve: ContextCurve) -> None:
 
     def line(n: int) -> list[object]:
         measured = [_share(rows[n].accuracy), _interval(rows[n])] if n in rows else [None, None]
-        return [n, *measured, *map(_share, [forecast.get(n), *(deep.get((n, d)) for d in depths)])]
+        others = [cached.get(n)] * bool(cached) + [forecast.get(n)]
+        return [n, *measured, *map(_share, [*others, *(deep.get((n, d)) for d in depths)])]
 
+    columns = ["n", "accuracy", "95% interval", *["cached"] * bool(cached), "forecast"]
     print_table(
-        ["n", "accuracy", "95% interval", "forecast", *(f"{depth:.0%} in" for depth in depths)],
+        [*columns, *(f"{depth:.0%} in" for depth in depths)],
         (line(n) for n in lengths if n in rows or n.bit_count() == 1),
     )
 
@@ -89,34 +94,29 @@ def _planes(head: CopyingHead) -> str:
     )
 
 
-def _show_search(study: ContextStudy) -> None:
-    own, best = study.finalists[0], study.recommended
-    how = "Real runs" if own.measured else "Forecasts, which no real run has confirmed,"
-    say()
-    say(f"{how} at {study.target_length:,} tokens and at 256, on text that the search did not see:")
+def _show_finalists(study: ContextStudy) -> None:
+    how = "Real runs" if study.finalists[0].measured else "Forecasts"
+    say(f"\n{how} on text that the search did not see:")
     print_table(
-        ["RoPE", "accuracy", "95% interval", "at 256", "perplexity", "at 256"],
-        map(_finalist, study.finalists),
+        ["RoPE", "n", "near", "middle", "far", "perplexity"],
+        (
+            [
+                each.rope,
+                row.n,
+                *map(_share, (row.near, row.middle, row.far)),
+                f"{row.perplexity:,.1f}",
+            ]
+            for each in study.finalists
+            for row in each.skills
+        ),
     )
-    if best is None:
-        is_ahead = any(each.accuracy >= own.accuracy + LEAST_HELP for each in study.finalists)
-        say(f"No setting clearly helps at this length, so none is recommended.{DOUBT * is_ahead}")
-        return
-    still = ", which is still below the break level" * (best.accuracy < (study.break_level or 0))
     say(
-        f"Recommended: {best.rope}. It takes accuracy from {own.accuracy:.2f} to "
-        f"{best.accuracy:.2f}{still}. Load the model with these rope_parameters:"
+        "Near is a passage from 300 tokens back. Middle is needles a quarter, half and three "
+        "quarters of the way in, and far is needles at the start."
     )
-    say_whole(json.dumps(best.rope_parameters))
 
 
-def _finalist(each: Finalist) -> list[str | None]:
-    interval = _interval(each) if each.measured else None
-    perplexities = (f"{x:,.1f}" if x else None for x in (each.perplexity, each.short_perplexity))
-    return [each.rope, _share(each.accuracy), interval, _share(each.short_accuracy), *perplexities]
-
-
-def _interval(result: Point | Finalist) -> str:
+def _interval(result: Point) -> str:
     return f"{result.low:.2f} to {result.high:.2f}"
 
 

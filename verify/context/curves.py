@@ -25,11 +25,8 @@ LEAST_ACCURACY = 0.1
 """A model that has less at 256 tokens does not copy, and so has no break."""
 PAST_THE_BREAK = 1.1
 
-
-@dataclass(frozen=True)
-class ForecastPoint(Result):
-    n: int
-    accuracy: float
+Band = tuple[int | None, int | None]
+"""Where the lower and the upper edge of a curve's 95% band first fall below the break level."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +35,21 @@ class ContextCurve(Result):
     """The setting as it was given, or `unchanged`."""
     rope_parameters: Parameters | None
     stated_length: int
+    rule_length: int
+    """The break that one would guess from the configuration alone."""
+    is_static: bool
+    """Otherwise its angles depend on the length, and all but `cached` is of inputs run whole."""
     rows: tuple[Point, ...] = ()
     depths: tuple[DepthPoint, ...] = ()
-    forecast: tuple[ForecastPoint, ...] = ()
+    cached: tuple[Point, ...] = ()
+    """The same texts as `rows`, fed to a cache in chunks."""
+    forecast: tuple[Point, ...] = ()
+    """From other texts than `rows`."""
     measured_break: int | None = None
+    measured_band: Band = None, None
+    cached_break: int | None = None
     forecast_break: int | None = None
+    forecast_band: Band = None, None
     no_forecast_reason: str | None = None
     heads: tuple[CopyingHead, ...] = ()
     """Followed in the real run if there is one, or else in the forecast."""
@@ -51,6 +58,8 @@ class ContextCurve(Result):
     def table(self) -> list[dict[str, Any]]:
         """A row for each length, measured or forecast."""
         rows = {row.n: measured_columns(row) for row in self.rows}
+        for point in self.cached:
+            rows[point.n]["cached_accuracy"] = point.accuracy
         for point in self.forecast:
             rows.setdefault(point.n, {})["forecast_accuracy"] = point.accuracy
         for deep in self.depths:
@@ -79,22 +88,30 @@ class Examiner:
     def curve(
         self, rope: str, model: LongModel, measured: Sequence[int], forecast: Sequence[int]
     ) -> ContextCurve:
-        curve = ContextCurve(rope, rope_parameters(model.model.config), model.stated_length)
+        guesses = model.stated_length, model.rule_length
+        curve = ContextCurve(rope, rope_parameters(model.model.config), *guesses, model.is_static)
         if reason := model.why_in_order:
             curve = replace(curve, no_forecast_reason=reason)
         elif forecast:
             curve = self._forecast(curve, model, forecast)
-        return self._measure(curve, model, measured) if measured else curve
+        if measured:
+            curve = self._measure(curve, model, measured)
+        if measured and not model.is_static and not reason:
+            cached = self.test.measure(model, measured, "cached")
+            curve = replace(curve, cached=cached, cached_break=self._fall(cached))
+        return curve
 
     def _forecast(
         self, curve: ContextCurve, model: LongModel, lengths: Sequence[int]
     ) -> ContextCurve:
         watch = HeadWatch(self.ranking.named)
-        accuracy = self.test.forecast(model, lengths, watch)
+        other_texts = replace(self.test, skipped=self.test.texts)
+        points = other_texts.measure(model, lengths, "forecast", watch)
         return replace(
             curve,
-            forecast=tuple(ForecastPoint(*point) for point in accuracy.items()),
-            forecast_break=self._fall(accuracy),
+            forecast=points,
+            forecast_break=self._fall(points),
+            forecast_band=self._band(points),
             heads=watch.followed(self.share),
         )
 
@@ -117,15 +134,28 @@ class Examiner:
         results = iter(self.test.run(model, ask, lengths[-1], watch=watch))
         far = {n: next(results) for n in lengths}
         depths = [point for n in deep for point in depth_points(n, next(results))]
-        shielded, fall = [*results], self._fall({n: each.accuracy for n, each in far.items()})
+        rows = tuple(Point.of(n, each.right) for n, each in far.items())
+        shielded, fall = [*results], self._fall(rows)
         return replace(
             curve,
-            rows=tuple(Point.of(n, each.right) for n, each in far.items()),
+            rows=rows,
             depths=tuple(depths),
             measured_break=fall,
+            measured_band=self._band(rows),
             heads=watch.followed(self.share),
             shielding=shielding(broken, far[broken], shielded) if shielded and fall else None,
         )
 
-    def _fall(self, accuracy: dict[int, float]) -> int | None:
-        return None if self.level is None else first_fall(accuracy, self.level)
+    def _fall(self, points: Sequence[Point]) -> int | None:
+        return None if self.level is None else fall_of(points, "accuracy", self.level)
+
+    def _band(self, points: Sequence[Point]) -> Band:
+        return (None, None) if self.level is None else band_of(points, self.level)
+
+
+def fall_of(points: Sequence[Point], field: str, level: float) -> int | None:
+    return first_fall({point.n: getattr(point, field) for point in points}, level)
+
+
+def band_of(points: Sequence[Point], level: float) -> Band:
+    return fall_of(points, "low", level), fall_of(points, "high", level)

@@ -1,60 +1,49 @@
-"""The best RoPE setting for a longer input, confirmed on text that the search did not see."""
+"""The best RoPE setting for a longer input, confirmed as it would be served, on unseen text."""
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ropeproof.theory import Result
 from ropeproof.verify.confidence import exceeds
-from ropeproof.verify.context.long_model import LongModel
-from ropeproof.verify.context.needles import Ending, Haystack, depths_at
+from ropeproof.verify.context.long_model import Feeding, LongModel
 from ropeproof.verify.context.passes import SHORT_RUN
-from ropeproof.verify.context.search import SEARCH_TEXTS, Search
+from ropeproof.verify.context.search import Search
 from ropeproof.verify.context.settings import Parameters, rope_parameters
-from ropeproof.verify.context.trials import (
-    SHORT,
-    DepthPoint,
-    NeedleTest,
-    Results,
-    depth_points,
-    usual_lengths,
-)
+from ropeproof.verify.context.skills import COPYING, Loss, Scorecard, SkillPoint, skill_endings
+from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points, usual_lengths
 from ropeproof.verify.lengths import Point
 
 UNCHANGED, PER_PLANE = "unchanged", "per-plane"
 LEAST_HELP = 0.05
-"""A setting is recommended only if it adds this much accuracy at the target."""
+"""A setting is recommended only if it adds this much to copying at the target."""
 
 
 @dataclass(frozen=True)
 class Finalist(Result):
-    """A setting on unseen text and needles."""
+    """A setting on unseen text and needles, beside the unchanged model."""
 
     rope: str
     rope_parameters: Parameters | None
     measured: bool
     """Otherwise its figures past 512 tokens are forecasts."""
     accuracy: float
-    """At the target, as are `low`, `high`, `depths` and `perplexity`."""
+    """At the target, on the needles of the hardest depth, as are `low` and `high`."""
     low: float
     high: float
     short_accuracy: float
-    """At 256 tokens."""
-    perplexity: float | None
-    """Of the filler's last tokens: a setting might copy well, and spoil all else."""
+    """On the far needles, at 256 tokens."""
+    perplexity: float
+    """At the target, as are `depths`."""
     short_perplexity: float
     rows: tuple[Point, ...]
+    """Of the far needles."""
     depths: tuple[DepthPoint, ...]
-
-
-@dataclass(frozen=True)
-class Extension(Result):
-    finalists: tuple[Finalist, ...] = ()
-    """The unchanged model, the best standard setting, and the best factors for each plane."""
-    recommended: Finalist | None = None
-
-    def table(self) -> tuple[Finalist, ...]:
-        return self.finalists
+    skills: tuple[SkillPoint, ...]
+    losses: tuple[Loss, ...]
+    gain: float
+    """The mean, over all skills and lengths, of what it does better."""
+    loss: float
+    helps: bool
+    """Whether it copies better at the target, and gains more than it loses, beyond chance."""
 
 
 def split_test(test: NeedleTest, target: int, measured: bool) -> tuple[NeedleTest, NeedleTest]:
@@ -66,55 +55,59 @@ def split_test(test: NeedleTest, target: int, measured: bool) -> tuple[NeedleTes
     return replace(test, filler=seen), replace(test, filler=unseen)
 
 
-def extend(model: LongModel, test: NeedleTest, target: int, measured: bool = True) -> Extension:
-    """Search with the forecast, then run the finalists for real, unless not `measured`."""
+def find_finalists(
+    model: LongModel, test: NeedleTest, target: int, measured: bool = True
+) -> tuple[Finalist, ...]:
+    """The unchanged model, the best standard setting, and the best factors for each plane.
+
+    The settings go through a cache. The unchanged model is run whole, which is its best: if its
+    angles depend on the length, a cache would hide what a setting loses.
+    """
     seen, unseen = split_test(test, target, measured)
-    search, models = Search(model, seen, target), {UNCHANGED: model}
-    if standard := search.best_standard():
-        models[standard] = model.under(standard)
-    everywhere = range(SEARCH_TEXTS)
-    start = max(models.values(), key=lambda each: search.scores(each, everywhere).mean())
-    if factors := search.best_factors(start):
-        models[PER_PLANE] = model.under(factors)
-    (own, before), *others = (_confirm(*each, unseen, target, measured) for each in models.items())
-    helpful = [
-        finalist
-        for finalist, after in others
-        if finalist.accuracy >= own.accuracy + LEAST_HELP and exceeds(after.shares, before.shares)
-    ]
-    best = max(helpful, key=lambda finalist: finalist.accuracy, default=None)
-    return Extension((own, *(finalist for finalist, _ in others)), best)
+    models = {UNCHANGED: model} | Search(model, seen, target).best_settings(PER_PLANE)
+    lengths, cards = usual_lengths(target), {}
+    for rope, each in models.items():
+        test.progress(f"Confirming on unseen text: {rope}.")
+        feeding: Feeding = "forecast" if not measured else "whole" if each is model else "cached"
+        results = unseen.run(each, lambda text, _: skill_endings(text, lengths), target, feeding)
+        cards[rope] = Scorecard(lengths, results)
+    return tuple(
+        _finalist(rope, each, measured, cards[rope], cards[UNCHANGED])
+        for rope, each in models.items()
+    )
 
 
-def _confirm(
-    rope: str, model: LongModel, test: NeedleTest, target: int, measured: bool
-) -> tuple[Finalist, Results]:
-    test.progress(f"Confirming on unseen text: {rope}.")
-    lengths = usual_lengths(target)
-    whole = measured and bool(depths_at(target))
+def recommend(finalists: tuple[Finalist, ...]) -> Finalist | None:
+    """A forecast confirms nothing."""
+    confirmed = (each for each in finalists if each.helps and each.measured)
+    return max(confirmed, key=lambda each: each.gain - each.loss, default=None)
 
-    def ask(text: Haystack, _: int) -> list[Ending]:
-        extra = [text.deep_ending(target), text.prose_ending(target)] if whole else []
-        return [*map(text.far_ending, lengths), text.prose_ending(SHORT), *extra]
 
-    results = test.run(model, ask, target, forecast=not measured)
-    far, (short_prose, *extra) = results[: len(lengths)], results[len(lengths) :]
-    rows = tuple(Point.of(n, each.right) for n, each in zip(lengths, far, strict=True))
-    finalist = Finalist(
+def _finalist(
+    rope: str, model: LongModel, measured: bool, card: Scorecard, unchanged: Scorecard
+) -> Finalist:
+    target, skills, changes = card.lengths[-1], card.points(), card.changes(unchanged)
+    rows = tuple(map(Point.of, card.lengths, (each.right for each in card.of("far"))))
+    depths = depth_points(target, card.of("middle")[-1]) if measured else []
+    needles: list[Point | DepthPoint] = [rows[-1], *depths]
+    hardest = min(needles, key=lambda point: point.accuracy)
+    at_target, overall = changes[: len(COPYING), -1].mean(0), changes.mean((0, 1))
+    is_clear = all(exceeds(by_text, 0 * by_text) for by_text in (at_target, overall))
+    return Finalist(
         rope,
         rope_parameters(model.model.config),
         measured,
-        rows[-1].accuracy,
-        rows[-1].low,
-        rows[-1].high,
-        short_accuracy=rows[0].accuracy,
-        perplexity=_perplexity(extra[1]) if whole else None,
-        short_perplexity=_perplexity(short_prose),
+        hardest.accuracy,
+        hardest.low,
+        hardest.high,
+        short_accuracy=skills[0].far,
+        perplexity=skills[-1].perplexity,
+        short_perplexity=skills[0].perplexity,
         rows=rows,
-        depths=tuple(depth_points(target, extra[0])) if whole else (),
+        depths=tuple(depths),
+        skills=skills,
+        losses=card.losses(unchanged),
+        gain=float(changes.mean(2).clip(min=0).mean()),
+        loss=float(abs(changes.mean(2).clip(max=0).mean())),
+        helps=is_clear and bool(at_target.mean() >= LEAST_HELP),
     )
-    return finalist, far[-1]
-
-
-def _perplexity(prose: Results) -> float:
-    return float(np.exp(-prose.log_probability.mean(dtype=np.float64)))

@@ -38,7 +38,7 @@ class Filler(Result):
     words: Ids
     """The tokens that needles are made of."""
     first: tuple[int, ...] = ()
-    """What the tokenizer puts before a text, such as BOS."""
+    """What the tokenizer puts before a text, such as BOS. It stands nowhere else."""
 
     def split(self, tokens: int) -> tuple["Filler", "Filler"]:
         """The first `tokens` and the rest. The two share no word of their needles either."""
@@ -53,23 +53,32 @@ def filler_for(
 ) -> Filler:
     """`text` in a model's tokens. The default is the prose of Python's built-in help."""
     ids: list[int] = []
-    first: list[int] = []
     for is_text, passages in groupby(_listed(text), lambda passage: isinstance(passage, str)):
-        if not is_text:
+        if is_text:
+            tokenizer = own_tokenizer(config, tokenizer)
+            joined = "".join(f"{passage}\n" for passage in passages)[:MAX_CHARACTERS]
+            ids += encode_bare(joined, tokenizer)
+        else:
             ids += (token for item in as_inputs(passages) for token in item.ids)
-            continue
-        tokenizer = own_tokenizer(config, tokenizer)
-        joined = "".join(f"{passage}\n" for passage in passages)[:MAX_CHARACTERS]
-        if not ids and (opening := joined.split(maxsplit=1)):
-            whole, bare = (spell(opening[0][:100], tokenizer) for spell in (encode, encode_bare))
-            first = whole[: len(whole) - len(bare)]
-        ids += encode_bare(joined, tokenizer)
     size, words = vocabulary_size(config), common_ids(config)
     if (stray := next((token for token in ids if not 0 <= token < size), None)) is not None:
         raise InputError(f"The id {stray} is out of range. This model's run from 0 to {size - 1}.")
     if len(words) < LEAST_WORDS:
         raise InputError(f"Needles need {LEAST_WORDS} ordinary tokens. This model has fewer.")
-    return Filler(np.array(ids, dtype=np.int64), words, tuple(first))
+    first = _first_tokens(config, tokenizer)
+    return Filler(np.array([i for i in ids if i not in first], dtype=np.int64), words, first)
+
+
+def _first_tokens(config: PreTrainedConfig, tokenizer: Tokenizer | None) -> tuple[int, ...]:
+    """What the tokenizer puts before a text. Without a tokenizer, the configuration's BOS."""
+    try:
+        tokenizer = own_tokenizer(config, tokenizer)
+    except InputError:
+        bos = getattr(config.get_text_config(), "bos_token_id", None)
+        return (bos,) if bos in range(vocabulary_size(config)) else ()
+    word = tokenizer.decode(common_ids(config)[:1].tolist())
+    whole = encode(word, tokenizer)
+    return tuple(whole[: len(whole) - len(encode_bare(word, tokenizer))])
 
 
 def _listed(text: Any) -> list[Any]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ropeproof.theory import checked
 from ropeproof.verify.context.copying_heads import Shielding
-from ropeproof.verify.context.curves import ContextCurve, ForecastPoint
+from ropeproof.verify.context.curves import ContextCurve, band_of, fall_of
+from ropeproof.verify.context.passes import NEAR
 from ropeproof.verify.context.study import ContextStudy
 from ropeproof.verify.lengths import Point
 
@@ -24,6 +25,7 @@ def break_sentences(study: ContextStudy) -> list[str]:
     several = len(study.curves) > 1
     return [
         *(_breaks(each, study.break_level, named=several) for each in study.curves),
+        "The test is to copy needles, runs of random tokens, from the start of a text. "
         f"A break is where accuracy first falls below {study.break_level:.2f}. The "
         f"{'unchanged ' * several}model has {study.short_accuracy:.2f} at 256 tokens. All figures "
         f"are sampled, on {study.texts} text{'s' * (study.texts > 1)}.",
@@ -37,34 +39,49 @@ def blame_sentence(found: Shielding) -> str:
     doubted = "These heads may be to blame" if is_ahead else "No head is to blame"
     verdict = "These heads give way" if found.confirmed else doubted
     return (
-        f"{verdict}. At {found.n:,} tokens, accuracy is {found.unshielded:.2f}. Shielding "
-        f"{'them' if found.confirmed else 'these'} from the far filler gives {found.named:.2f}, "
-        f"shielding as many others {found.others:.2f}, and all heads {found.every_head:.2f}."
+        f"{verdict}. At {found.n:,} tokens, accuracy is {found.unshielded:.2f}. Hiding the text "
+        f"between the needles and the last {NEAR} tokens from these heads gives {found.named:.2f}, "
+        f"from as many others {found.others:.2f}, and from all heads {found.every_head:.2f}."
         f"{DOUBT * is_ahead}"
     )
 
 
 def _breaks(curve: ContextCurve, level: float, named: bool) -> str:
-    def told(fall: int | None, points: Sequence[Point | ForecastPoint]) -> str:
-        again = [point.n for point in points if fall and point.n > fall and point.accuracy >= level]
-        recovery = f", but recovers: it last holds at {again[-1]:,}" if again else ""
-        return where(fall, [point.n for point in points]) + recovery
-
-    def where(fall: int | None, lengths: list[int]) -> str:
-        if fall is None:
-            return f"holds at every length tried, up to {lengths[-1]:,} tokens"
-        if fall == lengths[0]:
-            return f"is broken already at {fall:,} tokens"
-        before, after = max(n for n in lengths if n < fall), min(n for n in lengths if n >= fall)
-        if after > COARSE * before:
-            return f"breaks between {before:,} and {after:,} tokens"
-        return f"breaks at about {fall:,} tokens"
-
     said = [f"[{curve.rope}]"] * named
+    if not curve.is_static:
+        said += [
+            "Its angles change with the input's length, so a cache holds keys of other angles."
+        ]
+    if curve.cached:
+        said += [f"Measured through a cache: copying {_course(curve.cached, level)}."]
+    how = "" if curve.is_static else " in one pass"
     if curve.rows:
-        said += [f"Measured: copying {told(curve.measured_break, curve.rows)}."]
+        said += [f"Measured{how}: copying {_course(curve.rows, level)}."]
     if curve.forecast:
-        said += [f"Forecast: copying {told(curve.forecast_break, curve.forecast)}."]
+        said += [f"Forecast{how}: copying {_course(curve.forecast, level)}."]
     else:
         said += [f"There is no forecast for this model: {curve.no_forecast_reason}."]
-    return " ".join([*said, f"The stated context is {curve.stated_length:,}."])
+    guess = "its stated context"
+    if curve.rule_length != curve.stated_length:
+        guess = f"from the change of base. The stated context is {curve.stated_length:,}"
+    return " ".join([*said, f"The configuration alone suggests {curve.rule_length:,}, {guess}."])
+
+
+def _course(points: Sequence[Point], level: float) -> str:
+    """Where a curve breaks, how far sampling could move that, and whether it recovers."""
+    lengths, fall = [point.n for point in points], fall_of(points, "accuracy", level)
+    earliest, latest = band_of(points, level)
+    doubt = f"its 95% band allows a break anywhere from {earliest or 0:,}"
+    if fall is None:
+        holds = f"holds at every length tried, up to {lengths[-1]:,} tokens"
+        return f"{holds}, though {doubt} on" if earliest else holds
+    if fall == lengths[0]:
+        where = f"is broken already at {fall:,} tokens"
+    else:
+        before, after = max(n for n in lengths if n < fall), min(n for n in lengths if n >= fall)
+        about = f"between {before:,} and {after:,}" if after > COARSE * before else None
+        where = f"breaks {about or f'at about {fall:,}'} tokens"
+    if latest != earliest:
+        where += f" ({doubt} {f'to {latest:,}' if latest else 'on'})"
+    again = [point.n for point in points if point.n > fall and point.accuracy >= level]
+    return f"{where}, but recovers: it last holds at {again[-1]:,}" if again else where

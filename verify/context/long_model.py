@@ -1,9 +1,10 @@
 """A language model under one RoPE setting, ready to answer at many lengths at once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,16 @@ from transformers import PreTrainedModel
 
 from ropeproof.theory import Ids, InputError
 from ropeproof.verify.context.needles import Ending
-from ropeproof.verify.context.passes import Answers, Layers, Watch, long_pass, short_passes
-from ropeproof.verify.context.self_check import TRIAL, checked_order
-from ropeproof.verify.context.settings import Setting, configured, stated_length
+from ropeproof.verify.context.passes import (
+    Answers,
+    Layers,
+    Watch,
+    cached_passes,
+    long_pass,
+    short_passes,
+)
+from ropeproof.verify.context.self_check import TRIAL, check_angles, checked_order
+from ropeproof.verify.context.settings import Setting, configured, rule_length, stated_length
 from ropeproof.verify.heads import unwrapped
 from ropeproof.verify.models import (
     ConfigReader,
@@ -22,6 +30,9 @@ from ropeproof.verify.models import (
 )
 
 MAX_LENGTH = 2**20
+
+Feeding = Literal["whole", "cached", "forecast"]
+"""How an input is run: in one pass, through a cache in chunks, or not at all."""
 
 
 class LongModel:
@@ -33,15 +44,21 @@ class LongModel:
             raise InputError("This model predicts no tokens. Load it with its language-model head.")
         self._reader = ConfigReader(self.model.config)
         self._reader.layers(None)  # refuses a model without RoPE
-        self.stated_length = stated_length(self.model.config)
+        self.stated_length = self.rule_length = stated_length(self.model.config)
         self._layers: dict[int, Layers] = {}
-        self._is_static = self.layers(1) == self.layers(MAX_LENGTH)
+        self.is_static = self.layers(1) == self.layers(MAX_LENGTH)
+        """Whether its angles are the same at every length, so that cached keys stay right."""
+        self._check_angles: Callable[[int], None] = cache(
+            lambda length: check_angles(self.model, self._layers_at(length), length)
+        )
 
     def under(self, setting: Setting) -> "LongModel":
         """The same weights, as they would load with another RoPE setting."""
         twin = LongModel(reconfigured(self.model, configured(self.model.config, setting)))
         twin.why_in_order = self.why_in_order
+        twin._check_angles = lambda _: None  # it was just built from its configuration
         twin.stated_length = stated_length(self.model.config, setting)
+        twin.rule_length = rule_length(self.model.config, setting)
         return twin
 
     def layers(self, length: int) -> Layers:
@@ -69,16 +86,20 @@ class LongModel:
         self,
         text: Ids,
         endings: Sequence[Ending],
-        forecast: bool = False,
+        feeding: Feeding = "whole",
         watch: Watch | None = None,
     ) -> list[Answers]:
         """What the model answers on each ending, behind that much of `text`."""
-        if forecast:
+        if feeding == "cached":
+            return cached_passes(self.model, text, endings)
+        if forecast := feeding == "forecast":
             self.check_forecast()
         lengths = sorted({ending.length for ending in endings})
         self._reach(lengths[-1])
         run, found = short_passes if forecast else long_pass, dict[Ending, Answers]()
         for group in self.groups(lengths):
+            if not self.why_in_order:
+                self._check_angles(group[-1])
             alike = [ending for ending in endings if ending.length in group]
             for pack in [[ending] for ending in alike] if self.why_in_order else [alike]:
                 answers = run(self.model, self._layers_at(group[-1]), text, pack, watch)
@@ -99,7 +120,7 @@ class LongModel:
         return checked_order(self.model, self._layers_at(TRIAL))
 
     def _layers_at(self, length: int) -> Layers:
-        return self.layers(1 if self._is_static else length)
+        return self.layers(1 if self.is_static else length)
 
     def _reach(self, length: int) -> None:
         """GPT-J's table of angles ends, so it gets a longer one."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ SITE_RATIO = math.sqrt(2)
 """A pair of needles lies each time that the position has grown by this, so that one text has
 needles near every depth at every length."""
 PROSE = 48
+BACK = 300
+"""How far before the ending a near passage begins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +39,25 @@ class Ending:
     """Where each such successor stands in the text."""
     shielded: frozenset[Address] = frozenset()
     """Heads that are not shown the far filler."""
+    moved: int = 0
+    """A forecast runs the `evidence` early in the text, and turns its keys so many places on."""
 
     @property
     def length(self) -> int:
         return self.start + len(self.ids)
 
+    @property
+    def evidence(self) -> Ids:
+        """The stretch of the text that it repeats."""
+        return np.arange(self.sources.min() - CUE, self.sources.max() + 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Haystack:
-    """A text with needles in it. Each of its beginnings is a test of a shorter length."""
+    """A text with needles in it. Each of its beginnings is a test of a shorter length.
+
+    For a forecast the text is short, and an ending may stand far beyond it.
+    """
 
     ids: Ids
     far: Ids
@@ -80,11 +92,25 @@ class Haystack:
         nearest = [abs(np.log(self.sites / (d * length))).argmin() for d in depths_at(length)]
         return self._repeat(np.append(self.sites[nearest] + NEEDLE, self.sites[nearest]), length)
 
+    def middle_ending(self, length: int) -> Ending:
+        """The deep needles or, in a text without those, the far ones moved halfway in."""
+        if len(self.sites):
+            return self.deep_ending(length)
+        return replace(self.far_ending(length), moved=(length - FAR) // 2)
+
+    def near_ending(self, length: int) -> Ending:
+        """It repeats a passage of the text from `BACK` tokens before, or as far as there is room."""
+        held = min(length, len(self.ids))
+        places = max(held - ENDING - BACK, FAR) + np.arange(ENDING)
+        scored = np.arange(CUE - 1, ENDING - 1)
+        return Ending(length - ENDING, self.ids[places], scored, places[CUE:], moved=length - held)
+
     def prose_ending(self, length: int) -> Ending:
         """The text's own last tokens. The last of those that are filler are scored."""
-        start, needles = length - PROSE - 2 * SITE, _spans(self.sites, SITE)
-        sources = np.setdiff1d(np.arange(start + 1, length), needles)[1 - PROSE :]
-        return Ending(start, self.ids[start:length], sources - start - 1, sources)
+        held, size = min(length, len(self.ids)), PROSE + 2 * SITE * bool(len(self.sites))
+        first, needles = held - size, _spans(self.sites, SITE)
+        sources = np.setdiff1d(np.arange(first + 1, held), needles)[1 - PROSE :]
+        return Ending(length - size, self.ids[first:held], sources - first - 1, sources)
 
     def _repeat(self, needles: Ids, length: int) -> Ending:
         places = _spans(needles, NEEDLE)

@@ -5,19 +5,28 @@ keys and values of the last tokens that were run, turned to the missing position
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import PreTrainedModel
+from transformers import Cache, PreTrainedModel
 
 from ropeproof.theory import ArrayRows, Ids, Result, RunError
 from ropeproof.verify.context.attention import View, causal, hidden, turned
 from ropeproof.verify.context.needles import ENDING, FAR, Ending
-from ropeproof.verify.models import Attend, Call, Sight, Turning, intercepted, unreadable
+from ropeproof.verify.models import (
+    Attend,
+    Call,
+    Sight,
+    Turning,
+    evaluating,
+    intercepted,
+    unreadable,
+)
 
 SHORT_RUN = 512
 OPENING = SHORT_RUN - ENDING
@@ -26,6 +35,8 @@ NEAR = 128
 """The places just before an ending. Each has a stand-in of its own, and no shield hides them."""
 STAND_INS = 1024
 """The most for the places before those."""
+CHUNK = 512
+"""The most tokens that go into a cache at once."""
 
 Watch = Callable[[int, Turning, Ending, View], None]
 """Is shown what each layer sees from each ending."""
@@ -43,6 +54,8 @@ class Answers(Result):
 
     @classmethod
     def of(cls, logits: Tensor, wanted: Tensor) -> "Answers":
+        if not logits.sum(dtype=torch.float32).isfinite():
+            raise RunError("The model's output holds NaN or infinity. Try --dtype float32.")
         losses = torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
         return cls((logits.max(-1).indices == wanted).cpu().numpy(), -losses.cpu().numpy())
 
@@ -60,6 +73,25 @@ def long_pass(
     """What the model answers on each ending's whole input, from one forward pass for all."""
     opening = text[: max(ending.start for ending in endings)]
     return _Pass(model, layers, opening, endings, watch, None).answers()
+
+
+@torch.no_grad()
+def cached_passes(model: PreTrainedModel, text: Ids, endings: Sequence[Ending]) -> list[Answers]:
+    """The same as the model is served: by its own attention, fed to its own cache in chunks."""
+    tensor = partial(torch.as_tensor, device=model.device)
+    feed = partial(model, use_cache=True)
+    held: Cache | None = None
+    fed, found = 0, {}
+    with evaluating(model, str(model.config._attn_implementation)):
+        for ending in sorted(endings, key=lambda each: each.start):
+            while fed < ending.start:
+                chunk = tensor(text[fed : min(fed + CHUNK, ending.start)])
+                held = feed(chunk[None], past_key_values=held, logits_to_keep=1).past_key_values
+                fed += len(chunk)
+            ids, rows = tensor(ending.ids), tensor(ending.scored)
+            logits = feed(ids[None], past_key_values=deepcopy(held), logits_to_keep=rows).logits
+            found[ending] = Answers.of(logits[0], ids[rows + 1])
+    return [found[ending] for ending in endings]
 
 
 def short_passes(
@@ -140,8 +172,6 @@ class _Pass:
                 ).logits[0]
         finally:
             del self.past  # it refers to this pass, and would outlive it
-        if not logits.sum(dtype=torch.float32).isfinite():
-            raise RunError("The model's output holds NaN or infinity. Try --dtype float32.")
         sizes = [len(ending.scored) for ending in self.endings]
         return [*map(Answers.of, logits.split(sizes), tokens[0, rows + 1].split(sizes))]
 
@@ -155,7 +185,7 @@ class _Pass:
         if self.sizes[0] and layer != self.unread:
             outputs[-1] = causal(call, sight, *opening)
         known = opening[1:] if self.kept is None else self.kept.setdefault(layer, opening[1:])
-        pasts = [self.past(e.start, e.length, sight, turning) for e in self.endings]
+        pasts = [self.past(ending, sight, turning) for ending in self.endings]
         room = max(bias.shape[-1] for _, _, bias, _ in pasts) - self.run
         spare = [torch.nn.functional.pad(whole, (0, 0, 0, room)) for whole in known]
         # The latest ending comes first, so each overwrites only what no other still needs.
@@ -175,14 +205,17 @@ class _Pass:
             outputs[index] = view.output()
         return torch.cat([outputs[index].transpose(0, 1) for index in sorted(outputs)])[None]
 
-    def _past(self, start: int, end: int, sight: Sight, turning: Turning) -> tuple[Tensor, ...]:
+    def _past(self, ending: Ending, sight: Sight, turning: Turning) -> tuple[Tensor, ...]:
         """An ending's stand-ins and their turns, its bias, and which keys are far filler."""
+        start, own = ending.start, np.arange(ending.start, ending.length)
         known = min(self.run, start)
-        sources, places, counts = stand_ins(known, start)
-        own = np.arange(start, end)
+        moved = ending.evidence if ending.moved else own[:0]
+        more = moved, moved + ending.moved, np.ones_like(moved)
+        sources, places, counts = map(np.append, stand_ins(known, start), more)
         positions = self._tensor(np.concatenate([np.arange(known), places, own]))
         bias = hidden(sight, self._tensor(own), positions)
         bias[..., known : known + len(places)] += self._tensor(np.log(counts, dtype=np.float32))
+        bias[..., self._tensor(moved)] = -torch.inf
         factors = np.exp(1j * np.outer(places - sources, turning.angles)).astype(np.complex64)
         rivals = (positions >= FAR) & (positions < start - NEAR)
         return self._tensor(sources), self._tensor(factors), bias, rivals

@@ -1,14 +1,17 @@
 """Copying against length: the settings side by side, the needle's depth, and the heads' gaps."""
 
-from collections.abc import Sequence
-from itertools import cycle
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain, count, cycle
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ropeproof.theory import checked
+from ropeproof.verify.context.advice import NAMES
 from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.needles import DEPTHS
+from ropeproof.verify.context.skills import COPYING, SKILLS
 from ropeproof.verify.context.study import ContextStudy
 from ropeproof.verify.lengths import Point, length_axis
 from ropeproof.verify.plotting import GREY, PALETTE, axes, literal, panels
@@ -20,9 +23,16 @@ MARKERS = "os^"
 
 @checked
 def plot_context(study: ContextStudy) -> Figure:
-    """Every curve. Below it, the unchanged model by depth and by head, where those are known."""
+    """Every curve. Below it, what a search's finalists gain and lose, or else the unchanged model
+    by depth and by head, where those are known.
+    """
     own = study.curves[0]
-    details = [plot_depths] * bool(own.depths) + [plot_copying_heads] * bool(own.heads)
+    details: list[Callable[[Axes], Axes]] = []
+    if study.finalists:
+        details += (partial(_plot_skill, study, skill) for skill in SKILLS if skill != "far")
+    else:
+        details += [partial(plot_depths, own)] * bool(own.depths)
+        details += [partial(plot_copying_heads, own)] * bool(own.heads)
     if not details:
         figure, ax = panels(1, 1, (9, 4.2))
         plot_settings(study, ax)
@@ -34,7 +44,7 @@ def plot_context(study: ContextStudy) -> Figure:
         ax.remove()
     plot_settings(study, top)
     for plot, ax in zip(details, grid[1], strict=True):
-        plot(own, ax)
+        plot(ax)
     return figure
 
 
@@ -46,6 +56,10 @@ def plot_settings(study: ContextStudy, ax: Axes | None = None) -> Axes:
         name = curve.rope if len(curve.rope) <= LONGEST_LABEL else f"{curve.rope:.{LONGEST_LABEL}}…"
         if curve.rows:
             _band(ax, curve.rows, colour, f"{literal(name)}{_breaks(curve.measured_break)}")
+        if curve.cached:
+            lengths, accuracy = zip(*((p.n, p.accuracy) for p in curve.cached), strict=True)
+            note = f"through a cache{_breaks(curve.cached_break)}"
+            ax.plot(lengths, accuracy, "x:", markersize=5, color=colour, label=note)
         if curve.forecast:
             lengths, accuracy = zip(*((p.n, p.accuracy) for p in curve.forecast), strict=True)
             note = f"{'forecast' if curve.rows else literal(name)}{_breaks(curve.forecast_break)}"
@@ -84,6 +98,21 @@ def plot_copying_heads(curve: ContextCurve, ax: Axes | None = None) -> Axes:
     title = f"The copying heads ({literal(curve.rope)}{'' if curve.rows else ', forecast'})"
     _finish(ax, title, "Gap: right logit less best rival's")
     ax.legend(fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def _plot_skill(study: ContextStudy, skill: str, ax: Axes) -> Axes:
+    """Each finalist has the colour that `plot_settings` gives it."""
+    for index, finalist in zip(chain([0], count(len(study.curves))), study.finalists, strict=False):
+        points = zip(*((point.n, getattr(point, skill)) for point in finalist.skills), strict=True)
+        colour = PALETTE[index % len(PALETTE)]
+        ax.plot(*points, "o-" if finalist.measured else ".--", markersize=3, color=colour)
+    ax.set_title(NAMES[skill].capitalize(), fontsize="medium")
+    if skill in COPYING:
+        ax.set(ylabel="Accuracy", ylim=(-0.02, 1.02))
+    else:
+        ax.set(ylabel="Lower is better", yscale="log")
+    length_axis(ax)
     return ax
 
 

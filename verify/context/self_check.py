@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 from transformers import PreTrainedModel
 
 from ropeproof.theory import Ids, InputError
 from ropeproof.verify.context.attention import View, turned
 from ropeproof.verify.context.needles import Ending
-from ropeproof.verify.context.passes import Layers, long_pass
+from ropeproof.verify.context.passes import NEAR, Layers, long_pass, short_passes
 from ropeproof.verify.heads import vocabulary_size
 from ropeproof.verify.models import Turning, evaluating, unreadable
 
@@ -30,21 +30,43 @@ def checked_order(model: PreTrainedModel, layers: Layers) -> str | None:
     def behind(*before: Ending) -> NDArray[np.float32]:
         return long_pass(model, layers, ids, [*before, own])[-1].log_probability
 
-    # Half of the digits must agree. Angles and softmax are float32 even in a wider model.
-    rounding = max(torch.finfo(model.dtype).eps, torch.finfo(torch.float32).eps) ** 0.5
+    rounding = _rounding(model)
     error = abs(behind() - _own_log_probabilities(model, ids)[START:]).mean()
     if not error <= KERNEL_SLACK * rounding:
         raise unreadable(f"its own log-probabilities are {error:.2g} off the rebuilt ones")
     if _has_mixers(model) or abs(behind(one) - behind(another)).max() > rounding:
         return "it also mixes tokens outside attention, as recurrent layers do"
-    if not _turning_error(model, layers, int(ids[0])) <= rounding:
-        raise InputError(
-            "This model's angles are not those of its configuration: one was changed after "
-            "loading.\nLoad it anew, and give the change as a RoPE setting."
-        )
+    check_angles(model, layers, TRIAL)
     if getattr(config, "attn_temperature_tuning", False):
         return "it scales its queries by the count of tokens run, and not by their positions"
     return None
+
+
+def check_angles(model: PreTrainedModel, layers: Layers, length: int) -> None:
+    """On one token repeated, the first key must become the last when it is turned that far."""
+    errors: list[float] = []
+
+    def watch(_: int, turning: Turning, __: Ending, view: View) -> None:
+        if turning.angles:
+            keys = view.keys.float()
+            factors = torch.exp(1j * ((length - 1) * keys.new_tensor([turning.angles])))
+            difference = turned(keys[:, :1], turning, factors) - keys[:, -1:]
+            errors.append(float(difference.abs().max() / keys.abs().max().clamp(min=1e-30)))
+
+    ids = np.full(NEAR, np.random.default_rng(0).integers(vocabulary_size(model.config)))
+    last = Ending(length - 2, ids[:2], SCORED[:1], SCORED[:1])
+    short_passes(model, layers, ids, [last], watch)
+    # A model may round a phase otherwise than float32 does.
+    if not errors[0] <= _rounding(model) + length * torch.finfo(torch.float32).eps:
+        raise InputError(
+            f"At {length:,} tokens, this model's angles are not those of its configuration: one "
+            "was changed after loading.\nLoad it anew, and give the change as a RoPE setting."
+        )
+
+
+def _rounding(model: PreTrainedModel) -> float:
+    """Half of the digits must agree. Angles and softmax are float32 even in a wider model."""
+    return float(max(torch.finfo(model.dtype).eps, torch.finfo(torch.float32).eps) ** 0.5)
 
 
 @torch.no_grad()
@@ -63,19 +85,3 @@ def _has_mixers(model: PreTrainedModel) -> bool:
     types = getattr(model.config.get_text_config(), "layer_types", None) or ()
     modules = model.get_decoder().modules()
     return "linear_attention" in types or any(isinstance(each, nn.Conv1d) for each in modules)
-
-
-def _turning_error(model: PreTrainedModel, layers: Layers, token: int) -> float:
-    """On one token repeated, the first key that is turned must become the last."""
-    errors: list[Tensor] = []
-
-    def watch(_: int, turning: Turning, __: Ending, view: View) -> None:
-        if turning.angles:
-            keys = view.keys.float()
-            factors = torch.exp(1j * (TRIAL - 1) * keys.new_tensor([turning.angles]))
-            difference = turned(keys[:, :1], turning, factors) - keys[:, -1:]
-            errors.append(difference.abs().max() / keys.abs().max().clamp(min=1e-30))
-
-    ids = np.full(TRIAL, token)
-    long_pass(model, layers, ids, [Ending(START, ids[START:], SCORED, SCORED)], watch)
-    return float(errors[0])

@@ -1,6 +1,7 @@
 """RoPE settings as users write them, and as the `rope_parameters` that transformers loads."""
 
 import json
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
@@ -45,24 +46,44 @@ def rope_parameters(config: PreTrainedConfig) -> Parameters | None:
 
 def trained_length(config: PreTrainedConfig) -> int:
     """The context that the configuration states, before any scaling."""
-    text = config.get_text_config()
-    original = next((part[ORIGINAL] for part in _far_parts(config) if part.get(ORIGINAL)), None)
-    return int(original or text.max_position_embeddings)
+    part, allowed = _far_part(config), config.get_text_config().max_position_embeddings
+    unscaled = allowed / far_factor(config) if part.get("rope_type") == "linear" else allowed
+    return round(part.get(ORIGINAL) or unscaled)
 
 
 def stated_length(config: PreTrainedConfig, setting: Setting | None = None) -> int:
-    """What the configuration allows. A setting's factor multiplies the trained context."""
-    allowed: int = config.get_text_config().max_position_embeddings
+    """The context that the configuration, or a setting, is meant for."""
     scaled = config if setting is None else configured(config, setting)
-    factor = max(part.get("factor") or 1 for part in _far_parts(scaled))
-    if factor != max(part.get("factor") or 1 for part in _far_parts(config)):
-        return round(trained_length(config) * factor)
-    is_scaled_from_it = any(part.get(ORIGINAL) == allowed for part in _far_parts(config))
-    return round(allowed * factor) if is_scaled_from_it else allowed
+    allowed: int = config.get_text_config().max_position_embeddings
+    own, part = ({**_far_part(each), "rope_theta": None} for each in (config, scaled))
+    if part.get("rope_type") == "dynamic":  # it starts to scale past what is allowed
+        return round(allowed * far_factor(scaled))
+    start = part.get(ORIGINAL) or trained_length(config)
+    is_allowed_scaled = allowed > start and not (
+        own.get("rope_type") == "yarn" and own.get("factor")
+    )
+    return allowed if part == own and is_allowed_scaled else round(start * far_factor(scaled))
+
+
+def rule_length(config: PreTrainedConfig, setting: Setting | None = None) -> int:
+    """The break that one would guess without the weights: the stated context.
+
+    The planes that came full circle within it have met every angle in training. Under another
+    base, the guess is the period of the slowest of those.
+    """
+    stated = stated_length(config, setting)
+    if setting is None or (base := far_base(config)) == 1:
+        return stated
+    power = math.log(stated / math.tau, base)
+    return round(math.tau * math.pow(far_base(configured(config, setting)), power))
+
+
+def far_factor(config: PreTrainedConfig) -> float:
+    return float(_far_part(config).get("factor") or 1)
 
 
 def far_base(config: PreTrainedConfig) -> float:
-    return float(_far_parts(config)[0]["rope_theta"])
+    return float(_far_part(config)["rope_theta"])
 
 
 def configured(config: PreTrainedConfig, setting: Setting) -> PreTrainedConfig:
@@ -100,9 +121,10 @@ def _far_types(parameters: Parameters) -> list[str]:
     return [key for key in types if "sliding" not in key] or types
 
 
-def _far_parts(config: PreTrainedConfig) -> list[Parameters]:
+def _far_part(config: PreTrainedConfig) -> Parameters:
+    """The parameters of the layers that see furthest."""
     own = rope_parameters(config) or {}
-    return [own[key] for key in _far_types(own)] or [own]
+    return next((own[key] for key in _far_types(own)), own)
 
 
 def _parse(setting: Setting, name: str) -> Parameters:

@@ -10,14 +10,20 @@ from transformers import PreTrainedConfig, PreTrainedModel
 
 from ropeproof.theory import InputError, Lengths, Result, checked
 from ropeproof.verify.context.copying_heads import rank_heads
-from ropeproof.verify.context.costs import Clock, check_memory
 from ropeproof.verify.context.curves import ContextCurve, Examiner, measured_columns
-from ropeproof.verify.context.extension import UNCHANGED, Extension, Finalist, extend, split_test
+from ropeproof.verify.context.extension import (
+    UNCHANGED,
+    Finalist,
+    find_finalists,
+    recommend,
+    split_test,
+)
 from ropeproof.verify.context.filler import Passages, filler_for
 from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
+from ropeproof.verify.context.memory import check_memory
 from ropeproof.verify.context.passes import SHORT_RUN
-from ropeproof.verify.context.search import USUAL_RUNS
 from ropeproof.verify.context.settings import Setting, configured, label, stated_length
+from ropeproof.verify.context.skills import SKILLS
 from ropeproof.verify.context.trials import (
     HORIZON,
     SHORT,
@@ -29,11 +35,10 @@ from ropeproof.verify.context.trials import (
 from ropeproof.verify.heads import Tokenizer, unwrapped
 from ropeproof.verify.lengths import PREFIXES, SAMPLES
 from ropeproof.verify.models import ConfigReader, load_config, load_model
-from ropeproof.verify.progress import Progress, duration, silent
+from ropeproof.verify.progress import Progress, silent
 
 USUAL_LONGEST = 8192
 MAX_SETTINGS = 20
-FINALISTS = 3
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,11 @@ class ContextStudy(Result):
         """A row for each setting and length, the finalists of a search included."""
         rows = {(curve.rope, row["n"]): row for curve in self.curves for row in curve.table()}
         for finalist in self.finalists:
-            for row in finalist.rows:
+            for row, skills in zip(finalist.rows, finalist.skills, strict=True):
                 name = f"{finalist.rope}, on unseen text"
                 forecast = {"forecast_accuracy": row.accuracy}
                 rows[name, row.n] = measured_columns(row) if finalist.measured else forecast
+                rows[name, row.n] |= {k: getattr(skills, k) for k in SKILLS if k != "far"}
         return [{"rope": rope, "n": n, **row} for (rope, n), row in rows.items()]
 
 
@@ -110,11 +116,10 @@ def study_context(
     own = LongModel(load_model(str(model), device, dtype) if named else model)
     if forecast_only or target_length:
         own.check_forecast()
-    if not forecast_only:
-        check_memory(own.model, [*measured, target_length or 0])
     models = [(UNCHANGED, own), *((label(each), own.under(each)) for each in settings)]
-    if progress is not silent:
-        _announce([each for _, each in models], test, measured, forecast, target_length)
+    if not forecast_only:
+        cached = bool(target_length) or not all(each.is_static for _, each in models)
+        check_memory(own.model, [*measured, target_length or 0], cached)
 
     examiner = Examiner(test, rank_heads(own, test), break_share)
     curves = []
@@ -122,11 +127,11 @@ def study_context(
         if settings:
             progress(f"RoPE setting: {name}")
         curves.append(examiner.curve(name, each, measured, forecast))
-    found = Extension()
+    finalists: tuple[Finalist, ...] = ()
     if target_length and examiner.level:
-        found = extend(own, test, target_length, not forecast_only)
+        finalists = find_finalists(own, test, target_length, not forecast_only)
     short = examiner.ranking.accuracy, examiner.level, test.texts
-    return ContextStudy(*short, tuple(curves), target_length, found.finalists, found.recommended)
+    return ContextStudy(*short, tuple(curves), target_length, finalists, recommend(finalists))
 
 
 def _check_settings(config: PreTrainedConfig, settings: Sequence[Setting]) -> None:
@@ -140,24 +145,3 @@ def _check_settings(config: PreTrainedConfig, settings: Sequence[Setting]) -> No
         except InputError as error:
             refusal = f"This model does not run under {label(setting):.80}."
             raise InputError(f"{refusal}\n{str(error).splitlines()[0]}") from error
-
-
-def _announce(
-    models: Sequence[LongModel],
-    test: NeedleTest,
-    measured: Sequence[int],
-    forecast: Sequence[int],
-    target: int | None,
-) -> None:
-    own, clock = models[0], Clock(models[0])
-    each = sum(clock.forecasting(m, forecast) + clock.measuring(m, measured) for m in models)
-    seconds = test.texts * each
-    work = [f"Forecasting to {forecast[-1]:,} tokens"]
-    if measured:
-        work += [f"measuring to {measured[-1]:,}"]
-    if target:
-        confirming = clock.measuring if measured else clock.forecasting
-        seconds += USUAL_RUNS * clock.forecasting(own, [target])
-        seconds += FINALISTS * test.texts * confirming(own, usual_lengths(target))
-        work += [f"searching at {target:,}"]
-    test.progress(f"{', '.join(work)}. Expect about {duration(seconds)}.")

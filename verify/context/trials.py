@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ropeproof.theory import ArrayRows, InputError, Lengths, Result, listed_lengths
 from ropeproof.verify.context.filler import Filler
-from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
+from ropeproof.verify.context.long_model import MAX_LENGTH, Feeding, LongModel
 from ropeproof.verify.context.needles import SCORED, SHORTEST, Ending, Haystack, depths_at
 from ropeproof.verify.context.passes import SHORT_RUN, Watch
 from ropeproof.verify.lengths import PREFIXES, SAMPLES, Point, check_samples
@@ -87,36 +87,41 @@ class NeedleTest:
         model: LongModel,
         ask: Ask,
         longest: int,
-        forecast: bool = False,
+        feeding: Feeding = "whole",
         watch: Watch | None = None,
     ) -> list[Results]:
         """The results of each ending that `ask` gives. None is longer than `longest`."""
+        forecast = feeding == "forecast"
         length = min(longest, SHORT_RUN) if forecast else longest
         self.check_text(length)
         advance = meter(self.progress, "Forecasting" if forecast else "Measuring", self.texts)
         rows = []
         for index in range(self.skipped, self.skipped + self.texts):
             text = Haystack.draw(self.filler, length, self.seed, index, deep=not forecast)
-            rows.append(model.answers(text.ids, ask(text, index), forecast, watch))
+            rows.append(model.answers(text.ids, ask(text, index), feeding, watch))
             advance(1)
         return [
             Results(np.stack([a.right for a in each]), np.stack([a.log_probability for a in each]))
             for each in zip(*rows, strict=True)
         ]
 
-    def measure(self, model: LongModel, lengths: Lengths) -> tuple[Point, ...]:
+    def measure(
+        self,
+        model: LongModel,
+        lengths: Lengths,
+        feeding: Feeding = "whole",
+        watch: Watch | None = None,
+    ) -> tuple[Point, ...]:
         """Accuracy on the far needles at each length, with its 95% interval."""
         chosen = checked_lengths(lengths)
-        results = self.run(model, far_endings(chosen), chosen[-1])
+        results = self.run(model, far_endings(chosen), chosen[-1], feeding, watch)
         return tuple(Point.of(n, each.right) for n, each in zip(chosen, results, strict=True))
 
     def forecast(
         self, model: LongModel, lengths: Lengths, watch: Watch | None = None
     ) -> dict[int, float]:
         """The accuracy that `measure` would find, from passes of 512 tokens."""
-        chosen = checked_lengths(lengths)
-        results = self.run(model, far_endings(chosen), chosen[-1], True, watch)
-        return {n: each.accuracy for n, each in zip(chosen, results, strict=True)}
+        return {row.n: row.accuracy for row in self.measure(model, lengths, "forecast", watch)}
 
 
 def text_count(samples: int = SAMPLES, prefixes: int = PREFIXES) -> int:

@@ -115,16 +115,16 @@ def lengths(
         device=device,
         progress=progress,
     )
-    if csv:
-        write_csv(csv, study.table())
-    if plot:
-        save_figure(plot_context(study), plot)
     if as_json:
         used = ("model", *NEEDLE_OPTIONS, "forecast_only", "samples", "prefixes", "seed", "device")
         run = [row.n for row in study.curves[0].rows or study.curves[0].forecast]
         print_json({name: context.params[name] for name in used} | {"lengths": run}, study)
     else:
-        context_tables.show(study)
+        context_tables.show(study, model, dtype)
+    if csv:
+        write_csv(csv, study.table())
+    if plot:
+        save_figure(plot_context(study), plot)
 
 
 def _refuse(context: typer.Context, names: tuple[str, ...], why: str) -> None:
@@ -163,13 +163,6 @@ def _on_task(
         seed=seed,
         progress=progress,
     )
-    if csv:
-        write_csv(csv, study.table())
-    if plot:
-        save_figure(plot_lengths(study), plot)
-    if not as_json:
-        _show(study)
-        return
     settings: dict[str, object] = {"model": model, "task": task, "lengths": study.lengths}
     settings |= {"forecast_only": forecast_only, "samples": samples, "prefixes": prefixes}
     settings |= {"seed": seed, "device": device, "answer": answer, "hops": loaded.task.hops}
@@ -182,7 +175,14 @@ def _on_task(
         "forecast": foreseen,
         "no_forecast_reason": study.no_forecast_reason,
     }
-    print_json(settings, result)
+    if as_json:
+        print_json(settings, result)
+    else:
+        _show(study)
+    if csv:
+        write_csv(csv, study.table())
+    if plot:
+        save_figure(plot_lengths(study), plot)
 
 
 def _show(study: "LengthStudy") -> None:

@@ -1,0 +1,83 @@
+"""What a search recommends, in plain words: the gain, every loss, and how to load it."""
+
+from ropeproof.theory import checked
+from ropeproof.verify.context.extension import LEAST_HELP, Finalist
+from ropeproof.verify.context.passes import CHUNK
+from ropeproof.verify.context.skills import COPYING, Loss
+from ropeproof.verify.context.study import ContextStudy
+
+NAMES = {
+    "near": "copying a near passage",
+    "middle": "copying from the middle",
+    "far": "copying from the start",
+    "perplexity": "perplexity",
+}
+
+
+@checked
+def advice_sentences(study: ContextStudy) -> list[str]:
+    """There are none unless a search was made."""
+    if not study.finalists:
+        return []
+    own, *others = study.finalists
+    best = study.recommended or max(others, key=lambda each: each.gain - each.loss, default=None)
+    if best is None:
+        return ["Nothing is recommended: this model takes none of the settings that were tried."]
+    needles = f"needles from {_by_depth(own)} to {_by_depth(best)}"
+    near = f"a near passage from {own.skills[-1].near:.2f} to {best.skills[-1].near:.2f}"
+    weak = best.accuracy < (study.break_level or 0)
+    return [
+        f"{_verdict(study, best)} At {study.target_length:,} tokens it takes the copying of "
+        f"{needles}, and of {near}." + " At some depths that is below the break level." * weak,
+        f"At worst, it loses this: {'; '.join(map(_loss, best.losses))}."
+        if best.losses
+        else "It loses nothing at any length tried.",
+        f"Over all lengths and skills it gains {best.gain:.2f} and loses {best.loss:.2f}. "
+        + (
+            f"It was run on unseen text, through a cache, in chunks of {CHUNK} tokens."
+            if best.measured
+            else "Run the search without --forecast-only to confirm it."
+        ),
+    ]
+
+
+def loading_code(model: str, revision: str | None, best: Finalist, dtype: str) -> str:
+    """Through the configuration, since an old `rope_scaling` in config.json would win over a new
+    key there, and a multimodal model refuses the keyword.
+    """
+    source = f"{model!r}" + (f", revision={revision!r}" if revision else "")
+    return "\n".join(
+        [
+            "from transformers import AutoConfig, AutoModelForCausalLM",
+            f"config = AutoConfig.from_pretrained({source})",
+            f"config.get_text_config().rope_parameters = {best.rope_parameters!r}",
+            f"model = AutoModelForCausalLM.from_pretrained({source}, config=config, dtype={dtype!r})",
+        ]
+    )
+
+
+def _verdict(study: ContextStudy, best: Finalist) -> str:
+    if study.recommended:
+        return f"Recommended: {best.rope}."
+    own, new = (vars(each.skills[-1]) for each in (study.finalists[0], best))
+    if not best.measured:
+        why = "a forecast confirms no setting"
+    elif best.loss >= best.gain:
+        why = "no setting gains more than it loses"
+    elif sum(new[skill] - own[skill] for skill in COPYING) < LEAST_HELP * len(COPYING):
+        why = f"the best setting adds under {LEAST_HELP} to copying at the target"
+    else:
+        why = "the gain is within sampling error, and more samples may tell"
+    return f"Nothing is recommended: {why}. The best one found is {best.rope}."
+
+
+def _by_depth(finalist: Finalist) -> str:
+    shares = [finalist.rows[-1].accuracy, *(point.accuracy for point in finalist.depths)]
+    least, most = f"{min(shares):.2f}", f"{max(shares):.2f}"
+    return least if least == most else f"{least} at the hardest depth ({most} at the easiest)"
+
+
+def _loss(loss: Loss) -> str:
+    form = ".2f" if loss.skill in COPYING else ",.1f"
+    change = f"from {loss.before:{form}} to {loss.after:{form}}"
+    return f"{NAMES[loss.skill]} goes {change} at {loss.n:,} tokens"
