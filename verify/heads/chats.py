@@ -6,6 +6,11 @@ from ropeproof.theory import InputError, first_line
 from ropeproof.verify.heads.inputs import Tokenizer, encode_bare
 
 
+def is_conversation(value: Any) -> bool:
+    turns = value if isinstance(value, list) else []
+    return bool(turns) and all(isinstance(turn, dict) and "role" in turn for turn in turns)
+
+
 def encode_chat(messages: Any, tokenizer: Tokenizer, tools: Any = None) -> list[int]:
     """The ids that the chat template gives, up to the next reply unless they end on one."""
     if not (isinstance(messages, list) and messages):

@@ -2,16 +2,25 @@
 
 import ast
 import json
-import warnings
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ropeproof.theory import InputError, InputWarning, ResultList
-from ropeproof.verify.heads.chats import chat_turn, encode_chat
-from ropeproof.verify.heads.file_formats import EXAMPLE, Record, at, is_plain_text, records
+from ropeproof.theory import InputError, ResultList
+from ropeproof.verify.heads.chats import chat_turn, encode_chat, is_conversation
+from ropeproof.verify.heads.file_formats import (
+    EXAMPLE,
+    NUMBER_LIST,
+    Record,
+    at,
+    is_plain_text,
+    records,
+    without_repeats,
+)
 from ropeproof.verify.heads.inputs import (
     Input,
     Tokenizer,
@@ -31,8 +40,7 @@ T = TypeVar("T")
 MAX_CHARACTERS = 50_000_000
 SOURCES = ("text", "prompt", "input_ids", "messages")
 """The fields that hold an input, in any letter case."""
-_PROSE = ("text", "prompt")
-_MARKS = ("attention_mask", "query", "target")
+_MARKS = ("attention_mask", "tools", "query", "target")
 
 
 def read_inputs(
@@ -53,6 +61,11 @@ def read_inputs(
     config = load_config(model)
     loaded = cache(lambda: own_tokenizer(config, tokenizer))
     inputs = _each(path, text, column, partial(_input, loaded, limits(config)), progress)
+    if _could_be_labels(inputs):
+        raise InputError(
+            f"{path}: The targets could be class labels or token positions. If labels, rename "
+            "the field. If positions, add a field query, with -1 for the last token."
+        )
     tokens = sum(len(item.ids) for item in inputs)
     progress(
         f"Read {len(inputs):,} input{'s' * (len(inputs) > 1)}, {tokens:,} tokens, from {path}."
@@ -63,7 +76,7 @@ def read_inputs(
 def read_passages(path: str | Path, column: str | None = None) -> list[str | list[int]]:
     """The text, or else the token ids, of each record that has any. Plain text is one passage."""
     text = _read(path := expanded(path))
-    if is_plain_text(path, text):
+    if column is None and is_plain_text(path, text, SOURCES):
         return ["\n".join(line.rstrip() for line in text.split("\n")).strip("\n")]
     return [passage for passage in _each(path, text, column, _passage, silent) if passage]
 
@@ -94,18 +107,25 @@ def _each(
 
 
 def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
-    named = [value for key, value in record.fields.items() if key.strip().lower() in names]
-    if named and not any(named):
-        return ""
     sources, marks = _fields(record, names)
-    if "input_ids" in sources:
-        padded = Input(tuple(_listed_ids(sources["input_ids"])))
-        mask = marks.get("attention_mask")
-        return [*(without_padding(padded, mask) if isinstance(mask, list) else padded).ids]
-    value = next(iter(sources.values()))
-    if isinstance(value, list) and value and isinstance(value[0], dict):
+    if len(sources) > 1:
+        raise InputError(f"There are {' and '.join(sources)}. Choose one with --column.")
+    if not sources:
+        return ""
+    [(name, value)] = sources.items()
+    unread = [key for key, _ in record.fields if key not in (name, "", "id")]
+    answers = [key for key in unread if name == "prompt" or key in ("answer", "answers")]
+    if answers and names == SOURCES:
+        raise InputError(
+            f"Inputs are only filler here, so answers are not scored: {', '.join(answers):.60} "
+            f"would be ignored. To use the {name} as filler, add --column {name}."
+        )
+    if is_conversation(value):
         return "\n".join(turn["content"] for turn in map(chat_turn, value))
-    return _listed_ids(value) if isinstance(value, list) else _text(value)
+    if name != "input_ids" and not isinstance(value, list):
+        return _text(value)
+    ids = _listed_ids(value)
+    return ids and [*_unpadded(Input(tuple(ids)), marks).ids]
 
 
 def _read(path: Path) -> str:
@@ -133,70 +153,78 @@ def _input(
     names: Sequence[str],
 ) -> Input:
     sources, marks = _fields(record, names)
-    ids = _ids(sources, tokenizer, record.fields.get("tools"))
+    readings = {name: _ids(name, sources[name], tokenizer, marks.get("tools")) for name in sources}
+    ids = readings.get("input_ids", next(iter(readings.values()), []))
+    if len(readings) > 1:
+        special = set(tokenizer().all_special_ids)
+        if len({tuple(i for i in each if i not in special) for each in readings.values()}) > 1:
+            both = " and the ".join(readings)
+            raise InputError(f"The {both} are different inputs. Choose one with --column.")
     if not ids:
-        raise InputError("This input has no tokens. Fill it in, or remove it.")
+        raise InputError("This input is empty. Fill it in, or remove it.")
     query, target = (_position(marks, key, len(ids)) for key in ("query", "target"))
-    item = Input(tuple(ids), query, target)
-    if isinstance(mask := marks.get("attention_mask"), list):
-        item = without_padding(item, mask)
+    item = _unpadded(Input(tuple(ids), query, target), marks)
     check_position(item.position, len(item.ids))
     check_fits(len(item.ids), min(item.ids), max(item.ids), *bounds)
     return item
 
 
+def _could_be_labels(inputs: list[Input]) -> bool:
+    """Whether targets with no query repeat, and rise evenly from -1, 0 or 1, as classes do."""
+    aims = [(item.target, item.position) for item in inputs if item.query is None]
+    labels = [-1 if target == last else target for target, last in aims if target is not None]
+    classes = sorted(set(labels))
+    rises = {later - earlier for earlier, later in pairwise(classes)}
+    return len(classes) < len(labels) and classes[0] <= 1 and len(rises) <= 1
+
+
 def _fields(record: Record, names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields that hold the input, in the order of `names`; and those that mark its tokens."""
-    sources, marks = {}, {}
-    for key, value in record.fields.items():
-        name = key.strip().lower()
-        if record.is_row and name in (*names, *_MARKS):
-            value = _cell(value, "[{" if name in _PROSE else "[" if name in names else "")
-        if name in names and (key == name or name not in record.fields):
-            sources[name] = value
-        elif key in _MARKS:
-            marks[key] = value
-        elif name in _MARKS and name not in record.fields:
-            raise InputError(f"The key {key!r} would be ignored. Write {name!r}, or rename it.")
-    filled = {name: sources[name] for name in names if sources.get(name) is not None}
-    if sources and not filled:
-        raise InputError(f"Its {next(iter(sources))} is empty. Fill it in, or remove it.")
-    if not filled:
+    """The filled fields that hold the input, and those that mark its tokens."""
+    fields = without_repeats(pair for pair in record.fields if pair[0] in (*names, *_MARKS))
+    if fields.keys().isdisjoint(names):
+        among = ", ".join(name for name, _ in record.fields)
         raise InputError(
-            f"There is no {' or '.join(names)} among {', '.join(record.fields)[:80]}. "
-            "Name the field with --column."
+            f"There is no {' or '.join(names)} among {among:.80}. Name the field with --column."
         )
-    if len(filled) > 1 and "input_ids" not in filled:
-        doubt = f"The inputs have {' and '.join(filled)}."
-        if record.is_row or "text" not in filled:
-            raise InputError(f"{doubt} Choose one with --column.")
-        warnings.warn(f"{doubt} The text is read; --column chooses.", InputWarning, stacklevel=4)
-    return filled, marks
+    filled = {
+        name: _cell(name, value) if record.is_row else value
+        for name, value in fields.items()
+        if value not in (None, "")
+    }
+    return {name: filled.pop(name) for name in names if name in filled}, filled
 
 
-def _cell(text: str | None, start: str) -> Any:
-    """A list or a number that begins with `start`, as JSON or pandas writes it; else the text."""
-    if text and text.startswith(start):
-        for read in (json.loads, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return read(text)
+def _cell(name: str, text: str) -> Any:
+    """A table's cell is text, unless its column is one of lists or numbers, or it is a chat."""
+    if name in ("input_ids", "attention_mask"):
+        return _literal(re.sub(r"(?<=[\w.])\s+(?=\w)", ",", text))  # numpy writes no commas
+    if name in ("messages", *_MARKS):
+        return _literal(text)
+    if name not in SOURCES and NUMBER_LIST.fullmatch(text):
+        raise InputError(f"The {name} could be ids or text. Name the column input_ids or text.")
+    turns = name != "text" and text.startswith("[{") and _literal(text)
+    return turns if is_conversation(turns) else text
+
+
+def _literal(text: str) -> Any:
+    """The value that JSON or Python spells so, or else the text."""
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return read(text)
     return text
 
 
-def _ids(sources: dict[str, Any], tokenizer: Callable[[], Tokenizer], tools: Any) -> list[int]:
-    """Ids that are given count, but not against a text beside them."""
-    if "input_ids" in sources:
-        ids = _listed_ids(sources["input_ids"])
-        if "text" in sources and not _spells(ids, sources["text"], tokenizer()):
-            raise InputError("The text and the input_ids are different inputs. Keep one.")
-        return ids
-    name, value = next(iter(sources.items()))
+def _ids(name: str, value: Any, tokenizer: Callable[[], Tokenizer], tools: Any) -> list[int]:
     first = value[0] if isinstance(value, list) and value and name != "text" else None
     if name == "messages" or isinstance(first, dict):
         return encode_chat(value, tokenizer(), tools)
-    if _is_whole(first):
+    if name == "input_ids" or _is_whole(first):
         return _listed_ids(value)
     return encode(_text(value), tokenizer())
+
+
+def _unpadded(item: Input, marks: dict[str, Any]) -> Input:
+    return without_padding(item, marks["attention_mask"]) if "attention_mask" in marks else item
 
 
 def _listed_ids(listed: Any) -> list[int]:
@@ -211,12 +239,6 @@ def _text(value: Any) -> str:
             f"The text must be a string, not {value!r:.40}. Give each input a record of its own."
         )
     return value
-
-
-def _spells(ids: list[int], text: Any, tokenizer: Tokenizer) -> bool:
-    """Whether these are the text's ids, special tokens aside."""
-    special, spelled = set(tokenizer.all_special_ids), encode(_text(text), tokenizer)
-    return [i for i in ids if i not in special] == [i for i in spelled if i not in special]
 
 
 def _position(marks: dict[str, Any], key: str, length: int) -> int | None:

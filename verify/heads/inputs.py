@@ -4,7 +4,7 @@ import operator
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
 from numbers import Number
@@ -118,8 +118,9 @@ def _as_tuple(row: Sequence[int] | Array) -> tuple[int, ...]:
 
 def without_padding(padded: Input, mask: Sequence[int]) -> Input:
     """Leave out the tokens whose attention mask is 0. The query and target keep their tokens."""
-    if len(mask) != len(padded.ids) or any(flag not in (0, 1) for flag in mask):
-        raise InputError("The attention_mask must hold a 0 or a 1 for each token.")
+    fits = isinstance(mask, Sized) and len(mask) == len(padded.ids)
+    if not fits or any(flag not in (0, 1) for flag in mask):
+        raise InputError("The attention_mask must be a list, with a 0 or a 1 for each token.")
     kept = [position for position, flag in enumerate(mask) if flag]
     marks = (padded.query, padded.target)
     if any(mark is not None and not mask[mark] for mark in marks):

@@ -3,7 +3,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from ropeproof.theory import InputError
-from ropeproof.verify.heads import Input, input_files, read_inputs
+from ropeproof.verify.heads import Input, input_files, read_inputs, read_passages
 
 WORDS = ["<s>", "</s>", "a", "b", "café", "{x}"]
 RECORDS = '{"text": "a b café", "query": 3, "target": 1}\n{"input_ids": [4, 3, 2, 2]}\n'
@@ -21,10 +21,10 @@ def make_tokenizer(template="<s> $A"):
 
 @pytest.fixture
 def read(tmp_path, tiny_config):
-    def run(content, name="inputs.jsonl", template="<s> $A"):
+    def run(content, name="inputs.jsonl", template="<s> $A", column=None):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_inputs(path, tiny_config("gptj"), make_tokenizer(template))
+        return read_inputs(path, tiny_config("gptj"), make_tokenizer(template), column=column)
 
     return run
 
@@ -39,6 +39,7 @@ def read(tmp_path, tiny_config):
         RECORDS.replace("\n", "\r\n"),
         RECORDS.replace("\n", "\r"),
         "\n \n" + RECORDS.replace("\n", "\n\t\n"),
+        RECORDS.replace("query", "Query").replace("text", "TEXT"),
         RECORDS.replace("é", "\\u00e9"),
         RECORDS.replace("}", ', "note": {"by": "Zoë\u2028"}}'),
         RECORDS.replace("2]}", '2], "text": null, "query": null}').replace(": 3,", ": 3.0,"),
@@ -88,14 +89,18 @@ def test_text_may_stand_beside_its_own_ids(read):
         ("[" * 100_000, "not one JSON object"),
         ("a " * 600_000, "Split it"),
         ('{"question": "a b a"}', "among question. Name the field with --column"),
-        ('{"text": "a b a", "Query": 2}', "Write 'query'"),
+        ('{"text": "a b a", "Text": "b a b"}', "'text' comes twice"),
+        ('{"text": "a b a", "prompt": "b a b"}', "different inputs. Choose one with --column"),
+        ('{"prompt": "a b a", "input_ids": [2, 2, 2]}', "different inputs"),
+        ('{"input_ids": [1, 2, 3], "attention_mask": "110"}', "must be a list"),
+        ('{"input_ids": [1, 2, 3], "attention_mask": 1}', "must be a list"),
         ('{"text": "a b", "text": "b a"}', "comes twice"),
         ('{"text": "a b a", "input_ids": [2, 2, 2]}', "different inputs"),
         ('{"text": 5}', "must be a string"),
         ('{"text": "a \\ud800"}', "whole characters"),
         ('{"text": "a zebra"}', "cannot spell"),
         ('{"text": "a"}', "no two earlier"),
-        ('{"input_ids": [], "query": 2}', "no tokens"),
+        ('{"input_ids": [], "query": 2}', "is empty"),
         ('{"input_ids": "1 2 3"}', "list of integers"),
         ('{"input_ids": [1, true, 2.5]}', "list of integers"),
         ('{"input_ids": [1, 2, 50]}', "id 50 is out of range"),
@@ -115,9 +120,96 @@ def test_a_bad_line_is_refused_by_its_number(line, cause, read):
         read(f"{RECORDS}\n{line}\n")
 
 
+@pytest.mark.parametrize(
+    "mask", ["[1 1 1 0 0]", "[1. 1. 1. 0. 0.]", "[ True  True\n True 0 False]"]
+)
+def test_arrays_as_numpy_prints_them(mask, read):
+    table = f'input_ids,attention_mask\n[ 2 13  4  1  1],"{mask}"\n'
+    assert read(table, "a.csv") == [Input((2, 13, 4))]
+
+
+@pytest.mark.parametrize(
+    "header", ["id,sentence,modality", ",sentence,modality", "sentence,modality"]
+)
+def test_a_row_is_never_taken_for_the_header(header, read):
+    with pytest.raises(InputError, match=r"has no column text.*--column"):
+        read(f"{header}\n1,a b a,text\n2,b a b,a a a\n", "a.csv")
+
+
+@pytest.mark.parametrize("ids", ["[2 3 2]", '"[2, 3, 2]"'])
+def test_a_list_in_a_column_of_another_name_could_be_text(ids, read):
+    with pytest.raises(InputError, match="line 2: The tokens could be ids or text"):
+        read(f"tokens\n{ids}\n", "a.csv", column="tokens")
+
+
+@pytest.mark.parametrize("labels", ["0 1 0", "1 1", "1 2 1", "-1 1 1", "0 2 0"])
+def test_targets_that_count_like_classes_need_a_query_beside_them(labels, read):
+    rows = "".join(f"a b a b,{label},-1\n" for label in labels.split())
+    with pytest.raises(InputError, match="class labels or token positions"):
+        read(f"text,target,note\n{rows}", "a.csv")
+    aimed = read(f"text,target,query\n{rows}", "a.csv")
+    assert [item.target for item in aimed] == [int(label) % 5 for label in labels.split()]
+
+
+@pytest.mark.parametrize("targets", [[1], [2, 3, 2], [0, 1, 3, 3]])
+def test_other_targets_are_positions(targets, read):
+    content = "".join(f'{{"text": "a b a b", "target": {target}}}\n' for target in targets)
+    assert [item.target for item in read(content)] == targets
+
+
+@pytest.fixture
+def filler(tmp_path):
+    def run(content, name, column=None):
+        (tmp_path / name).write_text(content)
+        return read_passages(tmp_path / name, column)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "passage"),
+    [
+        *(("a.txt", text, text) for text in ('{"a": 1} is', '{"text": "A"}\nB', '{"level": 3}')),
+        ("a.csv", 'text\n"[{""role"": 1}]"', '[{"role": 1}]'),
+        ("a.json", '[{"role": "nurse", "content": "B", "text": "A"}]', "A"),
+        ("a.tsv", 'id\ttext\n1\t"A\n\tB\nC"\n', "A\n\tB\nC"),
+        ("a.csv", ",id,prompt\n0,7,A\n", "A"),
+    ],
+)
+def test_text_stays_text(name, content, passage, filler):
+    assert filler(content, name) == [passage]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ['id\ttext\n1\t"A\n2\tB\n\n3\tC"\n', 'text\n"A\nB\nC"', 'text\tid\n"A\t1\nB\t2\nC"\t3'],
+)
+def test_quotation_marks_never_join_the_rows_of_a_tsv(content, filler):
+    with pytest.raises(InputError, match="line 2: Quotation marks join 3 lines"):
+        filler(content, "a.tsv")
+
+
+@pytest.mark.parametrize(
+    ("column", "other", "cause"),
+    [
+        ("prompt", "answer", "answers are not scored"),
+        ("prompt", "completion", "answers are not scored"),
+        ("text", "answer", "answers are not scored"),
+        ("text", "input_ids", "Choose one"),
+    ],
+)
+def test_filler_is_not_picked_from_a_record_unasked(column, other, cause, filler):
+    content = f'{{"{column}": "A", "{other}": [1]}}'
+    with pytest.raises(InputError, match=f"line 1: .*{cause}.*--column"):
+        filler(content, "a.jsonl")
+    assert filler(content, "a.jsonl", column) == ["A"]
+
+
 def test_json_among_plain_text_is_ambiguous(read):
     with pytest.raises(InputError, match="line 2: This looks like JSON"):
         read("a b a\n" + RECORDS, "inputs.txt")
+    with pytest.raises(InputError, match="line 1: This looks like JSON"):
+        read(RECORDS[:-5], "inputs.txt")
 
 
 @pytest.mark.parametrize(

@@ -124,14 +124,14 @@ def test_a_conversation_goes_through_the_chat_template(name, content, ending, he
     ("name", "content", "cause"),
     [
         ("a.csv", table(",", "question,answer,label"), "--column"),
-        ("a.csv", "\n".join(TEXTS), "Add a header"),
+        ("a.csv", "\n".join(TEXTS), "Put a header"),
         ("a.csv", table(",", "prompt,text,label"), "Choose one with --column"),
         ("a.csv", table(",", "prompt,Prompt,label"), "comes twice"),
         ("a.csv", table(",", "prompt,target,label"), "line 2: The target must be a token position"),
         ("a.csv", "prompt,label\nred, fox blue red,1\n", "line 2: This row has 3 cells"),
         ("a.csv", "prompt,label\nred fox blue\nred fox red,1\n", "line 2: This row has 1 cells"),
         ("a.csv", 'prompt,label\n"red fox blue,1\nred fox red,1\n', "line 2: This row cannot"),
-        ("a.csv", "prompt,label\n,1\n", "line 2: Its prompt is empty"),
+        ("a.csv", "prompt,label\n,1\n", "line 2: This input is empty"),
         ("a.csv", "prompt,label\n", "no inputs"),
         ("a.txt", table("\t"), "table's header"),
         ("a.json", '[{"text": "red fox red"},\n]', "line 2: This is not valid JSON"),
@@ -144,11 +144,6 @@ def test_a_conversation_goes_through_the_chat_template(name, content, ending, he
 )
 def test_a_doubtful_file_is_refused_with_the_cause(name, content, cause, heads):
     assert heads(name, content).refused(cause)
-
-
-def test_text_beside_a_prompt_is_still_read_from_json_but_not_in_silence(heads, scores_of):
-    outcome = heads("a.jsonl", lines(*({"text": text, "prompt": "fox"} for text in TEXTS)))
-    assert scores(outcome) == scores_of(IDS) and outcome.err.count("Warning: ") == 1
 
 
 def test_every_command_takes_the_column(cli, folder, tmp_path):
