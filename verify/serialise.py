@@ -58,10 +58,15 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_csv(path: Path, rows: Sequence[Any]) -> None:
-    """One line a row (a dataclass or a mapping). Text that a spreadsheet would run is quoted."""
+    """One line a row (a dataclass or a mapping). Text that a spreadsheet would run is quoted.
+
+    Cells are split by commas, or in a `.tsv` by tabs.
+    """
+    dialect = csv.excel_tab if path.suffix.lower() == ".tsv" else csv.excel
     records = [{key: _cell(value) for key, value in row.items()} for row in plain(rows)]
     with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list({key: None for record in records for key in record}))
+        columns = list({key: None for record in records for key in record})
+        writer = csv.DictWriter(file, columns, dialect=dialect)
         writer.writeheader()
         writer.writerows(records)
 

@@ -12,7 +12,7 @@ from ropeproof.verify.training.plots import (
 from ropeproof.verify.training.recipes import Recipe, recipe_for
 from ropeproof.verify.training.results import Run, Snapshot, read_run
 from ropeproof.verify.training.runs import train
-from ropeproof.verify.training.series import Checkpoint, Series, study_series
+from ropeproof.verify.training.series import Checkpoint, Series, UnfinishedError, study_series
 from ropeproof.verify.training.series_plot import plot_series
 from ropeproof.verify.training.sweeps import Spread, Sweep, read_sweep, sweep
 
@@ -25,6 +25,7 @@ __all__ = [
     "Snapshot",
     "Spread",
     "Sweep",
+    "UnfinishedError",
     "answer_logits",
     "plot_accuracy",
     "plot_dynamics",

@@ -1,12 +1,24 @@
 """How the heads of any model formed, from a series of its checkpoints."""
 
+import hashlib
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ropeproof.theory import InputError, InputWarning, Result, TaskLike, checked
+import torch
+
+from ropeproof.theory import (
+    InputError,
+    InputWarning,
+    Result,
+    RunError,
+    TaskLike,
+    checked,
+    first_line,
+)
 from ropeproof.verify.heads import HeadProfile, Inputs, Tokenizer
 from ropeproof.verify.matching import (
     Address,
@@ -38,6 +50,8 @@ class Checkpoint(Result):
     """On the task. Without one, the share of repeated tokens that the model predicts, if any."""
     profiles: list[HeadProfile] = field(repr=False)
     matches: list[Match] = field(repr=False)
+    copy_of: int | None = None
+    """The first step that has the very same weights, if it is an earlier one."""
 
     def table(self) -> list[dict[str, Any]]:
         pairs = zip(self.profiles, self.matches, strict=True)
@@ -69,15 +83,34 @@ class Series(Result):
     def table(self) -> list[dict[str, Any]]:
         return [row for checkpoint in self.checkpoints for row in checkpoint.table()]
 
+    @property
+    def identical(self) -> list[list[int]]:
+        """Each group of steps whose weights are the very same."""
+        firsts = sorted({c.copy_of for c in self.checkpoints if c.copy_of is not None})
+        return [[c.step for c in self.checkpoints if s in (c.step, c.copy_of)] for s in firsts]
+
     def formed_at(self, match: Match) -> int | None:
-        """The step from which the head has matched this pattern at every checkpoint."""
-        step = None
-        for checkpoint in reversed(self.checkpoints):
+        """The step from which the head has matched this pattern at every checkpoint.
+
+        None if that depends on `identical` checkpoints, since their true step is unknown.
+        """
+
+        def matches(checkpoint: Checkpoint) -> bool:
             then = find(checkpoint.matches, *match.address)
-            if not (then.construction and then.pattern == match.pattern):
-                break
-            step = checkpoint.step
-        return step
+            return bool(then.construction) and then.pattern == match.pattern
+
+        def since(checkpoints: list[Checkpoint]) -> int | None:
+            return min((c.step for c in takewhile(matches, reversed(checkpoints))), default=None)
+
+        doubtful = {step for steps in self.identical for step in steps}
+        step = since([c for c in self.checkpoints if c.step not in doubtful])
+        return step if step == since(self.checkpoints) else None
+
+
+class UnfinishedError(RunError):
+    """Some checkpoints could not be studied. `series` holds the others."""
+
+    series: Series
 
 
 @checked
@@ -97,14 +130,18 @@ def study_series(
     """`study_checkpoint` of folders or of `NAME@REVISION`s, loaded one at a time.
 
     Without `steps`, each one's step is read from its name, such as `checkpoint-500` or `step1000`.
+    After the first, one that fails is skipped, and `UnfinishedError` is raised at the end. That
+    error, or a `KeyboardInterrupt`, has what was finished as `series`.
     """
     ordered = ordered_checkpoints([models] if isinstance(models, str | Path) else models, steps)
     _check_one_run([*ordered.values()])
     task = task_if_recorded(ordered[max(ordered)]) if task is None else task
     inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
-    checkpoints, best = [], []
-    for number, (step, model) in enumerate(ordered.items(), 1):
-        progress(f"Checkpoint {number} of {len(ordered)}: step {step:,}.")
+    series = Series([], task is not None and inputs is None, [])
+    first_steps: dict[bytes, int] = {}
+    failures = []
+
+    def with_next(step: int, model: str) -> Series:
         study = study_checkpoint(
             model,
             task,
@@ -116,12 +153,45 @@ def study_series(
             seed=seed,
             device=device,
         )
-        if number == 1 and (doubt := few_inputs_warning(study)):
-            warnings.warn(doubt, InputWarning, stacklevel=3)
-        checkpoints.append(Checkpoint(step, model, _accuracy(study), study.profiles, study.matches))
-        best = notable(study, SHOWN_HEADS)
-        del study  # or two models would be held at once
-    return Series(checkpoints, task is not None and inputs is None, best)
+        if not series.checkpoints and (doubt := few_inputs_warning(study)):
+            warnings.warn(doubt, InputWarning, stacklevel=4)
+        measured = _accuracy(study), study.profiles, study.matches
+        first = first_steps.setdefault(_digest(study.reader.model), step)
+        checkpoint = Checkpoint(step, model, *measured, None if first == step else first)
+        return Series(
+            [*series.checkpoints, checkpoint], series.on_task, notable(study, SHOWN_HEADS)
+        )
+
+    for number, (step, model) in enumerate(ordered.items(), 1):
+        try:
+            progress(f"Checkpoint {number} of {len(ordered)}: step {step:,}.")
+            series = with_next(step, model)
+        except KeyboardInterrupt as interrupt:
+            vars(interrupt)["series"] = series
+            raise
+        except Exception as error:  # whatever it is, the finished checkpoints are worth keeping
+            if not series.checkpoints:
+                raise
+            failures.append(f"{model} ({first_line(error)})")
+    for same in series.identical:
+        listed = " = ".join(ordered[step] for step in same)
+        warnings.warn(f"These have identical weights: {listed}.", InputWarning, stacklevel=3)
+    if failures:
+        unfinished = UnfinishedError(
+            f"{len(failures)} of {len(ordered)} checkpoints failed: {'; '.join(failures)}.\n"
+            "The results cover the others. Restore what failed, or leave it out."
+        )
+        unfinished.series = series
+        raise unfinished
+    return series
+
+
+def _digest(model: torch.nn.Module) -> bytes:
+    """Of the loaded weights, so that the files' format and sharding make no difference."""
+    digest = hashlib.sha256()
+    for weights in model.parameters():
+        digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.digest()
 
 
 def _check_one_run(models: Sequence[str]) -> None:

@@ -33,6 +33,8 @@ def plot_series(series: Series, heads: Sequence[Address] | None = None) -> Figur
 
     top.plot(steps, np.array([c.accuracy for c in checkpoints], float), ".-", color=plotting.BLACK)
     top.set(ylabel="accuracy" if series.on_task else "repeats\npredicted", ylim=UNIT_RANGE)
+    if copies := [step for same in series.identical for step in same]:
+        top.vlines(copies, *UNIT_RANGE, plotting.BLACK, "dotted", label="identical\nweights")
     for ax, address in zip(middle, shown, strict=True):
         final = find(last.matches, *address)
         lines = {name: [getattr(c.profile(address), name) for c in checkpoints] for name in SCORES}
@@ -51,9 +53,9 @@ def plot_series(series: Series, heads: Sequence[Address] | None = None) -> Figur
         )
     bottom.set(xlabel="training step", ylabel="pure heads")
     bottom.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    if steps[-1] > LOG_SPREAD * (least := steps[0] or steps[1]):
+    if steps[-1] > LOG_SPREAD * (least := min(filter(None, steps), default=1)):
         bottom.set_xscale("symlog", linthresh=least, linscale=0.5)
         bottom.xaxis.set_major_formatter("{x:,.0f}")
-    for ax in (middle[0], bottom):
+    for ax in [middle[0], bottom] + [top] * bool(copies):
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     return figure

@@ -61,45 +61,51 @@ def dynamics(
         numbers = [parse_whole(step, "--steps", 0, MAX_LENGTH) for step in steps.split(",")]
 
     from ropeproof.verify.plotting import save_figure
-    from ropeproof.verify.training import plot_series, study_series
+    from ropeproof.verify.training import UnfinishedError, plot_series, study_series
 
-    series = study_series(
-        models,
-        task,
-        inputs,
-        steps=numbers,
-        column=column,
-        samples=samples,
-        seed=seed,
-        device=device,
-        progress=progress,
-    )
-    if csv:
-        write_csv(csv, series.table())
-    if plot:
-        save_figure(plot_series(series), plot)
-    if not as_json:
-        _show(series)
-        return
-    settings: dict[str, object] = {
-        "models": models,
-        "task": task,
-        "inputs": inputs,
-        "column": column,
-    }
-    settings |= {"steps": numbers, "samples": samples, "seed": seed, "device": device}
-    formed = [plain(match) | {"formed_at": series.formed_at(match)} for match in series.notable]
-    print_json(
-        settings, {"checkpoints": series.checkpoints, "notable": formed, "rows": series.table()}
-    )
+    settings: dict[str, object] = {"models": models, "task": task, "inputs": inputs}
+    settings |= {"column": column, "steps": numbers, "samples": samples}
+    settings |= {"seed": seed, "device": device}
+
+    def emit(series: "Series") -> None:
+        if as_json:
+            formed = [plain(m) | {"formed_at": series.formed_at(m)} for m in series.notable]
+            found = {"checkpoints": series.checkpoints, "notable": formed, "rows": series.table()}
+            print_json(settings, found)
+        else:
+            _show(series)
+        if csv:
+            write_csv(csv, series.table())
+        if plot:
+            save_figure(plot_series(series), plot)
+
+    try:
+        series = study_series(
+            models,
+            task,
+            inputs,
+            steps=numbers,
+            column=column,
+            samples=samples,
+            seed=seed,
+            device=device,
+            progress=progress,
+        )
+    except (UnfinishedError, KeyboardInterrupt) as stop:
+        if (finished := getattr(stop, "series", None)) and finished.checkpoints:
+            emit(finished)
+        raise
+    emit(series)
 
 
 def _show(series: "Series") -> None:
     first, last = series.checkpoints[0], series.checkpoints[-1]
-    say(
-        f"Heads that match a construction: {first.constructions} of {len(last.matches):,} at step "
-        f"{first.step:,}, and {last.constructions} at step {last.step:,}."
-    )
+    counted = f"{first.constructions} of {len(last.matches):,} at step {first.step:,}"
+    later = f", and {last.constructions} at step {last.step:,}" * (last is not first)
+    say(f"Heads that match a construction: {counted}{later}.")
+    for same in series.identical:
+        steps = " and ".join(f"{step:,}" for step in same)
+        say(f"Steps {steps} have identical weights, so they cannot show when a head formed.")
     for match in series.notable:
         if (step := series.formed_at(match)) is not None:
             head = f"Head {match.layer}.{match.head}"

@@ -116,10 +116,6 @@ def heads(
         device=device,
         progress=progress,
     )
-    if csv:
-        write_csv(csv, study.table())
-    if plot:
-        save_figure(draw(view, study, layer or 0, head or 0, seed), plot)
     if as_json:
         settings = {"model": model, "task": task, "inputs": inputs, "column": column}
         sampling = {"lengths": chosen, "samples": len(study.inputs), "seed": seed, "device": device}
@@ -128,6 +124,10 @@ def heads(
         )
     else:
         head_tables.show(study)
+    if csv:
+        write_csv(csv, study.table())
+    if plot:
+        save_figure(draw(view, study, layer or 0, head or 0, seed), plot)
 
 
 def _positions(text: str | None) -> list[int] | Literal["all"] | None:
