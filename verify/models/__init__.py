@@ -4,6 +4,7 @@ from ropeproof.verify.models.configs import LONGEST, ConfigReader, Sight, Turnin
 from ropeproof.verify.models.folders import (
     CHECKPOINT_FILES,
     WEIGHTS,
+    extend_record,
     holds_only,
     locate,
     read_record,
@@ -81,6 +82,7 @@ __all__ = [
     "as_complex",
     "at_position_zero",
     "evaluating",
+    "extend_record",
     "find_order",
     "first_call",
     "free_bytes",

@@ -62,6 +62,10 @@ def write_record(folder: Path, origin: Origin, task: BaseTask, details: dict[str
     write_json(folder / RECORD, header | details)
 
 
+def extend_record(folder: Path, details: dict[str, Any]) -> None:
+    write_json(folder / RECORD, json.loads((folder / RECORD).read_bytes()) | details)
+
+
 def read_record(folder: str | Path) -> dict[str, Any] | None:
     """The folder's record, or None if it has none."""
     path = Path(folder) / RECORD

@@ -22,6 +22,8 @@ from transformers import (
 from transformers.utils import ADAPTER_CONFIG_NAME, is_peft_available
 
 from ropeproof.theory import InputError, first_line
+from ropeproof.verify.exhaustion import is_out_of_memory
+from ropeproof.verify.models.hub import hub_answers
 from ropeproof.verify.places import check_name, expanded, hub_address
 
 Configured: TypeAlias = str | Path | PreTrainedConfig | PreTrainedModel
@@ -50,18 +52,28 @@ def _opening(name: str | Path, part: str) -> Iterator[dict[str, Any]]:
         raise InputError(f"{name} has no config.json. Give a Hugging Face model folder.")
     if not path.exists() and (path.is_absolute() or str(name).startswith((".", "~"))):
         raise InputError(f"There is no folder {name}. Give a model folder or a hub name.")
+    cache_only = False
     try:
+        cache_only = not (path.exists() or hub_answers(source, revision))
         yield {
             "pretrained_model_name_or_path": source,
             "revision": revision or "main",
             "trust_remote_code": False,
+            "local_files_only": cache_only,
         }
     except Exception as error:
+        if is_out_of_memory(error):
+            raise MemoryError(f"The {part} of {name} does not fit in memory.") from error
         if isinstance(error.__cause__, GatedRepoError):
             raise InputError(
                 f"{name} is gated. Accept its terms on the hub, then run `hf auth login`."
             ) from error
         asked = "it and its revision" if revision else "it"
+        if cache_only and isinstance(error, OSError):
+            raise InputError(
+                f"The hub cannot be reached, and the {part} of {name} is not in its cache.\n"
+                f"No folder has that name. Check {asked}, and the connection."
+            ) from error
         remedy = (
             "Its files may be damaged or incomplete, or it needs custom code, which is never run."
             if path.exists()

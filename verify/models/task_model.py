@@ -28,6 +28,7 @@ from ropeproof.theory import (
     first_line,
     task_named,
 )
+from ropeproof.verify.exhaustion import is_out_of_memory
 from ropeproof.verify.models.folders import (
     BUILT_IN_FORMAT,
     locate,
@@ -36,6 +37,7 @@ from ropeproof.verify.models.folders import (
     task_of_folder,
 )
 from ropeproof.verify.models.gptj import needs_longer_table, with_longer_table
+from ropeproof.verify.models.hub import may_be_missed
 from ropeproof.verify.models.interception import on_output, running
 from ropeproof.verify.models.loading import load_config, load_model, load_tokenizer
 
@@ -61,9 +63,10 @@ class TaskModel(Result):
     ) -> "TaskModel":
         """A name, a folder or a loaded model, with a task. Without one, its folder must record it.
 
-        A loaded model with a task object has the task's own ids. With a task's name, it has the
-        sizes and ids of the place it was loaded from. A `TaskModel` keeps its id for each token,
-        and its sizes unless another task is given. A `tokenizer` gives the ids in every case.
+        A loaded model with a task object has the task's own ids, unless its folder records that
+        task's tokens. With a task's name, it has the sizes and ids of the place it was loaded from.
+        A `TaskModel` keeps its id for each token, and its sizes unless another task is given. A
+        `tokenizer` gives the ids in every case.
         `device` applies to a model that is given by name.
         """
         if isinstance(model, str | Path):
@@ -73,7 +76,9 @@ class TaskModel(Result):
             return model._with(task, tokenizer)
         if not hasattr(model, "config"):
             raise InputError(f"This needs a Hugging Face model, not a {type(model).__name__}.")
-        source = "" if isinstance(task, BaseTask) else model.config.name_or_path
+        source = model.config.name_or_path
+        if isinstance(task, BaseTask) and not _records_tokens_of(source, task):
+            source = ""
         settings, record = _as_recorded(source, source, _recorded(source) if task is None else task)
         ids = _token_ids(settings, model.config, tokenizer, source, "The model")
         return cls(model, settings, ids, record)
@@ -139,6 +144,8 @@ class TaskModel(Result):
         try:
             self.last_logits(ids)
         except Exception as error:
+            if is_out_of_memory(error):
+                raise
             raise InputError(
                 f"Stock transformers cannot run this model: {first_line(error)}\n"
                 "Check its configuration, above all rotary_dim, n_head and return_dict."
@@ -199,6 +206,12 @@ def _recorded(name: str | Path) -> str:
     return task
 
 
+def _records_tokens_of(source: str, task: BaseTask) -> bool:
+    """Whether `source` was trained on this task of the user's, with its tokens in any order."""
+    held = ((source and read_record(source)) or {}).get("task", {})
+    return held.get("name") == task.name and {*held.get("vocabulary", ())} == {*task.vocabulary}
+
+
 def _as_recorded(
     name: str | Path, source: str, task: TaskLike
 ) -> tuple[BaseTask, dict[str, Any] | None]:
@@ -213,7 +226,7 @@ def _as_recorded(
     if built_in and not isinstance(task, BaseTask):
         settings = recorded_task(record)
     elif not built_in and record["task"] != {"name": own, **settings.settings}:
-        message = f"The {own} task has changed since {name} was trained on it."
+        message = f"The {own} task has changed since {name} was trained. It is used as it is."
         warnings.warn(message, InputWarning, stacklevel=4)
     return settings, record
 
@@ -226,7 +239,7 @@ def _own_tokenizer(source: str) -> PreTrainedTokenizerBase | None:
     try:
         return load_tokenizer(source)
     except InputError:
-        if is_folder:
+        if is_folder or may_be_missed(source, "tokenizer_config.json"):
             raise
         return None  # a hub model need not have a tokenizer
 

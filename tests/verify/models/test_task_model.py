@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from transformers import AutoModelForCausalLM
 
-from ropeproof.theory import InputError, NumberTask
+from ropeproof.theory import CustomTask, InputError, InputWarning, NumberTask
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
-from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify.models import TaskModel, load_model, load_task_model, save_model
 from ropeproof.verify.models.folders import task_tokenizer
 
 RECORDED, OTHER = NumberTask(hops=1), NumberTask(hops=2)
@@ -84,3 +84,13 @@ def test_a_multimodal_model_has_the_sizes_of_its_text(tiny_llava, tmp_path):
     model = load_task_model(tmp_path, RECORDED)
     assert certify(model.model, task=RECORDED, samples=1).max_length == 32
     assert accuracy_curve(model, [20], 2).rows[0].n == 20
+
+
+def test_a_loaded_model_keeps_its_ids_when_its_task_is_reordered(tiny_gptj, tmp_path):
+    def task(tokens):
+        return CustomTask("mine", vocabulary=[*tokens], length=4, draw=lambda _, n: (["a"] * n, 0))
+
+    save_model(tmp_path / "model", tiny_gptj(task("abc")), task("abc"), "trained", {})
+    with pytest.warns(InputWarning, match="has changed"):
+        held = TaskModel.of(load_model(tmp_path / "model"), task("cab"))
+    assert held.token_ids.tolist() == [2, 0, 1]
