@@ -54,6 +54,9 @@ class Screen(Result):
     needed: float
     measured: ProbeRow
 
+    def __bool__(self) -> bool:
+        return bool(self.passed)
+
 
 @dataclass(frozen=True)
 class ProbeResult(Result):

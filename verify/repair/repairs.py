@@ -1,7 +1,8 @@
-"""A whole repair: check the request, edit a copy, save it, and only then measure and judge it."""
+"""A whole repair: edit a copy, judge it from its files, and only then put those in place."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from ropeproof.theory import (
 from ropeproof.verify import Verdict
 from ropeproof.verify.certificates import Certificate, Guided, Witness, certify, certify_checkpoint
 from ropeproof.verify.confidence import binomial_interval
+from ropeproof.verify.files import whole_folder
 from ropeproof.verify.lengths import (
     PREFIXES,
     Curve,
@@ -34,10 +36,12 @@ from ropeproof.verify.lengths import (
 from ropeproof.verify.models import (
     HeldModel,
     TaskModel,
+    extend_record,
     holds_only,
     load_task_model,
     locate,
-    save_model,
+    read_record,
+    write_checkpoint,
 )
 from ropeproof.verify.places import check_folder, check_places, expanded
 from ropeproof.verify.plotting import GREY
@@ -68,6 +72,9 @@ class Search(Result):
     tokens: int
     witness: Witness | None
 
+    def __bool__(self) -> bool:
+        return bool(self.verdict)
+
 
 @dataclass(frozen=True)
 class Repair(Result):
@@ -87,14 +94,30 @@ class Repair(Result):
     """Of the saved model, if it has one layer and one hop. Any other gets `search`."""
     certificate_before: Certificate | None = None
     search: Search | None = None
+    saved: bool = True
+    """False if the repair failed, and an earlier model was left in the folder instead."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the certificate, or of the search."""
+        judged = self.search if self.certificate is None else self.certificate
+        return Verdict.UNDECIDED if judged is None else judged.verdict
 
     @property
     def succeeded(self) -> bool:
-        return not self.shortfall and not self.loss
+        """The verdict is `proved` or `checked`, and the samples show no shortfall and no loss."""
+        return bool(self.verdict) and not self.shortfall and not self.loss
+
+    def __bool__(self) -> bool:
+        return self.succeeded
 
     def table(self) -> list[dict[str, Any]]:
         stages = {"before": self.before, "after": self.after}
         return [{"stage": stage, **vars(row)} for stage, rows in stages.items() for row in rows]
+
+
+class _Withdrawn(Exception):
+    """Leaves the block of a draft folder without putting it in place."""
 
 
 @checked
@@ -114,11 +137,12 @@ def repair(
 ) -> Repair:
     """Save in `out` a copy of a trained model that is meant to reach 99% at `max_length`.
 
-    It is fitted for answers anywhere, and measured with them placed as `answer` says. The copy
-    is kept even if it falls short. The model, named or loaded, is only read. `device` applies to a
-    named model; a loaded one is repaired where it is.
+    It is fitted for answers anywhere, and measured with them placed as `answer` says. A copy that
+    fails is saved too, but replaces only another that failed. The model, named or loaded, is only
+    read. `device` applies to a named model; a loaded one is repaired where it is.
     """
-    out, named = expanded(out), multi_hop(task_named(task), "A repair")
+    out = expanded(out)
+    multi_hop(task_named(task), "A repair")
     if is_named := isinstance(name, str | Path):
         check_places([], [locate(name, task)], {}, out)
         model = load_task_model(name, task, device, hops)
@@ -133,11 +157,54 @@ def repair(
 
     edited, changes = repaired_copy(model, max_length, seed, progress)
     details = {"max_length": max_length, "seed": seed, "changes": changes}
-    save_model(out, edited.model, model.task, "repaired", details)
-    saved = load_task_model(out.resolve(), model.task, device)
 
+    def certified(which: TaskModel | str | Path) -> Certificate:
+        if isinstance(which, TaskModel):
+            return certify(which, max_length, seed=seed)
+        return certify_checkpoint(which, model.task, None, max_length, seed=seed, device=device)
+
+    with suppress(_Withdrawn), whole_folder(out, holds_only("repaired", model.task)) as draft:
+        write_checkpoint(draft, edited.model, model.task, "repaired", details)
+        copy = load_task_model(draft, model.task, device)
+        result = _measured(
+            model, copy, changes, max_length, answer, samples, prefixes, seed, progress
+        )
+        if copy.model.config.n_layer == copy.task.hops == 1:
+            progress("Certifying the model, before and after.")
+            old = certified(name if isinstance(name, str | Path) else model)
+            result = replace(result, certificate=certified(copy), certificate_before=old)
+        else:
+            progress("Searching the repaired model afresh.")
+            result = replace(result, search=_search(copy, min(max_length, SEARCHED), samples, seed))
+        if not result and _holds_a_success(out):
+            result = replace(result, saved=False)
+            raise _Withdrawn
+        extend_record(draft, {"verdict": result.verdict, "succeeded": result.succeeded})
+    if result.saved and result.certificate is not None and result.certificate.witness:
+        return replace(result, certificate=certified(out.resolve()))  # for its `replay`
+    return result
+
+
+def _holds_a_success(folder: Path) -> bool:
+    """A record that does not say how its repair ended may be of a proved model."""
+    record = read_record(folder)
+    return record is not None and bool(record.get("succeeded", True))
+
+
+def _measured(
+    model: TaskModel,
+    copy: TaskModel,
+    changes: Sequence[Change],
+    max_length: int,
+    answer: Placement,
+    samples: int,
+    prefixes: int,
+    seed: int,
+    progress: Progress,
+) -> Repair:
+    """What samples say, before any verdict."""
     short = model.task.sample(SHORT_SAMPLES_FACTOR * samples, np.random.default_rng([seed, 0, 4]))
-    was_right, is_right = model.correct(short), saved.correct(short)
+    was_right, is_right = model.correct(short), copy.correct(short)
 
     def measure(which: TaskModel, right: Mask, label: str, sure: int) -> tuple[TaskPoint, ...]:
         progress(f"Measuring the {label} model on fresh inputs of up to {max_length:,} tokens.")
@@ -147,23 +214,12 @@ def repair(
             rows += accuracy_curve(which, [n], samples, seed, enough, answer=answer).rows
         return tuple(rows)
 
-    after = measure(saved, is_right, "repaired", SURE_PREFIXES)
+    after = measure(copy, is_right, "repaired", SURE_PREFIXES)
     before = measure(model, was_right, "original", prefixes)
     shortfall = max(0.0, TARGET - after[-1].worst_hop)
     caveat = FLOAT32_CAVEAT if any(change.edit == "index" for change in changes) else None
     loss = _loss(was_right, is_right)
-    result = Repair(named.name, tuple(changes), before, after, shortfall, loss, caveat)
-    if saved.model.config.n_layer == saved.task.hops == 1:
-        progress("Certifying the model, before and after.")
-        certified = partial(certify_checkpoint, max_length=max_length, seed=seed, device=device)
-        new = certified(out.resolve(), model.task)
-        if isinstance(name, str | Path):
-            old = certified(name, model.task)
-        else:
-            old = certify(model, max_length, seed=seed)
-        return replace(result, certificate=new, certificate_before=old)
-    progress("Searching the saved model afresh.")
-    return replace(result, search=_search(saved, min(max_length, SEARCHED), samples, seed))
+    return Repair(model.task.name, tuple(changes), before, after, shortfall, loss, caveat)
 
 
 def _lengths(shortest: int, longest: int) -> list[int]:

@@ -1,6 +1,8 @@
 import shutil
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,13 +11,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ropeproof.theory import InputError, LetterTask, NumberTask
 from ropeproof.theory.tasks import TASKS
-from ropeproof.verify.certificates import certify
-from ropeproof.verify.lengths import accuracy_curve
-from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify import Verdict
+from ropeproof.verify.certificates import Certificate, Witness, certify
+from ropeproof.verify.lengths import TaskPoint, accuracy_curve
+from ropeproof.verify.models import TaskModel, load_task_model, read_record
 from ropeproof.verify.models.folders import save_model
 from ropeproof.verify.proof import OneLayerProof
 from ropeproof.verify.proof.weights import read_weights
-from ropeproof.verify.repair import planning, repair, repaired_copy, repairs
+from ropeproof.verify.repair import Repair, Search, planning, repair, repaired_copy, repairs
 from ropeproof.verify.repair.fitting import Fit
 from ropeproof.verify.training import recipe_for, train
 
@@ -39,7 +42,11 @@ def test_a_repaired_model_is_right_on_long_inputs_in_stock_transformers(cli, tra
         *("repair", source, "--task", "number", "--max-length", 1000, "--out", out),
         *("--samples", 64, "--json", *files),
     )
-    assert outcome.status == 0
+    assert (outcome.status, outcome.json["verdict"], outcome.json["succeeded"]) == (
+        0,
+        "proved",
+        True,
+    )
     before, after = outcome.json["before"], outcome.json["after"]
     assert (after[0]["n"], after[-1]["n"]) == (17, 1000)
     assert before[-1]["high"] < after[-1]["low"]
@@ -109,8 +116,7 @@ def test_a_deeper_model_is_only_searched_and_a_shortfall_stated(
     )
     assert outcome.status == 1
     assert "points short of 99%" in outcome.err and "Fitting again" in outcome.err
-    assert outcome.answer.startswith("The repair missed its target: sampled accuracy at 150 tokens")
-    assert outcome.answer.endswith("but the model fails on an instance of 17 tokens.")
+    assert outcome.answer == "Refuted: the repaired model fails on an instance of 17 tokens."
     assert "Verdict: refuted" in outcome.out and "rotation removed" in outcome.out
     saved = load_task_model(tmp_path / "out", "letter")
     assert (saved.record["origin"], saved.task.hops) == ("repaired", 2)
@@ -132,14 +138,86 @@ def test_what_a_search_finds_is_fitted(tiny_gptj, monkeypatch):
 
 
 @pytest.mark.parametrize("hold", [str, AutoModelForCausalLM.from_pretrained])
-def test_hops_that_are_asked_for_are_those_that_are_judged(hold, trained, tmp_path, monkeypatch):
-    for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
-        monkeypatch.setattr(planning, name, value)
+def test_hops_that_are_asked_for_are_those_that_are_judged(hold, trained, tmp_path, hasty):
     model = hold(trained / "letter")
     result = repair(model, LetterTask(hops=1), 17, tmp_path / "out", hops=2, samples=8)
     assert result.certificate is None and result.search.verdict == "refuted"
     assert list(result.after[0].by_hops) == [1, 2]
     assert result.to_pandas().stage.tolist() == ["before", "after"]
+
+
+SHORT_REPAIR = "repair trained --task number --max-length 40 --samples 8 --out"
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """Next to no fit."""
+    for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
+        monkeypatch.setattr(planning, name, value)
+
+
+@pytest.mark.parametrize("step", ["accuracy_curve", "certify"])
+def test_an_interrupted_repair_replaces_nothing(step, cli, stored, hasty, monkeypatch):
+    before = contents(stored)
+    monkeypatch.setattr(repairs, step, Mock(side_effect=KeyboardInterrupt))
+    outcome = cli(*SHORT_REPAIR.split(), "repaired")
+    assert outcome.status == 1 and "start afresh" in outcome.err
+    assert contents(stored) == before
+
+
+def test_a_failed_repair_replaces_only_another_that_failed(cli, stored, hasty, tiny_gptj):
+    shutil.rmtree("trained")
+    save_model(
+        Path("trained"), tiny_gptj(task := NumberTask(hops=1), n_layer=1), task, "trained", {}
+    )
+    before = contents(stored)
+    outcome = cli(*SHORT_REPAIR.split(), "repaired")
+    assert outcome.status == 1 and outcome.answer.startswith("Refuted")
+    assert "earlier model in repaired stays" in outcome.err and "Saved" not in outcome.out
+    assert contents(stored) == before
+    for seed in (0, 1):
+        result = repair("trained", "number", 17, "new", samples=8, seed=seed)
+        assert result.saved and not result and read_record("new")["seed"] == seed
+    assert f'from_pretrained("{stored / "new"}"' in result.certificate.replay
+
+
+def perfect(verdict, cut=1.0, shortfall=0.0):
+    """A repair whose samples are all right."""
+    rows = tuple(TaskPoint(n, 1.0, 0.9, 1.0, 8, 8, {1: 1.0}, cut) for n in (17, 40))
+    witness = Witness(30, (), 1, 2, (), "a", "b", -1.0) if verdict == "refuted" else None
+    result = Repair("number", (), rows, rows, shortfall, 0.0, None)
+    if verdict == "checked":
+        return replace(result, search=Search(Verdict(verdict), 40, 1, None))
+    length = 40 if verdict == "proved" else 20
+    proof = Certificate(Verdict(verdict), length, witness, 40, 1, "all", "", None, (), ())
+    return replace(result, certificate=proof, certificate_before=proof)
+
+
+@pytest.mark.parametrize(
+    ("result", "opening", "status"),
+    [
+        (perfect("proved"), "Proved:", 0),
+        (perfect("checked"), "Checked:", 0),
+        (perfect("checked", shortfall=0.1), "The repair missed", 1),
+        (perfect("undecided"), "Undecided:", 1),
+        (perfect("refuted"), "Refuted:", 1),
+    ],
+)
+def test_the_first_line_the_status_and_the_truth_value_agree(
+    result, opening, status, cli, stored, monkeypatch
+):
+    monkeypatch.setattr("ropeproof.verify.repair.repair", Mock(return_value=result))
+    outcome = cli(*SHORT_REPAIR.split(), "new")
+    assert outcome.answer.startswith(opening) and outcome.status == status
+    assert bool(result) == result.succeeded == (status == 0)
+    assert f"Verdict: {result.verdict}" in outcome.out
+
+
+@pytest.mark.parametrize(("cut", "said"), [(1.0, "does as well"), (0.25, "scores 25%")])
+def test_the_cut_input_stands_beside_the_answer(cut, said, cli, stored, monkeypatch):
+    monkeypatch.setattr("ropeproof.verify.repair.repair", lambda *_, **__: perfect("proved", cut))
+    second = cli(*SHORT_REPAIR.split(), "new").out.splitlines()[1]
+    assert said in second and ("as well" in second) == (cut == 1)
 
 
 def test_a_search_that_finds_nothing_is_only_checked(letter):
@@ -190,9 +268,7 @@ def test_a_held_model_is_refused_for_its_own_ids_and_precision(tiny_gptj, tmp_pa
             repair(model.model.to(dtype), task, 17, tmp_path / "out")
 
 
-def test_a_held_model_keeps_its_hops_and_its_device(tiny_gptj, tmp_path, monkeypatch):
-    for name, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
-        monkeypatch.setattr(planning, name, value)
+def test_a_held_model_keeps_its_hops_and_its_device(tiny_gptj, tmp_path, hasty):
     model = TaskModel.of(tiny_gptj(task := LetterTask(hops=2)), task)
     result = repair(model, "letter", 17, tmp_path / "out", samples=2, device="meta")
     assert list(result.after[0].by_hops) == [1, 2]

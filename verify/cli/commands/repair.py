@@ -1,10 +1,12 @@
 """`ropeproof repair`: a copy of a trained model that stays right on long inputs."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from ropeproof.theory import RunError
+from ropeproof.verify import Verdict
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.certificate_reports import standing
 from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say, say_whole
@@ -37,7 +39,8 @@ def repair(
     """Edit a copy of a trained model to work on long inputs.
 
     The aim is 99% accuracy at --max-length, which it never trained on. A model of one layer and
-    one hop is then certified, as far as it can be. Any other is only searched for failures.
+    one hop is then certified, and any other is only searched for failures. The exit status is 1
+    if the aim is missed, or if the verdict is refuted or undecided.
 
     Examples:
       ropeproof repair my-model --task letter --max-length 1000 --out repaired
@@ -57,49 +60,69 @@ def repair(
             "out": out,
             "device": device,
         }
-        print_json(settings | sampling | {"hops": len(result.after[-1].by_hops)}, result)
+        settings |= sampling | {"hops": len(result.after[-1].by_hops)}
+        outcome = {"verdict": result.verdict, "succeeded": result.succeeded}
+        print_json(settings, outcome | plain(result))
     else:
         _show(result)
-        say("\nSaved in:")
-        say_whole(str(out))
-    if result.caveat:
+        if result.saved:
+            say("\nSaved in:")
+            say_whole(str(out))
+    if result.caveat and result.saved:
         progress(f"Note: {result.caveat}")
     if csv:
         curves = {"before": result.before, "after": result.after}
         write_csv(csv, [{"model": key, **row} for key in curves for row in plain(curves[key])])
     if plot:
         save_figure(plot_repair(result), plot)
-    if not result.succeeded:
-        raise RunError(f"{_failings(result)}\nThe model is kept in {out}. Try another --seed.")
+    if not result:
+        kept = f"The model is kept in {out}. Try another --seed."
+        if not result.saved:
+            kept = f"The earlier model in {out} stays. To keep this one, give another --out."
+        raise RunError(f"{' '.join(_failings(result))}\n{kept}")
 
 
 def _answer(result: "Repair") -> str:
+    if result.verdict and not result:
+        return f"The repair missed its target. {' '.join(_failings(result))}"
+    if result.certificate is not None:
+        found = f"in float32, the repaired model {standing(result.certificate)}"
+    elif result.search is not None and (witness := result.search.witness):
+        found = f"the repaired model fails on an instance of {witness.n:,} tokens"
+    else:
+        found = "a search found no failure of the repaired model, which proves nothing"
+    return f"{result.verdict.capitalize()}: {found}."
+
+
+def _baseline(result: "Repair") -> str:
+    """The result beside the trivial repair, which is to cut the input."""
     before, after = result.before[-1], result.after[-1]
     sampled = (
-        f"The repair {'met' if result.succeeded else 'missed'} its target: sampled accuracy at "
-        f"{after.n:,} tokens went from {percent(before.accuracy)} to {percent(after.accuracy)}"
+        f"Sampled accuracy at {after.n:,} tokens went from {percent(before.accuracy)} to "
+        f"{percent(after.accuracy)}."
     )
-    if result.certificate:
-        return f"{sampled}; in float32, the repaired model {standing(result.certificate)}."
-    if result.search and (witness := result.search.witness):
-        return f"{sampled}, but the model fails on an instance of {witness.n:,} tokens."
-    return f"{sampled}, and nothing is proved."
+    if (short := result.before[0].n) == after.n:
+        return sampled
+    cut = f"the original scores {percent(before.cut)} on the last {short} tokens alone"
+    if before.cut >= after.accuracy:
+        return f"{sampled} Cutting the input does as well, with no repair: {cut}."
+    return f"{sampled} With the input cut instead, {cut}."
 
 
 def _show(result: "Repair") -> None:
-    say(f"{_answer(result)}\n")
+    say(f"{_answer(result)}\n{_baseline(result)}\n")
     print_table(
         ["n", "before", "cut input", "after", "95% interval", "worst hop", "samples", "prefixes"],
         map(_row, result.before, result.after),
     )
     say(f"\nCut input is the model before, given only the last {result.before[0].n} tokens.\n")
     print_table(["layer", "head", "change"], map(_change, result.changes))
-    if result.certificate and result.certificate_before:
+    if result.certificate is not None and result.certificate_before is not None:
         for label, each in (("Before", result.certificate_before), ("After", result.certificate)):
             say(f"\n{label}, the claim is that the model is right on {each.scope}.")
             why = f" Why: {each.reason}." if each.reason and not each.witness else ""
             say(f"Verdict: {each.verdict}. In float32, it {standing(each)}.{why}")
-    if search := result.search:
+    if (search := result.search) is not None:
         found = f"a failure at {search.witness.n:,} tokens" if search.witness else "no failure"
         say(
             f"\nVerdict: {search.verdict}. A fresh search up to {search.max_length:,} tokens found "
@@ -124,11 +147,16 @@ def _row(before: "TaskPoint", after: "TaskPoint") -> list[object]:
     return [after.n, *shares, f"{after.worst_hop:.4f}", after.samples, after.prefixes]
 
 
-def _failings(result: "Repair") -> str:
+def _failings(result: "Repair") -> Iterator[str]:
     first, last = result.after[0], result.after[-1]
-    short = (
-        f"The worst hop's accuracy at {last.n:,} tokens is {last.worst_hop:.2%}, "
-        f"{100 * result.shortfall:.2f} points short of 99%."
-    )
-    lost = f"Accuracy at {first.n} tokens fell by {100 * result.loss:.2f} points."
-    return " ".join(text for text, size in ((short, result.shortfall), (lost, result.loss)) if size)
+    if result.verdict == Verdict.REFUTED:
+        yield "The repaired model still fails on some input."
+    if result.verdict == Verdict.UNDECIDED:
+        yield f"The repaired model is not proved right up to {last.n:,} tokens."
+    if result.shortfall:
+        yield (
+            f"The worst hop's accuracy at {last.n:,} tokens is {last.worst_hop:.2%}, "
+            f"{100 * result.shortfall:.2f} points short of 99%."
+        )
+    if result.loss:
+        yield f"Accuracy at {first.n} tokens fell by {100 * result.loss:.2f} points."
