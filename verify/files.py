@@ -21,15 +21,15 @@ from ropeproof.verify.places import (
 _DRAFT, _EARLIER = "draft", "earlier"
 
 
-def write_file(path: Path | str, data: bytes) -> None:
-    with whole_file(path) as draft:
+def write_file(path: Path | str, data: bytes, mark: bytes | None = None) -> None:
+    with whole_file(path, mark) as draft:
         draft.write_bytes(data)
 
 
 @contextmanager
-def whole_file(path: Path | str) -> Iterator[Path]:
+def whole_file(path: Path | str, mark: bytes | None = None) -> Iterator[Path]:
     """Yield a draft path, which becomes `path` if the block ends without an error."""
-    check_file(path := expanded(path))
+    check_file(path := expanded(path), mark)
     if is_stream(path):
         with TemporaryDirectory() as scratch:
             yield (draft := Path(scratch, _DRAFT))

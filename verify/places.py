@@ -19,6 +19,13 @@ SUFFIXES = {
 }
 """Files of these kinds are no part of a model or a report, so they may stand beside one."""
 
+MARKS = {
+    "--out": rb'\A\{\s*"format": \d+,\s*"note": "Layer 0, head \d+\. The scaled queries',
+    "--proof": rb"(?m)^Proof\. \(\* ropeproof format \d+\. ",
+}
+"""People write heads and proofs by hand too. Only the exported ones may be replaced."""
+_MARKED_WITHIN = 2**24
+
 REFERENCE = Path(__file__).parent / "models" / "reference"
 
 _LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.directory")
@@ -72,18 +79,23 @@ def check_places(
     for option, path in files.items():
         if option == "--plot" and path.suffix.lower() not in SUFFIXES[option]:
             raise InputError(f"Cannot draw into {path}. End its name in .png, .svg or .pdf.")
-        check_file(path)
+        check_file(path, MARKS.get(option))
     if out and not out.exists():
         _check_creatable(out)
 
 
-def check_file(path: Path) -> None:
-    """Refuse a path where no file can be written, before any long work is spent on it."""
+def check_file(path: Path, mark: bytes | None = None) -> None:
+    """Refuse a path where no file can be written, or whose file lacks the `mark` of our own."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file name.")
     _check_unprotected(path)
-    if not is_stream(path):
-        _check_creatable(path)
+    if is_stream(path):
+        return
+    _check_creatable(path)
+    if mark and path.exists():
+        with path.open("rb") as file:
+            if (held := file.read(_MARKED_WITHIN)) and not re.search(mark, held):
+                raise InputError(f"{path} already holds something else. Choose another name.")
 
 
 def check_folder(folder: Path, replaceable: Callable[[Path], bool]) -> None:

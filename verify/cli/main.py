@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,6 +32,7 @@ from ropeproof.verify.cli.commands import (
 from ropeproof.verify.cli.explaining import ExplainedCommand
 from ropeproof.verify.cli.output import never_silent, progress, say
 from ropeproof.verify.cli.overview import Overview
+from ropeproof.verify.exhaustion import is_out_of_memory
 from ropeproof.verify.places import check_places, expanded, with_revision
 
 WRITTEN = {
@@ -41,6 +43,7 @@ WRITTEN = {
     "proof": "--proof",
 }
 MODELS = ("model", "config")
+RESUMING = ("train", "probe")
 FAILED, BAD_INPUT = 1, 2
 _TYPER_INTERRUPTED = 130
 
@@ -56,7 +59,13 @@ class Command(ExplainedCommand):
     """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Every whole number may be written as `1e3` or `10^3`."""
+        """Every whole number may be written as `1e3` or `10^3`. No value is dropped."""
+        for option, count in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InputError(
+                    f"{option.opts[0]} is given {count} times, and takes one value.\n"
+                    "Give it once, or run the command once for each."
+                )
         hints = get_type_hints(self.callback)
         whole = [option for option in self.params if hints[str(option.name)] in (int, int | None)]
         flags = {flag for option in whole for flag in option.opts}
@@ -136,28 +145,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _plain_warnings(), never_silent():
             status = app(arguments or ["--help"], prog_name="ropeproof", standalone_mode=False)
-    except InputError as error:
-        return _fail(str(error), BAD_INPUT)
-    except typer.TyperException as error:
-        return _fail(f"{' '.join(error.format_message().split())}\nSee --help.", BAD_INPUT)
-    except RunError as error:
-        return _fail(str(error), FAILED)
-    except RuntimeError as error:
-        if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported here
-            raise
-        return _fail("The device is out of memory. Try shorter inputs, or --device cpu.", FAILED)
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        return _fail(f"{cause}\nCheck the disk's free space, and your permissions.", FAILED)
-    except MemoryError:
-        return _fail("Out of memory. Try shorter inputs or fewer samples.", FAILED)
     except (KeyboardInterrupt, typer.Abort):
         status = _TYPER_INTERRUPTED
+    except Exception as error:
+        if (failure := _explained(error)) is None:
+            raise
+        return _fail(*failure)
     if status == _TYPER_INTERRUPTED:
-        return _fail(
-            "Interrupted. What was saved is whole; run the command again to go on.", FAILED
-        )
+        resumes = bool(arguments) and arguments[0] in RESUMING
+        again = "go on from what was saved" if resumes else "start afresh"
+        return _fail(f"Interrupted. No file is half written. Run it again to {again}.", FAILED)
     return int(status or 0)
+
+
+def _explained(error: Exception) -> tuple[str, int] | None:
+    """The message and the exit status, unless the error is a bug."""
+    if is_out_of_memory(error):
+        return (
+            "Out of memory, or at a limit such as `ulimit -v`.\n"
+            "Allow more, or try shorter inputs, fewer samples or another --device."
+        ), FAILED
+    if isinstance(error, InputError):
+        return str(error), BAD_INPUT
+    if isinstance(error, typer.TyperException):
+        return f"{' '.join(error.format_message().split())}\nSee --help.", BAD_INPUT
+    if isinstance(error, RunError):
+        return str(error), FAILED
+    if isinstance(error, OSError):
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        return f"{cause}\nCheck the disk's free space, and your permissions.", FAILED
+    return None
 
 
 @contextmanager

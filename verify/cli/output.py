@@ -1,13 +1,14 @@
 """What commands print: results on standard output, progress on standard error."""
 
 import math
+import os
 import sys
 import textwrap
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from rich.console import Console
 
@@ -58,9 +59,9 @@ def never_silent() -> Iterator[None]:
 
 def print_json(settings: Mapping[str, Any], result: Any) -> None:
     """One object: the schema, the settings used, and the keys of `result`."""
-    stream_json(
-        {"schema": SCHEMA, "settings": settings, **plain(result, matrices=False)}, sys.stdout
-    )
+    whole = {"schema": SCHEMA, "settings": settings, **plain(result, matrices=False)}
+    with _while_read(sys.stdout):
+        stream_json(whole, sys.stdout)
 
 
 def print_table(
@@ -100,4 +101,18 @@ def line_width(stderr: bool = False) -> int:
 
 
 def _print(text: str, stderr: bool = False) -> None:
-    Console(stderr=stderr, markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    with console.capture() as shown:  # rich itself would exit at a closed pipe
+        console.print(text, soft_wrap=True)
+    with _while_read(stream := sys.stderr if stderr else sys.stdout):
+        stream.write(shown.get())
+
+
+@contextmanager
+def _while_read(stream: TextIO) -> Iterator[None]:
+    """A reader that has had enough, as in `| head`, must not cost the files still to be written."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -22,6 +22,7 @@ from ropeproof.theory import (
 )
 from ropeproof.verify.files import write_file
 from ropeproof.verify.heads.reader import HeadReader, Readable
+from ropeproof.verify.places import MARKS
 
 CHECKED_LENGTH, CHECKED_INPUTS = 16, 16
 AGREEMENT = 1e-4
@@ -36,8 +37,9 @@ class Exported(Result):
     """The greatest difference from the model's own logits, on random short inputs."""
 
     def save(self, path: str | Path) -> None:
+        """It replaces no file but an earlier export."""
         lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in self.fields.items())
-        write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+        write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode(), MARKS["--out"])
 
 
 @checked

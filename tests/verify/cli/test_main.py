@@ -1,11 +1,16 @@
 import io
+import os
 import pkgutil
 import queue
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+import torch
 import typer
 
 from ropeproof.verify.cli import commands, options, output
@@ -62,6 +67,43 @@ def test_a_scope_cannot_be_misread(cli):
     outcome = cli("discrepancy", "index", "--lengths", "17..32,768", *bound)
     assert "every n in 17 to 32, and 768" in outcome.out
     assert outcome.err.count("Warning:") == 1 and "write 17..32768" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("command", "work", "promise"),
+    [
+        ("train number --out new", "training.train", "go on from what was saved"),
+        ("probe trained", "probe.probe", "go on from what was saved"),
+        ("build number --max-length 20 --out new", "building.build_model", "start afresh"),
+    ],
+)
+def test_only_what_resumes_says_so(command, work, promise, cli, stored, monkeypatch):
+    monkeypatch.setattr(f"ropeproof.verify.{work}", Mock(side_effect=KeyboardInterrupt))
+    outcome = cli(*command.split())
+    assert outcome.status == 1 and promise in outcome.err
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "transformers.AutoModelForCausalLM.from_pretrained",
+        "ropeproof.verify.models.TaskModel.last_logits",
+        "ropeproof.verify.heads.export_head",
+    ],
+)
+def test_the_allocators_refusal_is_not_blamed_on_the_model(step, cli, stored, monkeypatch):
+    monkeypatch.setattr(step, lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
+    outcome = cli("export", "trained", "--task", "number", "--out", "head.json")
+    assert outcome.status == 1 and outcome.err.startswith("Error: Out of memory")
+
+
+@pytest.mark.parametrize("own", [{}, {"OMP_WAIT_POLICY": "ACTIVE"}])
+def test_threads_sleep_as_they_wait_unless_the_user_says_otherwise(own):
+    code = "import os, sys, ropeproof.verify; print(os.environ['OMP_WAIT_POLICY'], *sys.modules)"
+    others = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    said = subprocess.check_output([sys.executable, "-c", code], env=others | own, text=True)
+    policy, *loaded = said.split()
+    assert policy == own.get("OMP_WAIT_POLICY", "PASSIVE") and "torch" not in loaded
 
 
 def test_silent_work_shows_that_it_goes_on(monkeypatch):

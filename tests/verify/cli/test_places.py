@@ -13,8 +13,10 @@ import pytest
 import typer
 
 from ropeproof.theory import InputError
-from ropeproof.verify.cli.main import Command, app
+from ropeproof.verify.cli.main import Command, app, main
 from ropeproof.verify.files import whole_file, whole_folder
+from ropeproof.verify.heads import export_head
+from ropeproof.verify.models import load_model
 from ropeproof.verify.places import REFERENCE, check_places
 
 RUN = ("run", "index", "a b 1")
@@ -34,6 +36,16 @@ def commands(command):
 
 def test_every_command_is_guarded():
     assert {type(command) for command in commands(typer.main.get_command(app))} == {Command}
+
+
+def test_no_option_drops_a_value(cli):
+    assert cli("discrepancy", "index", "--bound", "worst>1", "--bound=worst<5").refused("2 times")
+    assert cli(*RUN, "--json", "--json").status == 0
+    for command in commands(typer.main.get_command(app)):
+        for option in command.params:
+            if option.param_type_name == "option" and not (option.is_flag or option.multiple):
+                with pytest.raises(InputError, match=f"{option.opts[0]} is given 2 times"):
+                    command.make_context(command.name, [option.opts[0], "1"] * 2)
 
 
 @pytest.mark.parametrize(
@@ -100,8 +112,40 @@ def test_a_table_sent_to_standard_output_joins_the_log(mode, tmp_path):
         command = [sys.executable, "-m", "ropeproof.verify.cli", *RUN, "--csv", "/dev/stdout"]
         subprocess.run(command, stdout=file, check=True)
     text = log.read_text()
-    assert text.startswith("earlier\n" * (mode == "a") + "round,position,token")
-    assert "0,2,1," in text and "The head ends on b" in text
+    assert text.startswith("earlier\n" * (mode == "a") + "The head ends on b")
+    assert "\nround,position,token" in text and "0,2,1," in text
+
+
+def test_a_reader_that_stops_early_costs_no_file(tmp_path, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe:
+        monkeypatch.setattr("sys.stdout", pipe)
+        assert main([*RUN, "--csv", str(tmp_path / "t.csv")]) == 0
+    assert "0,2,1," in (tmp_path / "t.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "export trained --task number --out",
+        "discrepancy index --lengths 2..4 --bound worst>0 --proof",
+    ],
+)
+def test_an_export_replaces_only_an_earlier_one(arguments, cli, stored):
+    head = (Path(__file__).parents[3] / "docs/manual/previous.json").read_text()
+    for text in ("My notes.\n", head, "Theorem bound : True.\nProof. exact I. Qed.\n"):
+        Path("mine").write_text(text)
+        assert cli(*arguments.split(), "mine").refused("holds something else")
+        assert Path("mine").read_text() == text
+    Path("mine").write_text("")
+    assert [cli(*arguments.split(), "mine").status for _ in range(2)] == [0, 0]
+
+
+def test_an_export_from_python_replaces_no_other_file(stored):
+    exported = export_head(load_model("trained"), {"a": 17, "b": 18}, {"offset": 1})
+    with pytest.raises(InputError, match="holds something else"):
+        exported.save("trained/config.json")
 
 
 def test_permissions_are_kept(cli, stored):

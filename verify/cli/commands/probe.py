@@ -84,10 +84,6 @@ def probe(
         dry_run=dry_run,
         progress=progress,
     )
-    if csv:
-        write_csv(csv, result.rows)
-    if plot:
-        save_figure(probing.plot_probe(result), plot)
     if as_json:
         settings = {"model": model, "endpoint": endpoint, "lengths": points, "seeds": seed_list}
         print_json(settings | {"samples": samples, "templates": files, "answers": answers}, result)
@@ -95,6 +91,10 @@ def probe(
         say(f"Nothing was sent: a real run would make {result.requests:,} requests.")
     else:
         _show(result)
+    if csv:
+        write_csv(csv, result.rows)
+    if plot:
+        save_figure(probing.plot_probe(result), plot)
     if result.failures and not any(row.answered for row in [*result.rows, result.screen.measured]):
         raise RunError(
             f"Every request failed: {next(iter(result.failures))}\nCheck MODEL and --endpoint."

@@ -98,12 +98,6 @@ def train(
         )
         runs = result.runs
 
-    if csv is not None:
-        write_csv(csv, [_row(run) for run in runs])
-    if plot is not None:
-        from ropeproof.verify.plotting import save_figure
-
-        save_figure(training.plot_dynamics(result), plot)
     if json:
         print_json(settings, result)
     else:
@@ -111,6 +105,12 @@ def train(
         _print_runs(runs, result if isinstance(result, training.Sweep) else None)
         say(f"\nPreset {recipe.preset}; {samples:,} fresh samples a hop. Saved in:")
         say_whole(str(out))
+    if csv is not None:
+        write_csv(csv, [_row(run) for run in runs])
+    if plot is not None:
+        from ropeproof.verify.plotting import save_figure
+
+        save_figure(training.plot_dynamics(result), plot)
     if missed := [str(run.seed) for run in runs if not run.reached]:
         raise RunError(
             f"Seed {', '.join(missed)} did not reach 99% on every hop in {recipe.steps:,} steps.\n"
