@@ -1,8 +1,12 @@
 """Everything that checks: claims, trained heads, lengths, certificates and the report."""
 
+import os
 from enum import StrEnum
 
 __all__ = ["Verdict"]
+
+# torch reads this as it loads. Threads that spin as they wait crawl if any core is busy.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 class Verdict(StrEnum):

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 from ropeproof.theory import RunError
@@ -17,8 +17,13 @@ _jobs: list[Callable[[], Any]] = []
 
 
 def start_method() -> str:
-    """A fork need not import anything again. It is safe on Linux, until torch has threads."""
-    return "fork" if sys.platform == "linux" and "torch" not in sys.modules else "spawn"
+    """A fork need not import anything again. It is safe only until torch has threads."""
+    return "fork" if may_fork() and "torch" not in sys.modules else "spawn"
+
+
+def may_fork() -> bool:
+    """Not from a second thread: the first may hold locks that the copy could never take."""
+    return sys.platform == "linux" and threading.current_thread() is threading.main_thread()
 
 
 @contextmanager
@@ -26,11 +31,11 @@ def in_background(method: str, job: Callable[[], T]) -> Iterator[Callable[[], T]
     """Start `job`, and yield a function that waits for its result. A fork takes any closure."""
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(1, multiprocessing.get_context(method), _begin, (job,)) as pool:
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is ours alone
-        try:
+        with ExitStack() as stack:
+            with suppress(ValueError):  # only the main thread may set a handler
+                usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is ours
+                stack.callback(signal.signal, signal.SIGINT, usual)
             future = pool.submit(_run)
-        finally:
-            signal.signal(signal.SIGINT, handler)
         workers = set(multiprocessing.active_children()) - others
         try:
             yield future.result

@@ -1,6 +1,5 @@
 """Sharing many batches among processes. A small model's products are too small for threads."""
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -9,7 +8,7 @@ from typing import TypeVar
 import torch
 from transformers import PreTrainedModel
 
-from ropeproof.verify.background import in_background
+from ropeproof.verify.background import in_background, may_fork
 from ropeproof.verify.heads.inputs import TOKENS_PER_READ, Input
 
 T = TypeVar("T")
@@ -24,7 +23,7 @@ def useful_processes(model: PreTrainedModel, batched: Sequence[Sequence[Input]])
     """One for each of torch's threads, if the model and its inputs are small and they can fork."""
     is_small = model.config.get_text_config().hidden_size <= WIDEST
     are_short = all(len(batch[0].ids) <= TOKENS_PER_READ for batch in batched)
-    if not (is_small and are_short and model.device.type == "cpu" and sys.platform == "linux"):
+    if not (is_small and are_short and model.device.type == "cpu" and may_fork()):
         return 1
     return max(1, min(torch.get_num_threads(), MOST_PROCESSES, len(batched) // LEAST_BATCHES))
 
