@@ -115,8 +115,10 @@ def tiny_llava():
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    """A working folder with a copy of the files that release 0.1.0 wrote."""
-    folder = shutil.copytree(Path(__file__).parent / "released/0.1.0", tmp_path / "stored")
+    """A working folder with copies of the files that release 0.1.0 wrote, and 0.2.0's inside."""
+    released = Path(__file__).parent / "released"
+    folder = shutil.copytree(released / "0.1.0", tmp_path / "stored")
+    shutil.copytree(released / "0.2.0", folder / "0.2.0")
     monkeypatch.chdir(folder)
     return folder
 

@@ -1,7 +1,9 @@
-"""What release 0.1.0 stored still opens, resumes, or is replaced, as it did then."""
+"""What a release stored still opens, resumes, or is replaced, as it did then."""
 
 import json
 import shutil
+import warnings
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from ropeproof.theory import InputWarning
 from ropeproof.verify.models import load_task_model
 from ropeproof.verify.training import read_run
 
@@ -17,17 +20,24 @@ def files_in(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+def assert_same_weights(weights, path, atol=0):
+    torch.testing.assert_close(weights, load_file(path), atol=atol, rtol=0)
+
+
 @pytest.mark.parametrize(
     ("origin", "task", "length"),
-    [("trained", "number", 17), ("built", "letter", 64), ("repaired", "number", 64)],
+    [
+        ("trained", "number", 17),
+        ("built", "letter", 64),
+        ("repaired", "number", 64),
+        ("0.2.0/repaired", "letter", 64),
+    ],
 )
 def test_a_model_opens_whole_and_solves_its_task(origin, task, length, stored):
     model = load_task_model(origin, task)
     record = json.loads((stored / origin / "ropeproof.json").read_text())
     assert (model.task.hops, model.record) == (1, record)
-    torch.testing.assert_close(
-        model.model.state_dict(), load_file(f"{origin}/model.safetensors"), atol=0, rtol=0
-    )
+    assert_same_weights(model.model.state_dict(), f"{origin}/model.safetensors")
     assert model.correct(model.task.sample(100, np.random.default_rng(0), length)).mean() > 0.95
 
 
@@ -40,15 +50,20 @@ def test_a_finished_run_is_only_read(cli, stored):
     assert files_in("trained") == before
 
 
-def test_an_unfinished_run_resumes_to_the_weights_that_the_release_reached(cli, stored):
+@pytest.mark.parametrize(
+    ("folder", "task"), [(".", ("letter", "--hops", 2)), ("0.2.0", ("marked.py",))]
+)
+def test_an_unfinished_run_resumes_to_the_weights_that_the_release_reached(
+    folder, task, cli, stored, monkeypatch
+):
+    monkeypatch.chdir(folder)
     saved = torch.load("unfinished/resume.pt", weights_only=True)
-    sizes = ("--layers", 1, "--hops", 2, "--width", 8, "--steps", 27, "--samples", 700)
-    outcome = cli("train", "letter", *sizes, "--out", "unfinished")
+    sizes = ("--layers", 1, "--width", 8, "--steps", 27, "--samples", 700)
+    outcome = cli("train", *task, *sizes, "--out", "unfinished")
     assert [line.split()[3] for line in outcome.err.splitlines() if "by hop" in line] == ["27"]
     assert [vars(past) for past in read_run("unfinished").history[:2]] == saved["history"]
     # The last two steps move weights by about 0.01, and rounding by a thousandth of that.
-    resumed, expected = load_file("unfinished/model.safetensors"), load_file("finished.safetensors")
-    torch.testing.assert_close(resumed, expected, atol=1e-4, rtol=0)
+    assert_same_weights(load_file("unfinished/model.safetensors"), "finished.safetensors", 1e-4)
 
 
 def test_a_built_model_is_certified_and_replaced(cli, stored):
@@ -90,3 +105,33 @@ def test_saved_answers_are_graded_and_not_asked_again(cli, stored):
     result = cli("probe", "mock", *endpoint, *asked, "--json").json
     assert result["requests"] == 0
     assert [(row["answered"], row["accuracy"]) for row in result["rows"]] == [(3, 0), (3, 1)]
+
+
+def test_a_model_of_a_users_task_opens_whole_with_its_task_unchanged(cli, stored):
+    with chdir("0.2.0"), warnings.catch_warnings(action="error", category=InputWarning):
+        model, before = load_task_model("own", "marked.py"), files_in("own")
+        assert model.record == json.loads(Path("own/ropeproof.json").read_text())
+        assert_same_weights(model.model.state_dict(), "own/model.safetensors")
+        assert model.correct(model.task.sample(100, np.random.default_rng(0))).mean() > 0.95
+        result = cli("train", "marked.py", "--layers", 1, "--width", 8, "--out", "own", "--json")
+        assert (result.json["reached"], result.json["steps"]) == (True, 50)
+        assert files_in("own") == before
+
+
+def test_a_model_that_was_repaired_and_proved_is_proved_again(cli, stored):
+    result = cli("certify", "0.2.0/repaired", "--task", "letter", "--max-length", 64, "--json")
+    assert (result.status, result.json["verdict"]) == (0, "proved")
+
+
+def test_a_heads_file_is_decided_as_the_release_decided_it(cli, stored):
+    claim = ("--lengths", "2..6", "--bound", "worst > 0", "--json")
+    bound = cli("discrepancy", "own", "0.2.0/head.json", *claim).json["bound"]
+    assert (bound["verdict"], bound["witness"]["n"]) == ("refuted", 4)
+    assert bound["witness"]["greater"] == pytest.approx(-0.10409714187569445, rel=1e-12)
+
+
+@pytest.mark.coq
+def test_an_exported_proof_is_accepted(cli, stored):
+    outcome = cli("check-proof", "0.2.0/bound.v", "--json")
+    assert (outcome.status, outcome.json["accepted"]) == (0, True)
+    assert {"statements", "reason", "assumptions", "coq"} <= set(outcome.json)
