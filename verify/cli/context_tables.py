@@ -29,7 +29,7 @@ def show(study: ContextStudy, model: str, dtype: str) -> None:
         _show_finalists(study)
     if study.recommended:
         say("\nLoad the recommended model so, and keep it with save_pretrained:")
-        say_whole(loading_code(*hub_address(model), study.recommended, dtype))
+        say_whole(loading_code(*hub_address(model), study.recommended.rope_parameters, dtype))
 
 
 def _show_curve(curve: ContextCurve) -> None:

@@ -3,6 +3,7 @@
 from ropeproof.theory import checked
 from ropeproof.verify.context.extension import LEAST_HELP, Finalist
 from ropeproof.verify.context.passes import CHUNK
+from ropeproof.verify.context.settings import Parameters
 from ropeproof.verify.context.skills import COPYING, Loss
 from ropeproof.verify.context.study import ContextStudy
 
@@ -41,17 +42,18 @@ def advice_sentences(study: ContextStudy) -> list[str]:
     ]
 
 
-def loading_code(model: str, revision: str | None, best: Finalist, dtype: str) -> str:
+def loading_code(model: str, revision: str | None, rope: Parameters | None, dtype: str) -> str:
     """Through the configuration, since an old `rope_scaling` in config.json would win over a new
     key there, and a multimodal model refuses the keyword.
     """
     source = f"{model!r}" + (f", revision={revision!r}" if revision else "")
+    options = f"config=config, dtype={dtype!r}"
     return "\n".join(
         [
             "from transformers import AutoConfig, AutoModelForCausalLM",
             f"config = AutoConfig.from_pretrained({source})",
-            f"config.get_text_config().rope_parameters = {best.rope_parameters!r}",
-            f"model = AutoModelForCausalLM.from_pretrained({source}, config=config, dtype={dtype!r})",
+            f"config.get_text_config().rope_parameters = {rope!r}",
+            f"model = AutoModelForCausalLM.from_pretrained({source}, {options})",
         ]
     )
 

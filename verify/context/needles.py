@@ -99,7 +99,7 @@ class Haystack:
         return replace(self.far_ending(length), moved=(length - FAR) // 2)
 
     def near_ending(self, length: int) -> Ending:
-        """It repeats a passage of the text from `BACK` tokens before, or as far as there is room."""
+        """It repeats a passage from `BACK` tokens before, or from as far as there is room."""
         held = min(length, len(self.ids))
         places = max(held - ENDING - BACK, FAR) + np.arange(ENDING)
         scored = np.arange(CUE - 1, ENDING - 1)

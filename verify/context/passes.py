@@ -86,10 +86,10 @@ def cached_passes(model: PreTrainedModel, text: Ids, endings: Sequence[Ending]) 
         for ending in sorted(endings, key=lambda each: each.start):
             while fed < ending.start:
                 chunk = tensor(text[fed : min(fed + CHUNK, ending.start)])
-                held = feed(chunk[None], past_key_values=held, logits_to_keep=1).past_key_values
+                held = feed(chunk[None], cache=held, logits_to_keep=1).cache
                 fed += len(chunk)
             ids, rows = tensor(ending.ids), tensor(ending.scored)
-            logits = feed(ids[None], past_key_values=deepcopy(held), logits_to_keep=rows).logits
+            logits = feed(ids[None], cache=deepcopy(held), logits_to_keep=rows).logits
             found[ending] = Answers.of(logits[0], ids[rows + 1])
     return [found[ending] for ending in endings]
 

@@ -131,7 +131,7 @@ class Search:
         return setting(moves)
 
     def _standard_settings(self) -> Iterator[str]:
-        """A base keeps the model's own scaling. A factor replaces it, so it must exceed that too."""
+        """A base keeps the model's own scaling. A factor replaces it, so may have to exceed it."""
         config = self.model.model.config
         stretch = max(1.0, self.target / self.model.stated_length)
         for power in range(8):

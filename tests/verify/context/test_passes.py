@@ -8,9 +8,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ropeproof.theory import InputError
-from ropeproof.verify.context import LongModel, NeedleTest, filler_for, study_context
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, passes, study_context
 from ropeproof.verify.context.needles import FAR, Haystack, depths_at
 from ropeproof.verify.context.passes import NEAR, OPENING, stand_ins
+from ropeproof.verify.context.skills import skill_endings
 
 ROUNDING = 2e-3  # float32 phases of up to 1,000 radians; a wrong position costs over 0.1
 SWITCH = {"original_max_position_embeddings": 200, "factor": 2.0, "rope_theta": 1e4}
@@ -61,11 +62,40 @@ def test_in_one_layer_the_forecast_is_a_run_on_the_stand_ins(tiny_model, family,
     model = tiny_model(family, **sizes | {"num_hidden_layers": 1})
     text = Haystack.draw(filler(model), 512, 0, 0, deep=False)
     endings = [text.far_ending(n) for n in (300, 560, 800)]
-    forecast = LongModel(model).answers(text.ids, endings, forecast=True)
+    forecast = LongModel(model).answers(text.ids, endings, "forecast")
     for ending, found in zip(endings, forecast, strict=True):
         run = min(OPENING, ending.start)
         before = text.ids[np.append(np.arange(run), stand_ins(run, ending.start)[0])]
         assert found.log_probability == pytest.approx(stock(model, before, ending), abs=ROUNDING)
+
+
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_a_cache_gives_what_one_pass_does_unless_the_angles_switch(tiny_model, kind, monkeypatch):
+    monkeypatch.setattr(passes, "CHUNK", 60)
+    long = LongModel(model := tiny_model(FAMILIES[kind][0], **FAMILIES[kind][1]))
+    text = Haystack.draw(filler(model), 300, 0, 0)
+    endings = skill_endings(text, [300, 256])
+    whole, cached = (
+        np.concatenate([each.log_probability for each in long.answers(text.ids, endings, feeding)])
+        for feeding in ("whole", "cached")
+    )
+    assert (abs(whole - cached).max() < ROUNDING) == long.is_static
+    assert long.is_static == (kind not in ("dynamic", "longrope"))
+
+
+@pytest.mark.parametrize("kind", ["near_ending", "middle_ending"])
+def test_in_one_layer_moved_evidence_is_evidence_that_stands_there(tiny_model, kind):
+    model = tiny_model(num_hidden_layers=1)
+    text = Haystack.draw(filler(model), 512, 0, 0, deep=False)
+    ending = getattr(text, kind)(1000)
+    (found,) = LongModel(model).answers(text.ids, [ending], "forecast")
+    sources, places, _ = stand_ins(OPENING, ending.start)
+    stays, moved = np.setdiff1d(np.arange(OPENING), ending.evidence), ending.evidence + ending.moved
+    before = text.ids[np.concatenate([stays, sources, ending.evidence])]
+    positions = torch.tensor([[*stays, *places, *moved, *range(ending.start, 1000)]])
+    wanted = stock(model, before, ending, position_ids=positions, attention_mask=positions >= 0)
+    assert found.log_probability == pytest.approx(wanted, abs=ROUNDING)
+    assert moved[0] == {"near_ending": 952 - 300, "middle_ending": 464}[kind]
 
 
 @pytest.mark.parametrize("start", [OPENING, 500, 1616, 1617, 131_024])
@@ -83,8 +113,8 @@ def test_the_counts_of_stand_ins_carry_weight(tiny_model):
     long = LongModel(model)
     text = Haystack.draw(filler_for(model.config, [[7] * 4000]), 4000, 0, 0, deep=False)
     real, forecast, unweighted = (
-        long.answers(text.ids, [text.far_ending(n)], short)[0].log_probability
-        for n, short in ((4000, False), (4000, True), (1664, True))
+        long.answers(text.ids, [text.far_ending(n)], feeding)[0].log_probability
+        for n, feeding in ((4000, "whole"), (4000, "forecast"), (1664, "forecast"))
     )
     assert abs(forecast - real).max() < ROUNDING < abs(unweighted - real).max()
 
@@ -172,7 +202,7 @@ def test_needles_stand_where_they_are_said_to(copier, seed):
     far = text.far_ending(n)
     assert far.length == n and far.sources.max() < FAR and len(set(far.ids)) == 48
     assert (text.ids[: n - 12] == longer.ids[: n - 12]).all()
-    endings = [far]
+    endings = [far, text.near_ending(n)]
     if depths := depths_at(n):
         endings += [deep := text.deep_ending(n)]
         shares = deep.sources.reshape(2, len(depths), -1) / n / np.array(depths)[:, None]

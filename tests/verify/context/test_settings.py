@@ -3,7 +3,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from ropeproof.theory import InputError
-from ropeproof.verify.context import LongModel, stated_length
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, stated_length
 from ropeproof.verify.context.settings import configured
 
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -51,6 +51,42 @@ def test_a_base_keeps_the_scaling_and_another_scaling_replaces_it(tiny_config):
 )
 def test_the_stated_context(tiny_config, own, setting, stated):
     assert stated_length(tiny_config("llama", rope_parameters=dict(own)), setting) == stated
+
+
+QWEN_YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32_768}
+LINEAR = {"rope_type": "linear", "factor": 4.0}
+LLAMA31 = LLAMA3 | {"original_max_position_embeddings": 8192}
+
+
+@pytest.mark.parametrize(
+    "allowed, own, setting, stated",
+    [
+        (40_960, {}, QWEN_YARN, 131_072),
+        (40_960, QWEN_YARN, None, 131_072),
+        (40_960, QWEN_YARN, "yarn=2", 65_536),
+        (16_384, LINEAR, None, 16_384),
+        (16_384, LINEAR, "linear=8", 32_768),
+        (16_384, LINEAR, "linear=2", 8192),
+        (16_384, LINEAR, "yarn=8", 32_768),
+        (131_072, LLAMA31, None, 131_072),
+        (131_072, LLAMA31, "dynamic=2", 262_144),
+        (131_072, LLAMA31, {"rope_type": "default"}, 8192),
+        (4096, {"rope_type": "dynamic", "factor": 2.0}, None, 8192),
+    ],
+)
+def test_the_stated_context_of_scaled_models(tiny_config, allowed, own, setting, stated):
+    config = tiny_config("llama", max_position_embeddings=allowed, rope_parameters=dict(own))
+    assert stated_length(config, setting) == stated
+
+
+@pytest.mark.parametrize("loaded, edited", [("default", "dynamic"), ("dynamic", "default")])
+def test_angles_are_checked_at_the_length_that_is_run(tiny_model, loaded, edited):
+    model = tiny_model(rope_parameters={"rope_type": loaded, "factor": 2.0})
+    model.config.rope_parameters["rope_type"] = edited
+    test = NeedleTest(filler_for(model.config, [range(50)] * 11), 1)
+    for run in (test.measure, test.forecast):
+        with pytest.raises(InputError, match=r"At 200 tokens.*changed after loading"):
+            run(LongModel(model), [200])
 
 
 def test_angles_that_were_changed_after_loading_are_refused(tiny_model):

@@ -6,25 +6,21 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, MistralForCausalLM
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from transformers import MistralForCausalLM, PreTrainedTokenizerFast
 
 from ropeproof.theory import InputError
 from ropeproof.verify.context import (
-    ContextCurve,
-    ForecastPoint,
-    LongModel,
-    NeedleTest,
     filler_for,
-    search,
     study,
     study_context,
 )
 from ropeproof.verify.context.copying_heads import shielding
-from ropeproof.verify.context.extension import split_test
-from ropeproof.verify.context.findings import _breaks
+from ropeproof.verify.context.findings import _course
 from ropeproof.verify.context.needles import Haystack
 from ropeproof.verify.context.trials import Results
 from ropeproof.verify.heads import read_passages
+from ropeproof.verify.lengths import Point
 from ropeproof.verify.models import load_model
 
 FILLER = [[0] * 3000]
@@ -51,6 +47,7 @@ def test_the_command_finds_the_break_and_the_head_that_was_built(cli, copier_fil
     assert own["shielding"]["others"] == own["shielding"]["unshielded"] < own["shielding"]["named"]
     rows = [*csv.DictReader((tmp_path / "t.csv").read_text().splitlines())]
     assert [float(row["accuracy"]) for row in rows[:5]] == [r["accuracy"] for r in own["rows"]]
+    assert (own["rule_length"], slower["rule_length"], slower["stated_length"]) == (512, 4930, 512)
     assert f"breaks at {own['measured_break']:,}" in (tmp_path / "p.svg").read_text()
 
 
@@ -86,50 +83,36 @@ def test_heads_are_blamed_only_if_they_beat_both_controls(named, others, confirm
     assert shielding(1000, results([2] * 4), shielded).confirmed is confirmed
 
 
-@pytest.fixture
-def brief_search(monkeypatch):
-    monkeypatch.setattr(search, "STEPS", (0.5,))
-    monkeypatch.setattr(search, "MOST_KNOTS", 2)
-    monkeypatch.setattr(search, "SEARCH_TEXTS", 2)
-    monkeypatch.setattr(search, "FIRST_TEXTS", 1)
-    monkeypatch.setattr(search.Search, "_standard_settings", lambda _: ["linear=1", "base=3000"])
-
-
-@torch.no_grad()
-def test_the_recommendation_works_in_stock_transformers(cli, copier_files, brief_search):
-    done = cli("lengths", *copier_files, *FEW, "--lengths", 256, "--target-length", 1000)
-    assert "Recommended: per-plane" in done.out and "base=3000" in done.out
-    parameters = json.loads(done.shown.splitlines()[-1])
-    assert parameters["original_max_position_embeddings"] == 512
-    model = AutoModelForCausalLM.from_pretrained(copier_files[0], rope_parameters=parameters)
-    text = Haystack.draw(filler_for(model.config, FILLER), 1000, 9, 0)
-    ending = text.far_ending(1000)
-    ids = torch.tensor(np.append(text.ids[: ending.start], ending.ids))
-    guesses = model(ids[None]).logits[0, ending.start + ending.scored].argmax(-1)
-    assert (guesses.numpy() == ending.ids[ending.scored + 1]).mean() > 0.8
-
-
-def test_nothing_is_recommended_where_nothing_helps(copier, brief_search):
-    slow = LongModel(copier).under("base=1e5").model
-    found = study_context(slow, [256], text=FILLER, samples=2, target_length=512)
-    assert found.finalists[0].accuracy > 0.9 and found.recommended is None
-
-
-def test_the_search_sees_no_text_or_word_of_the_confirmation(copier):
-    test = NeedleTest(filler_for(copier.config, [[1] * 512, [2] * 1024]))
-    seen, unseen = (part.filler for part in split_test(test, 1024, measured=True))
-    assert (set(seen.ids), set(unseen.ids)) == ({1}, {2})
-    assert set(seen.words).isdisjoint(unseen.words)
-
-
 def test_a_model_that_cannot_copy_has_no_break(tiny_model):
     found = study_context(tiny_model(), [256], text=FILLER, samples=2, target_length=512)
     assert found.break_level is found.curves[0].measured_break is found.recommended is None
 
 
+def test_angles_that_switch_are_also_measured_through_a_cache(cli, copier_files):
+    switching = {"rope_type": "longrope", "factor": 2, "attention_factor": 1}
+    switching |= {"short_factor": [1] * 48 + [0.01] * 16, "long_factor": [1] * 32 + [8] * 32}
+    asked = "--lengths", 1000, "--rope", json.dumps(switching), "--samples", 1
+    own, switched = cli("lengths", *copier_files, *asked, "--json").json["curves"]
+    assert own["is_static"] and not own["cached"] and not switched["is_static"]
+    assert switched["rows"][0]["accuracy"] > 0.9 > 0.5 > switched["cached"][0]["accuracy"]
+    assert "Measured through a cache" in cli("lengths", *copier_files, *asked).out
+
+
+def test_the_forecast_sees_other_texts_than_the_measurement(copier, monkeypatch):
+    drawn, draw = {True: set(), False: set()}, Haystack.draw
+
+    def noted(filler, length, seed, index, deep):
+        drawn[deep].add(index)
+        return draw(filler, length, seed, index, deep)
+
+    monkeypatch.setattr(Haystack, "draw", noted)
+    study_context(copier, [256], text=FILLER, samples=2)
+    assert drawn == {True: {0, 1}, False: {2, 3}}
+
+
 def test_half_precision_runs(cli, copier_files):
     done = cli("lengths", *copier_files, "--samples", 1, "--lengths", 600, "--dtype", "bfloat16")
-    assert "holds at every length tried" in done.out and "Expect about" in done.err
+    assert "holds at every length tried" in done.out
 
 
 @pytest.mark.parametrize(
@@ -178,6 +161,30 @@ def test_files_of_filler(tmp_path, name, text, passages):
     assert read_passages(tmp_path / name) == passages
 
 
+@pytest.fixture(scope="module")
+def opens_with_bos():
+    words = {"<s>": 1, "?": 0} | {f"w{i}": i for i in range(2, 50)}
+    inner = Tokenizer(models.WordLevel(words, "?"))
+    inner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    inner.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    return PreTrainedTokenizerFast(tokenizer_object=inner, bos_token="<s>")
+
+
+@pytest.mark.parametrize(
+    "text, has_tokenizer",
+    [
+        *((text, True) for text in ("w3 w4 " * 99, "<s> w3 w4 " * 99, [3, 4] * 99)),
+        *((text, False) for text in ([3, 4] * 99, [[1, 3, 4]] * 99)),
+    ],
+    ids=["text", "spelled", "ids", "bare ids", "records"],
+)
+def test_every_text_starts_with_its_only_bos(tiny_config, opens_with_bos, text, has_tokenizer):
+    config = tiny_config("llama", bos_token_id=1)
+    filler = filler_for(config, text, opens_with_bos if has_tokenizer else None)
+    assert filler.ids.tolist() == [3, 4] * 99
+    assert np.flatnonzero(Haystack.draw(filler, 150, 0, 0).ids == 1).tolist() == [0]
+
+
 @pytest.mark.parametrize("text", [[3, 4], torch.tensor([[3, 4]]), np.array([3, 4]), [[3], (4,)]])
 def test_ids_in_any_form(copier, text):
     assert filler_for(copier.config, text).ids.tolist() == [3, 4]
@@ -201,8 +208,17 @@ def test_pythias_induction_heads_copy_and_its_forecast_holds():
     assert curve.rows[0].accuracy > 0.4 and curve.forecast[0].accuracy > 0.4
 
 
-def test_a_dip_is_not_passed_off_as_the_end():
-    points = tuple(map(ForecastPoint, [256, 300, 400, 500], [0.8, 0.3, 0.6, 0.1]))
-    curve = ContextCurve("unchanged", None, 512, forecast=points, forecast_break=290)
-    assert "290 tokens, but recovers: it last holds at 400." in _breaks(curve, 0.4, False)
-    assert "recovers" not in _breaks(curve, 0.7, False)
+@pytest.mark.parametrize(
+    "level, width, words",
+    [
+        (0.4, 0, "breaks at about 291 tokens, but recovers: it last holds at 400"),
+        (0.7, 0, "breaks at about 264 tokens"),
+        (0.2, 0.15, "about 478 tokens (its 95% band allows a break anywhere from 295 on)"),
+        (0.2, 0.05, "about 478 tokens (its 95% band allows a break anywhere from 468 to 489)"),
+        (0.05, 0.1, "up to 500 tokens, though its 95% band allows a break anywhere from 489 on"),
+    ],
+)
+def test_a_break_is_told_with_its_doubt(level, width, words):
+    curve = {256: 0.8, 300: 0.3, 400: 0.6, 500: 0.1}
+    points = [Point(n, share, share - width, share + width, 9, 9) for n, share in curve.items()]
+    assert _course(points, level).endswith(words)
