@@ -150,16 +150,16 @@ def _header(text: str, separators: str, names: Collection[str]) -> tuple[str, in
     for separator in separators:
         rows = [(n, _as_header(cells)) for n, cells in islice(_rows(text, separator), HEADER_ROWS)]
         for index, (number, header) in enumerate(rows):
-            # A row of several cells right above could be a header too: R's are one cell short.
+            # A row above could be the header if it is as wide, or one cell short, as R writes it.
             rivals = (
-                len(row) >= len(header) or (len(row) > 1 and line == number - 1)
+                len(row) >= len(header) or (1 < len(row) == len(header) - 1 and line == number - 1)
                 for line, row in rows[:index]
             )
             if not set(header).isdisjoint(names) and not any(rivals):
                 found.append((separator, number, header))
     if not found:
         first = text.strip().partition("\n")[0]
-        remedy = "Put a header on the first line, or name the column with --column."
+        remedy = "Name the column with --column, or put a header on the very first line."
         raise at("the header", f"{first[:80]!r} has no column {' or '.join(names)}. {remedy}")
     return min(found, key=lambda row: row[1])
 

@@ -61,7 +61,8 @@ def read_inputs(
     config = load_config(model)
     loaded = cache(lambda: own_tokenizer(config, tokenizer))
     inputs = _each(path, text, column, partial(_input, loaded, limits(config)), progress)
-    if _could_be_labels(inputs):
+    has_text = loaded.cache_info().currsize  # a target beside bare ids is a place among them
+    if has_text and _could_be_labels(inputs):
         raise InputError(
             f"{path}: The targets could be class labels or token positions. If labels, rename "
             "the field. If positions, add a field query, with -1 for the last token."

@@ -157,6 +157,10 @@ def test_other_targets_are_positions(targets, read):
     assert [item.target for item in read(content)] == targets
 
 
+def test_targets_beside_bare_ids_are_positions(read):
+    assert read('{"input_ids": [2, 3, 2], "target": 0}\n' * 2) == [Input((2, 3, 2), None, 0)] * 2
+
+
 @pytest.fixture
 def filler(tmp_path):
     def run(content, name, column=None):

@@ -66,6 +66,7 @@ SAVED = {
     "german.csv": "sep=;\n" + table(";", " TEXT ,Antwort,Wert"),
     "pipes.csv": table("|"),
     "titled.csv": "Run 7, second try\n\n" + table(","),
+    "grouped.csv": "Items,Notes,,\n" + table(",").replace("\n", ",x\n"),
     "joined.csv": table(",").replace(QUOTED, f"prompt,answer,label\n{QUOTED}"),
     "typed.csv": f"id, prompt\n1, {TEXTS[0]} \n2, {QUOTED}",
     "wrapped.csv": table(",").replace("; red", ";\nred"),
@@ -124,7 +125,7 @@ def test_a_conversation_goes_through_the_chat_template(name, content, ending, he
     ("name", "content", "cause"),
     [
         ("a.csv", table(",", "question,answer,label"), "--column"),
-        ("a.csv", "\n".join(TEXTS), "Put a header"),
+        ("a.csv", "\n".join(TEXTS), "put a header"),
         ("a.csv", table(",", "prompt,text,label"), "Choose one with --column"),
         ("a.csv", table(",", "prompt,Prompt,label"), "comes twice"),
         ("a.csv", table(",", "prompt,target,label"), "line 2: The target must be a token position"),
