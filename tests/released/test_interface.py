@@ -164,7 +164,7 @@ def parses(line, known):
 def test_command_lines_parse():
     """Square brackets mark a synopsis."""
     script = "\n".join(examples("sh").values()).replace("\\\n", "")
-    lines = re.findall(r"\b(ropeproof [^\[\n]*?)(?: > \S+)?$", script, re.M)
+    lines = re.findall(r"\b(ropeproof [^\[\n]*?)(?: > [\w.]+)?$", script, re.M)
     known = commands()
     assert len(lines) > 100
     assert unexcused(line for line in lines if not parses(line, known)) == []
