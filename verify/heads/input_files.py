@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,15 +60,12 @@ def read_inputs(
     config = load_config(model)
     loaded = cache(lambda: own_tokenizer(config, tokenizer))
     inputs = _each(path, text, column, partial(_input, loaded, limits(config)), progress)
-    has_text = loaded.cache_info().currsize  # a target beside bare ids is a place among them
-    if has_text and _could_be_labels(inputs):
-        raise InputError(
-            f"{path}: The targets could be class labels or token positions. If labels, rename "
-            "the field. If positions, add a field query, with -1 for the last token."
-        )
     tokens = sum(len(item.ids) for item in inputs)
+    count = f"{len(inputs):,} input{'s' * (len(inputs) > 1)}"
+    aimed = any(item.target is not None for item in inputs)
     progress(
-        f"Read {len(inputs):,} input{'s' * (len(inputs) > 1)}, {tokens:,} tokens, from {path}."
+        f"Read {count}, {tokens:,} tokens, from {path}."
+        + " Each target is the position of a token." * aimed
     )
     return ResultList(inputs)
 
@@ -168,15 +164,6 @@ def _input(
     check_position(item.position, len(item.ids))
     check_fits(len(item.ids), min(item.ids), max(item.ids), *bounds)
     return item
-
-
-def _could_be_labels(inputs: list[Input]) -> bool:
-    """Whether targets with no query repeat, and rise evenly from -1, 0 or 1, as classes do."""
-    aims = [(item.target, item.position) for item in inputs if item.query is None]
-    labels = [-1 if target == last else target for target, last in aims if target is not None]
-    classes = sorted(set(labels))
-    rises = {later - earlier for earlier, later in pairwise(classes)}
-    return len(classes) < len(labels) and classes[0] <= 1 and len(rises) <= 1
 
 
 def _fields(record: Record, names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -142,23 +142,10 @@ def test_a_list_in_a_column_of_another_name_could_be_text(ids, read):
         read(f"tokens\n{ids}\n", "a.csv", column="tokens")
 
 
-@pytest.mark.parametrize("labels", ["0 1 0", "1 1", "1 2 1", "-1 1 1", "0 2 0"])
-def test_targets_that_count_like_classes_need_a_query_beside_them(labels, read):
-    rows = "".join(f"a b a b,{label},-1\n" for label in labels.split())
-    with pytest.raises(InputError, match="class labels or token positions"):
-        read(f"text,target,note\n{rows}", "a.csv")
-    aimed = read(f"text,target,query\n{rows}", "a.csv")
-    assert [item.target for item in aimed] == [int(label) % 5 for label in labels.split()]
-
-
-@pytest.mark.parametrize("targets", [[1], [2, 3, 2], [0, 1, 3, 3]])
-def test_other_targets_are_positions(targets, read):
+@pytest.mark.parametrize("targets", [[1, 1], [0, 1, 0]])
+def test_targets_are_positions_whatever_they_count(targets, read):
     content = "".join(f'{{"text": "a b a b", "target": {target}}}\n' for target in targets)
     assert [item.target for item in read(content)] == targets
-
-
-def test_targets_beside_bare_ids_are_positions(read):
-    assert read('{"input_ids": [2, 3, 2], "target": 0}\n' * 2) == [Input((2, 3, 2), None, 0)] * 2
 
 
 @pytest.fixture
