@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ropeproof.theory import InputError, Result, checked, first_line
+from ropeproof.verify import Verdict
 from ropeproof.verify.coq.kernel import SOURCES, Kernel, RejectedError, kernel
+from ropeproof.verify.coq.reading import read_statement
+from ropeproof.verify.coq.statements import Statement
 from ropeproof.verify.places import expanded
 
 PROOF_FORMAT = 1
@@ -30,6 +33,10 @@ _LEMMA = re.compile(r"^\s*(?:Lemma|Theorem|Example) (\w+)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class ProofCheck(Result):
+    """True only if the statement is proved: an accepted refutation is false, as its bound is."""
+
+    verdict: Verdict
+    """On the bound or the theory. It is `undecided` unless the kernel accepts the proof."""
     accepted: bool
     statements: dict[str, str]
     """What the kernel was asked, by name. An exported file has one: `bound`."""
@@ -39,16 +46,19 @@ class ProofCheck(Result):
     coq: str | None = None
     """Its version."""
 
+    def __bool__(self) -> bool:
+        return bool(self.verdict)
+
     def table(self) -> list[dict[str, Any]]:
         return [{"name": name, "statement": text} for name, text in self.statements.items()]
 
 
 @dataclass(frozen=True)
 class Proof:
-    statement: str
+    statement: Statement
     bits: int
     tactics: list[str]
-    """None of these, nor the statement, holds the end of a sentence."""
+    """None of these holds the end of a sentence."""
 
     @property
     def source(self) -> str:
@@ -59,11 +69,11 @@ class Proof:
         return "\n".join(
             [
                 "From Ropeproof Require Import Bounds.",
-                f"Definition claimed : Prop := ( {self.statement}).",  # (* opens a comment
+                f"Definition claimed : Prop := {self.statement}.",
                 "From Ropeproof Require Import Hints Bounds.",
                 f"Ltac bits ::= constr:({self.bits}%positive).",
                 "Theorem bound : claimed. Proof. cbv delta [claimed].",
-                *(f"1: ( {tactic})." for tactic in self.tactics),
+                *(f"1: ( {tactic})." for tactic in self.tactics),  # (* opens a comment
                 "Qed.\n",
             ]
         )
@@ -73,13 +83,14 @@ class Proof:
 def check_proof(path: str | Path, timeout: int = TIMEOUT) -> ProofCheck:
     """Have Coq check a file that `export_proof` wrote. It is stopped after `timeout` seconds."""
     proof = read_proof(path)
-    return _check({"bound": proof.statement}, partial(confirm_bound, proof), timeout)
+    verdict = Verdict.REFUTED if proof.statement.is_refutation else Verdict.PROVED
+    return _check({"bound": str(proof.statement)}, partial(confirm_bound, proof), timeout, verdict)
 
 
 @checked
 def check_theory(timeout: int = TIMEOUT) -> ProofCheck:
     """Have Coq check every statement, that its hypotheses can be met, and every other lemma."""
-    return _check(theory_statements(), confirm_theory, timeout)
+    return _check(theory_statements(), confirm_theory, timeout, Verdict.PROVED)
 
 
 def theory_statements(sources: Path = SOURCES) -> dict[str, str]:
@@ -88,7 +99,7 @@ def theory_statements(sources: Path = SOURCES) -> dict[str, str]:
 
 
 def read_proof(path: str | Path) -> Proof:
-    """The file's statement and tactics. Nothing else of it reaches Coq."""
+    """The file's statement and tactics. Only the tactics reach Coq as they were written."""
     try:
         with expanded(path).open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -112,8 +123,14 @@ def read_proof(path: str | Path) -> Proof:
             and (theorem := _THEOREM.fullmatch(first))
             and (bits := _BITS.fullmatch(second))
         ):
-            lines = filter(None, map(str.strip, theorem[1].split("\n")))
-            return Proof("\n".join(lines), int(bits[1]), tactics if end == "Qed" else [])
+            try:
+                statement = read_statement(theorem[1])
+            except InputError as error:
+                raise InputError(
+                    f"{path} does not state a bound as --proof writes one: {error}.\n"
+                    "Coq could give it another meaning. Export the bound with --bound and --proof."
+                ) from None
+            return Proof(statement, int(bits[1]), tactics if end == "Qed" else [])
     raise InputError(f"{path} is not one `Theorem bound` and its proof, as --proof writes them.")
 
 
@@ -145,14 +162,17 @@ def confirm_theory(coq: Kernel) -> tuple[str, ...]:
 
 
 def _check(
-    statements: dict[str, str], confirm: Callable[[Kernel], tuple[str, ...]], timeout: int
+    statements: dict[str, str],
+    confirm: Callable[[Kernel], tuple[str, ...]],
+    timeout: int,
+    if_accepted: Verdict,
 ) -> ProofCheck:
     if not 1 <= timeout <= MAX_TIMEOUT:
         raise InputError(f"Give a timeout of 1 to {MAX_TIMEOUT:,} seconds, not {timeout}.")
-    result = ProofCheck(False, statements)
+    result = ProofCheck(Verdict.UNDECIDED, False, statements)
     try:
         with kernel(timeout) as coq:
             result = replace(result, coq=coq.version)
-            return replace(result, assumptions=confirm(coq), accepted=True)
+            return replace(result, assumptions=confirm(coq), accepted=True, verdict=if_accepted)
     except RejectedError as error:
         return replace(result, reason=str(error))

@@ -1,6 +1,7 @@
 """A decided bound, as a Coq theorem and its proof. Nothing here is trusted: see `check_proof`."""
 
 from pathlib import Path
+from textwrap import indent
 
 from ropeproof.theory import (
     Discrepancy,
@@ -58,7 +59,7 @@ def _proof(subject: Subject, result: BoundResult) -> str:
             "From Ropeproof Require Import Hints Bounds.",
             "",
             "Theorem bound :",
-            *(f"  {line}" for line in theorem.lines),
+            indent(f"{theorem.statement}.", "  "),
             f"Proof. (* ropeproof format {PROOF_FORMAT}. The rest is untrusted hints. *)",
             f"  Ltac bits ::= constr:({theorem.kernel_bits}%positive).",
             *(f"  {step}" for step in steps),

@@ -28,12 +28,15 @@ AXIOMS = (
     "FunctionalExtensionality.functional_extensionality_dep",
 )
 """Those of Coq's own real numbers."""
-MACHINE_INTEGERS = "PrimInt63", "Uint63"
-"""The modules that declare and specify the kernel's own integers, which Interval computes with."""
+MACHINE_INTEGERS = "PrimInt63", "Uint63", "Uint63Axioms"
+"""The modules that declare and specify the kernel's own integers, which Interval computes with.
+The last is Rocq 9's."""
 
 _REQUIRED = re.compile(r"^From Ropeproof Require (?:Import |Export )?([\w\s]+)\.", re.MULTILINE)
 _NOT_ASSUMPTIONS = "Axioms:", "Closed under the global context"
 _LONGEST_ERROR = 400
+_COMPILERS = ("coqc",), ("rocq", "compile")
+_GUARD = 'read -r _; rm -rf -- "$0"; kill -s KILL 0'
 
 
 class RejectedError(Exception):
@@ -42,6 +45,9 @@ class RejectedError(Exception):
 
 @dataclass
 class Kernel:
+    compiler: tuple[str, ...]
+    pool: ThreadPoolExecutor
+    process_group: int
     folder: Path
     sources: Path
     deadline: float
@@ -80,13 +86,12 @@ class Kernel:
         order = TopologicalSorter({x: _required(text) & texts.keys() for x, text in texts.items()})
         order.prepare()
         running: dict[Future[str], str] = {}
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            while order.is_active():
-                running |= {pool.submit(self._compile, x, texts[x]): x for x in order.get_ready()}
-                for done in wait(running, return_when=FIRST_COMPLETED).done:
-                    done.result()
-                    self.built.add(name := running.pop(done))
-                    order.done(name)
+        while order.is_active():
+            running |= {self.pool.submit(self._compile, x, texts[x]): x for x in order.get_ready()}
+            for done in wait(running, return_when=FIRST_COMPLETED).done:
+                done.result()
+                self.built.add(name := running.pop(done))
+                order.done(name)
 
     def _compile(self, name: str, text: str) -> str:
         (self.folder / f"{name}.v").write_text(text, "utf-8")
@@ -95,7 +100,8 @@ class Kernel:
     def _coqc(self, *arguments: str) -> str:
         try:
             ran = subprocess.run(
-                ["coqc", *arguments],
+                [*self.compiler, *arguments],
+                process_group=self.process_group,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -106,7 +112,7 @@ class Kernel:
         except subprocess.TimeoutExpired:
             raise RejectedError("it ran out of time, and was stopped. Raise --timeout") from None
         if ran.returncode:
-            said = " ".join(ran.stderr.split()) or f"coqc ended with status {ran.returncode}"
+            said = " ".join(ran.stderr.split()) or f"Coq ended with status {ran.returncode}"
             raise RejectedError(said[:_LONGEST_ERROR].rstrip("."))
         return ran.stdout
 
@@ -116,12 +122,34 @@ def _required(text: str) -> set[str]:
 
 
 @contextmanager
+def _guarded_group(folder: str) -> Iterator[int]:
+    """A process group that is killed, and `folder` removed, when the block or this process ends.
+
+    Its leader waits on a pipe, which closes however we die. So no signal needs a handler.
+    """
+    guard = subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, folder],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    )
+    try:
+        yield guard.pid
+    finally:
+        guard.communicate(b"\n")  # a fork of ours may hold the pipe open
+
+
+@contextmanager
 def kernel(timeout: float, sources: Path = SOURCES) -> Iterator[Kernel]:
     """`timeout` is in seconds, for all that it does."""
-    if not shutil.which("coqc"):
+    if not (compiler := next((x for x in _COMPILERS if shutil.which(x[0])), None)):
         raise RunError(f"Coq is not installed. On Debian or Ubuntu, run:\n  {INSTALL}")
-    with TemporaryDirectory() as folder:
-        started = Kernel(Path(folder), sources, time.monotonic() + timeout)
+    with (
+        TemporaryDirectory() as folder,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+        _guarded_group(folder) as group,  # left first, so that the pool has nothing to wait for
+    ):
+        started = Kernel(compiler, pool, group, Path(folder), sources, time.monotonic() + timeout)
         try:
             started.run("Probe", "From Interval Require Interval.")
         except RejectedError as error:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import sympy
 
@@ -51,22 +51,8 @@ class Gaps(ABC):
     """Why some limit could not be offered."""
 
     @abstractmethod
-    def gap(self, reading: Reading) -> str:
-        """In Coq."""
-
-    @abstractmethod
     def limits(self, reading: Reading, piece: Piece) -> Iterator[Limit]:
         """The cheapest to check come first."""
-
-    @property
-    def binders(self) -> list[tuple[str, str]]:
-        """The lines of the statement that come after the parameters, and their names."""
-        return []
-
-    @property
-    def entries(self) -> list[Term]:
-        """The user's formulas in the statement, besides the bound."""
-        return []
 
     def preamble(self, script: Script) -> Script:
         """What these tactics take for granted."""
@@ -106,10 +92,6 @@ def listed(values: list[str] | list[int]) -> str:
 @dataclass
 class IndexGaps(Gaps):
     head: IndexDiscrepancy
-    binders: ClassVar = [("forall A : Z, (1 <= A)%Z ->", "A ?")]
-
-    def gap(self, reading: Reading) -> str:
-        return f"index_{reading} theta m A n"
 
     def positivity(self) -> Script | None:
         theta = self.head.parameters["theta"]
@@ -178,10 +160,6 @@ class IndexGaps(Gaps):
 @dataclass
 class RetrievalGaps(Gaps):
     head: RetrievalDiscrepancy
-    binders: ClassVar = [("forall m : Z, (1 <= m)%Z ->", "m ?")]
-
-    def gap(self, reading: Reading) -> str:
-        return f"retrieval_{reading} theta m A n"
 
     def limits(self, reading: Reading, piece: Piece) -> Iterator[Limit]:
         theta, omega = self.values["theta"], self.values["omega"]

@@ -57,34 +57,6 @@ class OwnGaps(Gaps):
     def written(self) -> OwnHead:
         return self.head.head
 
-    def gap(self, reading: Reading) -> str:
-        return f"own_{reading} angles tokens n"
-
-    @property
-    def binders(self) -> list[tuple[str, str]]:
-        def typed(vector: tuple[sympy.Expr, ...]) -> str:
-            return listed([str(term_of(entry, parameter)) for entry in vector])
-
-        def target(wants: int | frozenset[int] | None) -> str:
-            if isinstance(wants, frozenset):
-                return f"(Match {listed(sorted(wants))}%nat)"
-            return "NoQuery" if wants is None else f"(Offset {wants})"
-
-        tokens = ";\n".join(
-            f"    Token {typed(query)} {typed(key)} {target(dict(self.written.wants).get(token))}"
-            for token, (query, key) in enumerate(
-                zip(self.written.typed.queries, self.written.typed.keys, strict=True)
-            )
-        )
-        return [
-            (f"let angles : list R := {typed(self.written.typed.angles)} in", "angles"),
-            (f"let tokens := [\n{tokens}] in", "tokens"),
-        ]
-
-    @property
-    def entries(self) -> list[Term]:
-        return [term_of(entry, parameter) for entry in dict.fromkeys(self.written.typed.entries)]
-
     def preamble(self, script: Script) -> Script:
         if not any("Described" in step for step in script):
             return []

@@ -29,6 +29,16 @@ _FUNCTIONS = {
     sympy.floor: "floor",
     sympy.ceiling: "ceil",
 }
+_OPERATIONS = {name: function for function, name in _FUNCTIONS.items()} | {
+    "+": sympy.Add,
+    "*": sympy.Mul,
+    "^": sympy.Pow,
+    "Rpower": sympy.Pow,
+    "Rmin": sympy.Min,
+    "Rmax": sympy.Max,
+}
+FUNCTIONS = dict.fromkeys([*_FUNCTIONS.values(), "sqrt"], 1) | {"Rmin": 2, "Rmax": 2, "Rpower": 2}
+"""How many arguments each takes."""
 
 
 class NotExportedError(InputError):
@@ -141,6 +151,31 @@ def term_of(formula: sympy.Expr, name_of: Callable[[str], Term] = Term) -> Term:
     if formula.func not in _FUNCTIONS:
         raise NotExportedError(f"Coq has no {formula.func}")
     return call(_FUNCTIONS[formula.func], of(formula.args[0]))
+
+
+def formula_of(term: Term, symbol: Callable[[str], sympy.Expr] = sympy.Symbol) -> sympy.Expr:
+    """What `term` means where it is defined, with nothing cancelled."""
+    if not term.parts:
+        return (
+            sympy.Integer(term.head)
+            if term.is_number
+            else sympy.pi
+            if term == PI
+            else symbol(term.head)
+        )
+    x, *rest = (formula_of(part, symbol) for part in term.parts)
+    match term.head:
+        case "neg":
+            return sympy.Mul(-1, x, evaluate=False)
+        case "-":
+            return sympy.Add(x, sympy.Mul(-1, *rest, evaluate=False), evaluate=False)
+        case "/" if x.is_Integer and rest[0].is_Integer and rest[0] != 0:
+            return x / rest[0]
+        case "/":
+            return sympy.Mul(x, sympy.Pow(*rest, -1, evaluate=False), evaluate=False)
+        case "sqrt":
+            return sympy.sqrt(x, evaluate=False)
+    return _OPERATIONS[term.head](x, *rest, evaluate=False)
 
 
 def _plus(left: Term, right: Term) -> Term:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import sympy
@@ -14,6 +15,10 @@ from ropeproof.verify.coq.kernel import INSTALL, SOURCES
 from ropeproof.verify.discrepancy import decide_bound
 
 BOUND = ["--lengths", "2..100", "--points", "2", "--bound", "worst >= 0.5/n^4"]
+
+
+def statement_in(path):
+    return str(read_proof(path).statement)
 
 
 def test_the_file_opens_with_the_bound_as_it_was_typed(exported):
@@ -31,9 +36,7 @@ def test_the_file_opens_with_the_bound_as_it_was_typed(exported):
 
 
 def test_a_refutation_states_its_length_and_its_angle(exported):
-    statement = read_proof(
-        exported("index 0.8", "worst > 0", "2..inf", "0.1..1", "refuted")
-    ).statement
+    statement = statement_in(exported("index 0.8", "worst > 0", "2..inf", "0.1..1", "refuted"))
     assert {"let theta := 2 / 7 * PI in", "let n := 8%Z in", "~ (worst > 0)"} <= {
         *statement.splitlines()
     }
@@ -41,9 +44,7 @@ def test_a_refutation_states_its_length_and_its_angle(exported):
 
 def test_a_range_of_angles_stays_a_range(exported):
     path = exported("index 0.8", "worst >= theta^2/3", "2..40", "0.01..pi/30")
-    assert read_proof(path).statement.startswith(
-        "forall theta : R, 1 / 100 <= theta <= 1 / 30 * PI"
-    )
+    assert statement_in(path).startswith("forall theta : R, 1 / 100 <= theta <= 1 / 30 * PI")
 
 
 def test_constants_are_written_out(head_named, tmp_path):
@@ -51,7 +52,7 @@ def test_constants_are_written_out(head_named, tmp_path):
     export_proof(
         tmp_path / "c.v", head, decide_bound(head, "worst <= c/n^2", [9], constants=constants)
     )
-    assert read_proof(tmp_path / "c.v").statement.endswith("worst <= 41 / 2 / n ^ 2")
+    assert statement_in(tmp_path / "c.v").endswith("worst <= 41 / 2 / n ^ 2")
 
 
 def test_a_users_names_stay_apart_from_coqs(exported):
@@ -73,9 +74,10 @@ def test_a_users_names_stay_apart_from_coqs(exported):
     ],
 )
 def test_what_cannot_be_exported_is_refused_and_nothing_is_lost(cli, tmp_path, options, cause):
-    (path := tmp_path / "kept.v").write_text("earlier")
+    earlier = (Path(__file__).with_name("format-1") / "own-still.v").read_text()
+    (path := tmp_path / "kept.v").write_text(earlier)
     assert cli("discrepancy", "index", "--points", 2, *options, "--proof", path).refused(cause)
-    assert path.read_text() == "earlier"
+    assert path.read_text() == earlier
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_the_command_says_that_coq_did_not_run(cli, tmp_path, previous_file):
     own = ["discrepancy", "own", previous_file, "--theta", "0.8", *BOUND]
     outcome = cli(*own, "--proof", tmp_path / "p.v")
     assert outcome.status == 0 and "Coq has not run" in outcome.out
-    assert "own_worst angles tokens n" in read_proof(tmp_path / "p.v").statement
+    assert "own_worst angles tokens n" in statement_in(tmp_path / "p.v")
     assert cli(*own, "--proof", previous_file).status == 2
 
 

@@ -2,7 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import product
 from pathlib import Path
 
@@ -10,10 +10,11 @@ import pytest
 import sympy
 
 from ropeproof.theory import InputError
-from ropeproof.theory.exact import enclose, midpoint
-from ropeproof.verify.coq import AXIOMS
+from ropeproof.theory.exact import enclose, midpoint, parse_expression, parse_formula
+from ropeproof.verify.coq import AXIOMS, checking
 from ropeproof.verify.coq.checking import confirm_bound, confirm_theory, read_proof
 from ropeproof.verify.coq.kernel import RejectedError, kernel
+from ropeproof.verify.coq.terms import term_of
 
 pytestmark = pytest.mark.coq
 OPENING = "From Ropeproof Require Import Hints Bounds.\n"
@@ -95,6 +96,33 @@ def test_coq_confirms_a_sample_of_pythons_gaps(coq, exported, head_named):
     compile_all(coq, paths)
 
 
+def test_coq_reads_a_formula_as_the_bound_does(coq):
+    """Where the two grammars could part: signs, powers, and functions without brackets."""
+    texts = [
+        "-2^2", "(-2)^2", "-(-3)^3", "2^-2", "2^(5/2)", "2^3^2", "(2^3)^2", "0^0", "1-2-3",
+        "2*-pi", "1--pi", "1/2/3", "2/(1/3)", "cos(1)^2", "-sqrt(2)^3", "log2(3)", "abs(2-5)",
+    ]  # fmt: skip
+    goals = []
+    for text in texts:
+        term = term_of(parse_formula(text, "A formula"))
+        value = term_of(sympy.Rational(midpoint(enclose(parse_expression(text, "A formula")))))
+        goals.append(f"Goal Rabs (({term}) - ({value})) <= 1 / 10 ^ 9. enclose. Qed.\n")
+    coq.run("Formulas", OPENING + "".join(goals))
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "status"), [("own-still", "proved", 0), ("index-refuted", "refuted", 1)]
+)
+def test_a_refutation_cannot_pass_for_a_proof(coq, cli, monkeypatch, name, verdict, status):
+    monkeypatch.setattr(checking, "kernel", lambda _: nullcontext(coq))
+    path = Path(__file__).with_name("format-1") / f"{name}.v"
+    result = checking.check_proof(path)
+    assert (result.accepted, result.verdict, bool(result)) == (True, verdict, not status)
+    monkeypatch.setattr("ropeproof.verify.coq.check_proof", lambda *_: result)
+    outcome = cli("check-proof", path)
+    assert outcome.status == status and outcome.out.startswith(f"{verdict.capitalize()}:")
+
+
 def edited(path, old, new):
     path.write_text(path.read_text().replace(old, new))
     return read_proof(path)
@@ -103,7 +131,7 @@ def edited(path, old, new):
 def test_a_swap_of_best_and_worst_is_caught(coq, exported, head_named):
     path = pinned(exported, head_named, "index 0.8", "worst", 54)
     with pytest.raises(RejectedError):
-        confirm_bound(edited(path, "index_worst theta", "index_best theta"), coq)
+        confirm_bound(edited(path, "worst", "best"), coq)
 
 
 def test_a_bound_is_accepted_and_a_false_constant_in_it_is_not(coq, exported):
@@ -113,7 +141,9 @@ def test_a_bound_is_accepted_and_a_false_constant_in_it_is_not(coq, exported):
         confirm_bound(edited(path, "worst >= 1 / n", "worst >= 100 / n"), coq)
 
 
-LOOP = "abstract exact ((fix f (k : nat) : False := f k) O)"
+FALSE = """let theta := 1 in let m := 1%Z in forall A : Z, (1 <= A)%Z ->
+forall n : Z, (2 <= n)%Z -> let worst := index_worst theta m A n in worst > 2"""
+LOOP = "exfalso; abstract exact ((fix f (k : nat) : False := f k) O)"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +158,7 @@ LOOP = "abstract exact ((fix f (k : nat) : False := f k) O)"
     ],
 )
 def test_no_trick_proves_false(coq, tmp_path, proof, reason):
-    opening = f"{OPENING}Theorem bound : False. Proof. Ltac bits ::= constr:(64%positive)."
+    opening = f"{OPENING}Theorem bound : {FALSE}. Proof. Ltac bits ::= constr:(64%positive)."
     (path := tmp_path / "trick.v").write_text(f"{opening} {proof}.")
     with pytest.raises(RejectedError, match=reason):
         confirm_bound(read_proof(path), coq)
@@ -140,11 +170,12 @@ def test_what_is_skipped_as_a_comment_is_one_to_coq(coq, tmp_path):
     for marks in product(["(", "*", ")", '"', " "], repeat=5):
         comment = f"(*{''.join(marks)}*)"
         path.write_text(
-            f"{OPENING}Theorem bound : {comment} True. "
+            f"{OPENING}Theorem bound : {comment} {FALSE}. "
             "Proof. Ltac bits ::= constr:(64%positive). Qed."
         )
         with suppress(InputError):
-            skipped += [comment] * (read_proof(path).statement == "True")
+            read_proof(path)
+            skipped.append(comment)
     printed = coq.run("Comments", "".join(f"Check {comment} I.\n" for comment in skipped))
     assert printed.count("True") == len(skipped) > 500
 

@@ -27,7 +27,8 @@ def check_proof(
 ) -> None:
     """Have Coq's kernel check an exported bound, or the theory.
 
-    Coq must be installed. The exit status is 0 only if it accepts the proof.
+    Coq must be installed. The exit status is 0 only if it accepts a proof that the bound holds.
+    A refuted bound gives 1, as it does with --bound.
 
     Examples:
       ropeproof discrepancy index --bound "worst <= 20/n^2" --proof bound.v
@@ -43,15 +44,20 @@ def check_proof(
     elif result.accepted:
         _show(result, is_theory=file is None)
     else:
-        say(f"Not accepted, which does not show a statement to be false.\nWhy: {result.reason}.")
-    raise typer.Exit(int(not result.accepted))
+        say(f"Undecided: the proof is not accepted. That refutes nothing.\nWhy: {result.reason}.")
+    raise typer.Exit(int(not result))
 
 
 def _show(result: "ProofCheck", is_theory: bool) -> None:
     from ropeproof.verify.coq import AXIOMS
 
-    what = f"all {len(result.statements)} statements below" if is_theory else "the statement below"
-    say(f"Accepted: the kernel of Coq {result.coq} checked {what}.\n")
+    accepted = f"the kernel of Coq {result.coq} accepted"
+    if is_theory:
+        say(f"Proved: {accepted} all {len(result.statements)} statements below.\n")
+    elif result:
+        say(f"Proved: {accepted} a proof that the bound holds.\n")
+    else:
+        say(f"Refuted: the bound is false, and {accepted} the counterexample (~ is not).\n")
     for line in result.statements if is_theory else result.statements["bound"].splitlines():
         say(f"  {line}")
     if is_theory:
