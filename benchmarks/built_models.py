@@ -10,7 +10,7 @@ from ropeproof.theory import task_named
 from ropeproof.verify.building import build_model
 from ropeproof.verify.models import load_task_model
 
-LONGEST, ONE_PLANE_LONGEST = 16_384, 1000
+LONGEST, ONE_PLANE_LONGEST, SCANNED = 16_384, 1000, 1200
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def stacks():
 
 
 def first_error(model):
-    lengths = range(model.task.length, ONE_PLANE_LONGEST + 1)
+    lengths = range(model.task.length, SCANNED + 1)
     return next((n for n in lengths if not model.correct(model.task.worst_inputs(n)).all()), None)
 
 
@@ -42,7 +42,16 @@ def one_plane():
         for hops in (1, 4):
             with built(task, hops, ONE_PLANE_LONGEST, one_plane=True) as (row, record, model):
                 design = {"theta": record.angles[0], "predicted": record.predicted_break}
-                yield row | design | {"first_error": first_error(model)}
+                yield (
+                    row
+                    | design
+                    | {
+                        "gap": record.gap,
+                        "beta": record.beta,
+                        "scanned": SCANNED,
+                        "first_error": first_error(model),
+                    }
+                )
 
 
 CASES = {"stacks": stacks, "one-plane": one_plane}

@@ -1,6 +1,6 @@
 """Running the hand-built heads step by step, and building whole models from them."""
 
-from ropeproof.verify.building.build import Built, Role, build_model
+from ropeproof.verify.building.build import Built, Role, angle_limit, build_model
 from ropeproof.verify.building.plots import plot_attention, plot_matrices
 from ropeproof.verify.building.trace import MAX_TRACED, Step, Trace, trace_head
 
@@ -10,6 +10,7 @@ __all__ = [
     "Role",
     "Step",
     "Trace",
+    "angle_limit",
     "build_model",
     "plot_attention",
     "plot_matrices",

@@ -1,10 +1,13 @@
 """Building a whole model, certifying its weights, and saving it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ropeproof.constructions import (
+    Design,
     build_gptj,
+    construction_named,
     design_one_plane,
     design_stack,
     dimension_names,
@@ -15,6 +18,7 @@ from ropeproof.theory import (
     InputError,
     Result,
     RunError,
+    Task,
     TaskLike,
     checked,
     multi_hop,
@@ -23,6 +27,9 @@ from ropeproof.theory import (
 from ropeproof.theory.exact import Angle
 from ropeproof.verify.places import check_folder, expanded
 from ropeproof.verify.serialise import plain
+
+SHARE_OF_LIMIT = 0.9
+"""Of ω/2n₀. GPT-J's nearest angle then stays below the limit, and leaves float32 a gap."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,22 @@ class Built(Result):
         return self.heads
 
 
+def angle_limit(task: Task, max_length: int) -> float:
+    """Theorem 3.1 asks θ < ω/2n₀ of the symbolic head, and sets the positional one no limit."""
+    is_symbolic = construction_named(task.construction).kind == "symbolic"
+    return math.pi / (task.letters * max_length) if is_symbolic else math.inf
+
+
+def paper_design(task: Task, max_length: int, theta: Angle | None = None) -> Design:
+    """θ and β for `max_length`, as Theorem 3.1 chooses them, unless θ leaves no gap there."""
+    if theta is None:
+        usual = float(str(construction_named(task.construction).theta))
+        theta = min(usual, SHARE_OF_LIMIT * angle_limit(task, max(max_length, task.length)))
+    design = design_one_plane(task, max_length, theta)
+    whole = replace(design, length=max_length)
+    return whole if whole.gap > 0 else design
+
+
 @checked
 def build_model(
     task: TaskLike,
@@ -75,9 +98,7 @@ def build_model(
     task = multi_hop(task_named(task), "Building a model")
     if theta is not None and not one_plane:
         raise InputError("An angle is for the one-plane version. Add --one-plane, or drop --theta.")
-    design = (
-        design_one_plane(task, max_length, theta) if one_plane else design_stack(task, max_length)
-    )
+    design = paper_design(task, max_length, theta) if one_plane else design_stack(task, max_length)
     # The refusals above come at once: what follows imports torch.
     from ropeproof.verify.models import TaskModel, holds_only, save_model
     from ropeproof.verify.proof import prove, unsupported

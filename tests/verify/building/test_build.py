@@ -9,6 +9,7 @@ from ropeproof.constructions.design import design_one_plane, design_stack, predi
 from ropeproof.constructions.gptj import build_gptj
 from ropeproof.theory import Instances, LetterTask, NumberTask, task_named
 from ropeproof.verify.building import build_model
+from ropeproof.verify.building.build import paper_design
 from ropeproof.verify.models import TaskModel, load_task_model
 from ropeproof.verify.proof.proving import prove
 
@@ -92,13 +93,28 @@ def test_one_plane_breaks_where_the_theory_says(name, hops):
 
 def test_one_plane_is_written_even_if_it_falls_short(cli, tmp_path):
     options = ["--hops", 1, "--max-length", 400, "--one-plane", "--out", tmp_path]
-    shown = cli("build", "letter", *options).out
+    shown = cli("build", "letter", *options, "--theta", "0.0027").out
     record = load_task_model(tmp_path, "letter").record
     assert shown.startswith("Proved: in float32, the built model is right on every instance")
     assert f"17 to {record['certified_length']} tokens, short of the 400 asked for.\n" in shown
     assert f"breaks at {record['predicted_break']}" in shown
     assert 0 < record["predicted_break"] - record["certified_length"] <= 3
     assert record["angles"] == [pytest.approx(0.0027, rel=0.01)]
+    assert "the paper asks for θ below 0.000982" in shown
+
+
+@pytest.mark.parametrize("length", [17, 130, 145, 146, 200, 393, 1000, 2222, 3400])
+def test_the_default_angle_is_one_that_the_paper_allows(length):
+    design = paper_design(LetterTask(), length)
+    assert 0 < design.rope.radians[0] < (2 * np.pi / 8) / (2 * length)
+    assert design.length == length
+
+
+def test_one_plane_is_right_at_the_length_asked_for(tmp_path):
+    assert build_model(LetterTask(hops=1), 400, tmp_path, one_plane=True).certified_length >= 400
+    task = NumberTask(hops=4)  # no certificate reaches so far
+    model = TaskModel.of(build_gptj(paper_design(task, 1000)), task)
+    assert all(model.correct(task.worst_inputs(n)).all() for n in (120, 537, 1000))
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,10 @@ def build(
     hops: Annotated[int, typer.Option(min=1, help="The most hops; one layer each.")] = 4,
     one_plane: Annotated[
         bool,
-        typer.Option("--one-plane", help="The paper's own heads, on one RoPE plane. They break."),
+        typer.Option("--one-plane", help="The paper's own heads, on one RoPE plane."),
     ] = False,
     theta: Annotated[
-        str | None, typer.Option(help="Their angle [number 0.8; letter 0.0027].")
+        str | None, typer.Option(help="Their angle [one that the paper allows for the length].")
     ] = None,
     csv: options.Csv = None,
     as_json: options.Json = False,
@@ -40,28 +40,31 @@ def build(
     Examples:
       ropeproof build number --max-length 1000 --out built
     """
-    from ropeproof.verify.building import build_model
+    from ropeproof.verify.building import angle_limit, build_model
 
     chosen = multi_hop(task_named(task), "Building a model").with_hops(hops)
     built = build_model(chosen, max_length, out, one_plane=one_plane, theta=theta)
-    if csv:
-        write_csv(csv, built.heads)
     if as_json:
         settings = {"task": task, "hops": hops, "max_length": max_length, "out": out}
         print_json(settings | {"one_plane": one_plane, "theta": theta}, built)
-        return
-    length = built.certified_length
-    short = f", short of the {max_length:,} asked for" if length < max_length else ""
-    say(f"Proved: in float32, the built model is right on {chosen.scope(length)}{short}.")
-    _show(built)
-    say("\nIt is saved. To check it from its files, and see what the proof assumes:")
-    say_whole(f"ropeproof certify {shlex.quote(str(out))} --task {task} --hops {hops}")
+    else:
+        length = built.certified_length
+        short = f", short of the {max_length:,} asked for" if length < max_length else ""
+        say(f"Proved: in float32, the built model is right on {chosen.scope(length)}{short}.")
+        if one_plane and built.angles[0] >= (limit := angle_limit(chosen, max_length)):
+            slowest = "" if theta else " This is the slowest angle on offer."
+            say(f"For {max_length:,} tokens the paper asks for θ below {limit:.3g}.{slowest}")
+        _show(built)
+        say("\nIt is saved. To check it from its files, and see what the proof assumes:")
+        say_whole(f"ropeproof certify {shlex.quote(str(out))} --task {task} --hops {hops}")
+    if csv:
+        write_csv(csv, built.heads)
 
 
 def _show(built: "Built") -> None:
     if built.predicted_break is not None:
         say(
-            f"The theory says that it breaks at {built.predicted_break:,} tokens. "
+            f"In exact arithmetic it breaks at {built.predicted_break:,} tokens. "
             f"The model accepts {built.positions:,}, so that you can watch."
         )
     say()
