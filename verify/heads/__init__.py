@@ -2,6 +2,7 @@
 
 from ropeproof.verify.heads.adapter import adapt
 from ropeproof.verify.heads.export import Exported, export_head, task_target
+from ropeproof.verify.heads.far_positions import check_reach
 from ropeproof.verify.heads.input_files import read_inputs, read_passages
 from ropeproof.verify.heads.inputs import (
     MAX_INPUT_LENGTH,
@@ -21,7 +22,13 @@ from ropeproof.verify.heads.inputs import (
     vocabulary_size,
 )
 from ropeproof.verify.heads.layers import Layer
-from ropeproof.verify.heads.plots import plot_head, plot_map, plot_plane_use, plot_scores
+from ropeproof.verify.heads.plots import (
+    plot_head,
+    plot_head_planes,
+    plot_map,
+    plot_plane_use,
+    plot_scores,
+)
 from ropeproof.verify.heads.profiles import (
     GAMMA,
     HeadProfile,
@@ -64,6 +71,7 @@ __all__ = [
     "adapt",
     "as_inputs",
     "batches",
+    "check_reach",
     "checked_ids",
     "common_ids",
     "encode",
@@ -77,6 +85,7 @@ __all__ = [
     "plane_amplitudes",
     "plane_weights",
     "plot_head",
+    "plot_head_planes",
     "plot_map",
     "plot_plane_use",
     "plot_scores",

@@ -1,6 +1,6 @@
 """A plain PyTorch model, dressed as a Hugging Face one so that its heads can be read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +11,7 @@ from transformers import AttentionInterface, PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutput
 
 from ropeproof.theory import InputError, Rope, checked, first_line
+from ropeproof.verify.heads.far_positions import only_turn
 from ropeproof.verify.heads.inputs import TRIAL_LENGTH
 from ropeproof.verify.heads.self_check import ROUNDINGS
 from ropeproof.verify.models import (
@@ -70,17 +71,17 @@ class _Watching(TorchFunctionMode):
 
 
 class _Redirecting(TorchFunctionMode):
-    """Hands each attention call to the next of the layers."""
+    """Hands each attention call to the next of the functions, which are one a layer."""
 
-    def __init__(self, layers: nn.ModuleList) -> None:
-        self.layers: Any = iter(layers)
+    def __init__(self, answers: Iterable[Callable[[Attending], Tensor]]) -> None:
+        self.answers = iter(answers)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is not scaled_dot_product_attention:
             return func(*args, **kwargs or {})
-        if (layer := next(self.layers, None)) is None:
+        if (answer := next(self.answers, None)) is None:
             raise unreadable("it attends more often on some inputs than on others")
-        return layer.answer(_attending(*args, **kwargs or {}))
+        return answer(_attending(*args, **kwargs or {}))
 
 
 class _Attention(nn.Module):
@@ -98,6 +99,16 @@ class _Attention(nn.Module):
         table = None if self.order is None else phasors(places, self.rope, self.rope.gain)
         output: Tensor = self(both, table, call.values.to(both.dtype), call.scale)[0]
         return output.transpose(1, 2).to(call.values.dtype)
+
+    def check(self, call: Attending) -> Tensor:
+        """Answers for one token repeated, whose values are all the same."""
+        places = torch.arange(length := call.keys.shape[2], device=call.keys.device)
+        if not only_turn(call.queries, call.keys, places, self.order, self.rope):
+            raise unreadable(
+                f"at {length:,} tokens, the given RoPE does not explain how layer {self.layer_idx} "
+                "uses position. Give shorter inputs, on which its angles stay the same"
+            )
+        return call.values
 
     def forward(
         self,
@@ -126,12 +137,15 @@ class _Config(PreTrainedConfig):  # type: ignore[misc]
 class AdaptedModel(PreTrainedModel):  # type: ignore[misc]
     config_class = _Config
     _supports_sdpa = True
+    checked_length = 0
+    """The longest input on which the RoPE has been seen to hold."""
 
     def __init__(
         self, config: _Config, inner: nn.Module, run: Callable[[Tensor], Tensor], predicts: bool
     ) -> None:
         super().__init__(config)
-        self.inner, self.run, self.predicts, self.layers = inner, run, predicts, nn.ModuleList()
+        self.inner, self.run, self.predicts = inner, run, predicts
+        self.layers: Any = nn.ModuleList()
 
     def get_output_embeddings(self) -> nn.Module | None:
         return self.inner if self.predicts else None
@@ -139,7 +153,12 @@ class AdaptedModel(PreTrainedModel):  # type: ignore[misc]
     def forward(self, input_ids: Tensor, logits_to_keep: int = 0, **_: Any) -> CausalLMOutput:
         if input_ids.shape[1] > (longest := self.config.n_positions):
             raise InputError(f"This model takes at most {longest:,} tokens. Give shorter inputs.")
-        with _Redirecting(self.layers):
+        is_read = self.config._attn_implementation != "sdpa"  # logits alone are right at any angles
+        if is_read and input_ids.shape[1] > self.checked_length:
+            with _Redirecting(layer.check for layer in self.layers), torch.no_grad():
+                self.run(input_ids[:1, -1:].repeat(1, input_ids.shape[1]))
+            self.checked_length = input_ids.shape[1]
+        with _Redirecting(layer.answer for layer in self.layers):
             return CausalLMOutput(logits=self.run(input_ids)[:, -logits_to_keep:])
 
 
@@ -149,7 +168,8 @@ def adapt(model: nn.Module, rope: Rope, max_length: int) -> PreTrainedModel:
     """`model`, in evaluation mode, as a model that `survey` and the studies can read.
 
     It must map (batch, n) ids to logits, or to a tuple that starts with them, and attend through
-    `scaled_dot_product_attention`. It is refused unless it rotates by `rope`.
+    `scaled_dot_product_attention`. It is refused unless it rotates by `rope`, on a short
+    trial now and on each longer input whose heads are read.
     """
     if max_length < 3:
         raise InputError(f"max_length must be 3 or more, not {max_length}.")

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 
 from ropeproof.constructions import Array
 from ropeproof.theory import InputError, Result, ResultList, Rope, RunError, first_line
+from ropeproof.verify.heads.far_positions import check_table
 from ropeproof.verify.heads.inputs import (
     Input,
     Inputs,
@@ -108,6 +109,7 @@ class HeadReader(Result):
                     table = current[call.module]["position_embeddings"]
                     if table is not latest[0]:  # most models hand every layer the same table
                         latest = table, read_rope(table)
+                        check_table(layout.index, table)
                     rope = latest[1]
                 results[layout.index] = visit(read_layer(layout.index, call, layout.order, rope))
             if len(results) == len(wanted):

@@ -11,6 +11,7 @@ from transformers import DynamicCache
 
 from ropeproof.theory import (
     Batch,
+    Ids,
     InputError,
     Lengths,
     Mask,
@@ -22,6 +23,7 @@ from ropeproof.theory import (
 )
 from ropeproof.verify.confidence import cluster_interval
 from ropeproof.verify.lengths.prefixes import (
+    as_loaded,
     check_length,
     ending_logits,
     extend,
@@ -72,6 +74,8 @@ class TaskPoint(Point):
 class Curve(Result):
     task: str
     rows: tuple[TaskPoint, ...]
+    reach: int = 0
+    """Every answer stood among this many last tokens."""
 
     def falls_below(self, level: float = LEVEL) -> int | None:
         """The length at which accuracy first falls below `level`, if it does."""
@@ -114,18 +118,24 @@ def accuracy_curve(
     least_rounds = max(min(prefixes, samples), samples / ROUND_SAMPLES)
     rounds = task.hops * math.ceil(least_rounds / task.hops)
     run = cached_results if _can_cache(model, chosen[-1]) else plain_results
-    results = []
+    results, reach = [], 0
     for index in range(rounds):
         rng = np.random.default_rng([seed, 1 + index])
         batches = task.batches(chosen, 1 + index % task.hops, math.ceil(samples / rounds), rng)
         if answer == "anywhere":
             batches = map(task.scattered, batches, repeat(rng))
-        whole, cut = tee(batches)
-        results.append([*zip(run(model, whole), cut_results(model, cut), strict=True)])
+        whole, cut, placed = tee(batches, 3)
+        outcomes = []
+        for right, if_cut, batch in zip(
+            run(model, whole), cut_results(model, cut), placed, strict=True
+        ):
+            outcomes.append((right, if_cut))
+            reach = max(reach, batch.endings.ids.shape[1] - int(batch.endings.paths[:, -1].min()))
+        results.append(outcomes)
         if progress:
             progress(index + 1, rounds)
     by_length = zip(chosen, zip(*results, strict=True), strict=True)
-    return Curve(task.name, tuple(_point(n, each, task.hops) for n, each in by_length))
+    return Curve(task.name, tuple(_point(n, each, task.hops) for n, each in by_length), reach)
 
 
 def _point(n: int, rounds: Sequence[tuple[Mask, Mask]], hops: int) -> TaskPoint:
@@ -152,13 +162,20 @@ def cached_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]
 
 def plain_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
     """The same from plain forward passes, for models whose prefixes cannot be reused."""
-    return (_right(model, model.last_logits(batch.instances().ids), batch) for batch in batches)
+    return (_right(model, _plain_logits(model, batch.instances().ids), batch) for batch in batches)
 
 
 def cut_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
     """The same, if the model is given only the last stretch of the training length."""
     last = slice(-model.task.length, None)
-    return (_right(model, model.last_logits(each.endings.ids[:, last]), each) for each in batches)
+    return (
+        _right(model, _plain_logits(model, each.endings.ids[:, last]), each) for each in batches
+    )
+
+
+def _plain_logits(model: TaskModel, ids: Ids) -> torch.Tensor:
+    with as_loaded(model.model):
+        return model.last_logits(ids)
 
 
 def _right(model: TaskModel, logits: torch.Tensor, batch: Batch) -> Mask:
@@ -167,7 +184,7 @@ def _right(model: TaskModel, logits: torch.Tensor, batch: Batch) -> Mask:
 
 
 def _can_cache(model: TaskModel, longest: int) -> bool:
-    return model.task.shares_prefixes and reuses_prefixes(model.model.config, longest)
+    return model.task.shares_prefixes and reuses_prefixes(model, longest)
 
 
 def check_samples(samples: int) -> None:

@@ -17,7 +17,7 @@ from ropeproof.theory import (
     multi_hop,
 )
 from ropeproof.verify.confidence import differ
-from ropeproof.verify.heads import HeadReader
+from ropeproof.verify.heads import HeadReader, check_reach
 from ropeproof.verify.lengths.curve import LEVEL, SAMPLES, check_samples, first_fall
 from ropeproof.verify.lengths.phantoms import Heads, draw_phantoms, phantom_logits
 from ropeproof.verify.lengths.prefixes import reuses_prefixes
@@ -75,12 +75,13 @@ def forecast(
     check_samples(samples)
     if horizon < task.length:
         raise InputError(f"The horizon must be at least {task.length} tokens, not {horizon}.")
-    if not reuses_prefixes(model.model.config, horizon):
+    if not reuses_prefixes(model, horizon):
         raise InputError(
             "A forecast needs full attention under a RoPE that does not depend on the length. "
             "Measure this model's curve instead."
         )
     layouts = HeadReader.of(model.model).layouts
+    check_reach(model.model, layouts, horizon)
 
     @torch.no_grad()
     def run(n: int, count: int, exposed: Heads | None = None) -> tuple[float, float]:

@@ -1,10 +1,13 @@
 """Running many endings behind a cached prefix, in the stock model and with no n × n matrix."""
 
+from contextlib import AbstractContextManager
+
+import numpy as np
 import torch
-from transformers import DynamicCache, PreTrainedConfig
+from transformers import DynamicCache, PreTrainedModel
 
 from ropeproof.theory import InputError
-from ropeproof.verify.models import TaskModel, is_gptj, running
+from ropeproof.verify.models import TaskModel, evaluating, is_gptj, running
 
 PREFIX_CHUNK = 512
 """Tokens that a prefix grows by in one pass, so that a mask has this many rows at most."""
@@ -16,8 +19,9 @@ MAX_CACHE_BYTES = 4 * 10**9
 _LENGTH_DEPENDENT = ("dynamic", "longrope")
 
 
-def reuses_prefixes(config: PreTrainedConfig, longest: int) -> bool:
+def reuses_prefixes(model: TaskModel, longest: int) -> bool:
     """Whether every layer attends to the whole prefix, under a RoPE that ignores the length."""
+    config = model.model.config
     rope = getattr(config, "rope_parameters", None) or {}
     kinds = {part.get("rope_type") for part in (rope, *rope.values()) if isinstance(part, dict)}
     layers = set(getattr(config, "layer_types", None) or ())
@@ -26,7 +30,33 @@ def reuses_prefixes(config: PreTrainedConfig, longest: int) -> bool:
         and kinds.isdisjoint(_LENGTH_DEPENDENT)
         and layers <= {"full_attention", "sliding_attention"}
         and (getattr(config, "sliding_window", None) or longest) >= longest
+        and (is_gptj(config) or _ignores_length(model, longest))  # GPT-J's table is stored
     )
+
+
+@torch.no_grad()
+def _ignores_length(model: TaskModel, longest: int) -> bool:
+    """Whether an instance's other logits stay the same when its last token moves that far out.
+
+    The configuration alone cannot tell, since it may have been changed after loading.
+    """
+    ids = model.encode(model.task.sample(1, np.random.default_rng(0)).ids)
+    near = torch.arange(ids.shape[1], device=ids.device)[None]
+    far = near.masked_fill(near == near.max(), longest - 1)
+
+    def logits(places: torch.Tensor) -> torch.Tensor:
+        seen = torch.ones_like(ids)  # or a jump in position would start another sequence
+        with as_loaded(model.model):
+            output = model.model(ids, attention_mask=seen, position_ids=places, use_cache=False)
+        before_last: torch.Tensor = output.logits[:, :-1]
+        return before_last
+
+    return torch.allclose(logits(near), logits(far), rtol=0, atol=0, equal_nan=True)
+
+
+def as_loaded(model: PreTrainedModel) -> AbstractContextManager[None]:
+    """Dynamic RoPE would otherwise keep the angles of the longest input that it has seen."""
+    return evaluating(model, model.config._attn_implementation)
 
 
 def check_length(model: TaskModel, length: int) -> None:

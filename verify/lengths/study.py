@@ -39,18 +39,22 @@ class LengthStudy(Result):
     """It has no rows if only the forecast was asked for."""
     forecast: Forecast | None
     no_forecast_reason: str | None
+    answer: Placement = "near"
 
     def table(self) -> Sequence[Any]:
         tried = self.forecast.accuracy.items() if self.forecast else ()
         return self.curve.rows or [{"n": n, "forecast_accuracy": share} for n, share in tried]
 
     def sentences(self) -> list[str]:
-        """Where accuracy falls: as measured, if it was, and as forecast."""
-        foreseen = _foreseen(self.forecast) if self.forecast else None
-        return [
-            *([_measured(self.curve)] if self.curve.rows else []),
-            foreseen or f"No forecast. {self.no_forecast_reason}",
-        ]
+        """Where accuracy falls, as measured and as forecast. The first says where answers stood."""
+        said = [f"No forecast. {self.no_forecast_reason}"]
+        if self.forecast:
+            near = self.answer == "near" and not self.curve.rows
+            said = [f"Forecast{_placed(self.trained_length) * near}: {_foreseen(self.forecast)}"]
+        if not self.curve.rows:
+            return said
+        measured = f"Measured{_placed(self.curve.reach)}: {_measured(self.curve)}"
+        return [f"{measured} {_baseline(self.curve, self.trained_length)}".rstrip(), *said]
 
 
 @checked
@@ -86,28 +90,44 @@ def study_lengths(
         reason = str(error).splitlines()[0]
     if not forecast_only:
         curve = accuracy_curve(model, chosen, samples, seed, prefixes, report_round, answer)
-    return LengthStudy(shortest, chosen, curve, foreseen, reason)
+    return LengthStudy(shortest, chosen, curve, foreseen, reason, answer)
 
 
 def usual_longest(task: BaseTask) -> int:
     return max(USUAL_LONGEST if task.shares_prefixes else USUAL_LONGEST_WHOLE, 2 * task.length)
 
 
+def _placed(reach: int) -> str:
+    return f", with every answer among the last {reach:,} tokens"
+
+
+def _baseline(curve: Curve, trained_length: int) -> str:
+    if (last := curve.rows[-1]).n == trained_length:
+        return ""
+    compared = (
+        f"{last.n:,} tokens, the model gets {last.accuracy:.0%}, and {last.cut:.0%} if it is given "
+        f"only the last {trained_length:,}."
+    )
+    if curve.reach > trained_length:
+        return f"At {compared}"
+    return f"That tests ignoring a prefix, not fetching from far back: at {compared}"
+
+
 def _measured(curve: Curve) -> str:
     if (fall := curve.falls_below()) is None:
         tried = f"every length tried, up to {curve.rows[-1].n:,} tokens"
-        return f"Measured: accuracy is {LEVEL:.0%} or more at {tried}."
+        return f"accuracy is {LEVEL:.0%} or more at {tried}."
     if fall == curve.rows[0].n:
-        return f"Measured: accuracy is below {LEVEL:.0%} already at {fall:,} tokens."
-    return f"Measured: accuracy falls below {LEVEL:.0%} at about {fall:,} tokens."
+        return f"accuracy is below {LEVEL:.0%} already at {fall:,} tokens."
+    return f"accuracy falls below {LEVEL:.0%} at about {fall:,} tokens."
 
 
 def _foreseen(foreseen: Forecast) -> str:
     if foreseen.length is None:
-        return f"Forecast: accuracy stays at {LEVEL:.0%} or more up to {foreseen.horizon:,} tokens."
+        return f"accuracy stays at {LEVEL:.0%} or more up to {foreseen.horizon:,} tokens."
     if (head := foreseen.first_head) is None:
-        return f"Forecast: accuracy is below {LEVEL:.0%} already at {foreseen.length:,} tokens."
+        return f"accuracy is below {LEVEL:.0%} already at {foreseen.length:,} tokens."
     return (
-        f"Forecast: accuracy falls below {LEVEL:.0%} at about {foreseen.length:,} tokens. "
+        f"accuracy falls below {LEVEL:.0%} at about {foreseen.length:,} tokens. "
         f"Layer {head.layer}, head {head.head} gives way first."
     )

@@ -105,6 +105,26 @@ def test_a_model_that_is_not_as_described_is_refused(llama, options, rope, cause
         survey(adapt(Nano(llama, **options), rope, LONGEST), [[1, 2, 3]])
 
 
+class Growing(Nano):
+    def rotate(self, x):
+        self.base = BASE * max(1, x.shape[2] / 32)
+        return super().rotate(x)
+
+
+def test_a_base_that_grows_is_refused_at_the_lengths_where_it_does(llama):
+    adapted, ids = adapt(Growing(llama), ROPE, LONGEST), [*range(33)]
+    own, stock = (survey(model, [ids[:32]])[0].positional for model in (adapted, llama))
+    assert own == pytest.approx(stock, abs=1e-3)
+    for _ in range(2):
+        with pytest.raises(RunError, match="at 33 tokens, the given RoPE does not explain"):
+            survey(adapted, [ids])
+    assert accuracy_curve(TaskModel.of(adapted, NumberTask()), [40], 4).rows  # it reads no head
+
+
+def test_rounding_of_far_phases_is_no_reason_to_refuse(llama):
+    assert survey(adapt(Nano(llama), ROPE, 4096), [[*range(128)] * 32], layers=[0])
+
+
 def test_a_model_without_fused_attention_or_without_logits_is_told_so():
     with pytest.raises(RunError, match="never calls"):
         adapt(nn.Embedding(5, 5), ROPE, LONGEST)

@@ -8,6 +8,7 @@ from transformers.models.llama import modeling_llama
 
 from ropeproof.theory import InputError, RunError
 from ropeproof.verify.heads import HeadReader, intervene, self_check, survey
+from ropeproof.verify.heads.far_positions import check_table
 from ropeproof.verify.models import rotation
 
 DYNAMIC = {"rope_type": "dynamic", "rope_theta": 100.0, "factor": 4.0}
@@ -72,6 +73,32 @@ def test_wrong_angles_are_refused(tiny_model, monkeypatch):
     monkeypatch.setattr(self_check, "read_rope", reversed_planes)
     with pytest.raises(RunError, match="no pairing"):
         HeadReader.of(tiny_model())
+
+
+def test_a_table_that_changes_past_the_trial_is_refused_where_it_is_used(tiny_model, random_ids):
+    model = tiny_model("gptj", n_positions=64, rotary_dim=8)
+    table = model.transformer.rotary_emb.embed_positions
+    table[40:] = table[39]
+    reader = HeadReader.of(model)
+    assert reader.read(random_ids(1, 40))
+    with pytest.raises(RunError, match="change at position 40"):
+        reader.read(random_ids(1, 41))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+def test_rounding_in_a_long_table_is_no_change(tiny_model, dtype):
+    rotary = tiny_model(head_dim=64).to(dtype).model.rotary_emb
+    check_table(0, rotary(torch.zeros(1, dtype=dtype), torch.arange(32_768)[None]))
+
+
+def test_angles_are_the_models_own_when_its_config_is_changed_after_loading(tiny_model, random_ids):
+    model, ids = tiny_model(max_position_embeddings=32), random_ids(1, 80)
+    before = survey(model, ids)
+    model.config.rope_parameters = dict(DYNAMIC)  # transformers has read it already
+    assert survey(model, ids) == before
+    model.model.rotary_emb.rope_type = "dynamic"
+    loaded = tiny_model(max_position_embeddings=32, rope_parameters=dict(DYNAMIC))
+    assert survey(model, ids) == survey(loaded, ids) != before
 
 
 def test_overflow_in_float16_is_refused(tiny_model):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from ropeproof.theory import InputError, LetterTask, task_named
 from ropeproof.theory.tasks import TASKS
 from ropeproof.verify.building import build_model
 from ropeproof.verify.confidence import cluster_interval
-from ropeproof.verify.lengths import Curve, Point, accuracy_curve, forecast
+from ropeproof.verify.lengths import Curve, Point, accuracy_curve, forecast, study_lengths
 from ropeproof.verify.lengths.curve import cached_results, plain_results
 from ropeproof.verify.lengths.prefixes import ending_logits, extend, reuses_prefixes
 from ropeproof.verify.models import TaskModel
@@ -20,7 +22,7 @@ NUMBER, LETTER = TASKS["number"], TASKS["letter"]
 @torch.no_grad()
 def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(tiny, family):
     model = tiny(family).with_positions(600)
-    assert reuses_prefixes(model.model.config, 600)
+    assert reuses_prefixes(model, 600)
     cache = DynamicCache()
     for batch in LETTER.batches([17, 18, 50, 600], 3, 20, np.random.default_rng(0)):
         rows = len(batch.prefixes)
@@ -100,12 +102,63 @@ def test_a_curve_runs_past_n_positions_and_leaves_the_model_alone(tiny_gptj):
 )
 def test_other_models_get_plain_passes_and_a_lower_limit(tiny, family, settings):
     model = tiny(family, **settings)
-    assert not reuses_prefixes(model.model.config, 40)
+    assert not reuses_prefixes(model, 40)
     assert accuracy_curve(model, [40], samples=8).rows[0].samples == 8
     with pytest.raises(InputError, match="cannot reuse prefixes"):
         accuracy_curve(model, [5000])
     with pytest.raises(InputError, match="A forecast needs"):
         forecast(model)
+
+
+DYNAMIC = {"rope_type": "dynamic", "factor": 8.0}
+LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+
+
+@pytest.mark.parametrize("rope", [DYNAMIC, LONGROPE | {"original_max_position_embeddings": 32}])
+def test_angles_that_change_with_the_length_are_noticed_whatever_the_config_says(tiny, rope):
+    model = tiny("llama", rope_parameters=dict(rope), max_position_embeddings=32)
+    model.model.config.rope_parameters["rope_type"] = "default"
+    assert reuses_prefixes(model, 32) and not reuses_prefixes(model, 33)
+    with pytest.raises(InputError, match="A forecast needs"):
+        forecast(model, 4, horizon=64)
+
+
+def test_dynamic_rope_is_measured_at_each_lengths_own_angles(tiny):
+    model = tiny("llama", rope_parameters=dict(DYNAMIC), max_position_embeddings=16)
+    seen = set()
+
+    def note(rotary, args, table):
+        seen.add((table[0].shape[1], float(table[1][0, 1, 1])))
+
+    model.model.model.rotary_emb.register_forward_hook(note)
+    accuracy_curve(model, [20, 60], samples=8)
+    assert sorted(n for n, _ in seen) == [17, 20, 60]
+
+
+def test_no_forecast_where_position_does_more_far_out(tiny):
+    model = tiny("llama")
+
+    def cap(rotary, args, kwargs):
+        return args, kwargs | {"position_ids": kwargs["position_ids"].clamp(max=100)}
+
+    model.model.model.rotary_emb.register_forward_pre_hook(cap, with_kwargs=True)
+    assert forecast(model, 4, horizon=101).horizon == 101
+    with pytest.raises(InputError, match="At 102 tokens, layer 0"):
+        forecast(model, 4, horizon=102)
+
+
+def test_the_first_sentence_says_where_the_answers_stood(tmp_path):
+    build_model(task_named("letter", hops=1), 64, tmp_path / "built")
+
+    def first(**options):
+        return study_lengths(tmp_path / "built", [64], samples=64, **options).sentences()[0]
+
+    assert first().startswith("Measured, with every answer among the last 17 tokens: accuracy is")
+    assert "not fetching from far back: at 64 tokens, the model gets 100%, and 100% if" in first()
+    assert first(forecast_only=True).startswith("Forecast, with every answer among the last 17 ")
+    far = first(answer="anywhere")
+    reach, cut = map(int, re.search(r"last (\d+) tokens.* gets 100%, and (\d+)%", far).groups())
+    assert reach > 50 and cut < 50 and "not fetching" not in far
 
 
 @pytest.mark.parametrize("lengths", [[], [16], [10**6], range(17, 1000)])
