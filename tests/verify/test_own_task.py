@@ -15,6 +15,7 @@ from ropeproof.theory import CustomTask, InputError, task_named
 from ropeproof.theory.errors import InputWarning
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.cli.main import main
+from ropeproof.verify.confidence import binomial_interval
 from ropeproof.verify.lengths import accuracy_curve, forecast
 from ropeproof.verify.models import load_task_model, load_tokenizer
 from ropeproof.verify.training import read_run, recipe_for, sweep, train
@@ -92,7 +93,7 @@ def test_the_manuals_gap_curve_and_failure(cli):
 
 def test_a_model_that_never_fails_is_not_proved(cli):
     """One token is always the answer, so any trained model is right on every instance."""
-    name = task_file("return ['a'] * n, 0")
+    name = task_file("return ['a'] * n, rng.integers(n)")
     assert cli("train", name, "--layers", 1, "--out", "sure").status == 0
     outcome = cli("certify", "sure", "--task", name, "--max-length", 9, "--samples", 16, "--json")
     assert (outcome.status, outcome.json["verdict"]) == (1, "undecided")
@@ -206,20 +207,69 @@ def test_numbers_sets_prints_and_neighbours(capsys):
     drawn = task.sample(1, np.random.default_rng(0))
     assert task.vocabulary == ("0", "1", "2")
     assert drawn.ids[0].tolist() == np.random.default_rng(0).integers(3, size=5).tolist()
-    assert capsys.readouterr() == ("", "drawing\n")
+    out, err = capsys.readouterr()
+    assert (out, set(err.split())) == ("", {"drawing"})
 
 
-def test_randomness_from_elsewhere_is_warned_of_and_hides_no_change(cli):
-    body = "return random.choices('ab', k=n), {}\nimport random\nrandom = random.Random()"
-    command = "train", task_file(body.format("n - 1")), "--layers", 1, "--out", "model"
-    assert "cannot be repeated" in cli(*command).err
+MEMORIES = """
+from itertools import cycle
+from random import Random
+from numpy.random import default_rng
+random, places, kept = Random(0), cycle([0, 1]), {}"""
+COINS = "rng.choice(['a', 'b'], n)"
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (f"rng = default_rng(0); return {COINS}, 0", "same instance"),
+        ("random.seed(0); return random.choices('ab', k=n), 0", "same instance"),
+        (
+            f"rng.bit_generator.state = default_rng(1).bit_generator.state; return {COINS}, 0",
+            "same instance",
+        ),
+        ("return random.choices('ab', k=n), 0", "two instances"),
+        (f"return {COINS}, next(places)", "two instances"),
+        (f"return kept.setdefault(rng, {COINS}), rng.integers(n)", "two instances"),
+    ],
+)
+def test_a_draw_whose_instances_may_not_be_independent_is_refused(cli, body, cause):
+    assert cli("train", task_file(body + MEMORIES), "--out", "model").refused(cause)
+
+
+def test_a_draw_is_checked_at_every_length_that_is_used():
+    task = task_named("marker.py")
+
+    def draw(rng, n):
+        return task.draw(rng if n < 20 else np.random.default_rng(0), n)
+
+    model = load_task_model("marker", CustomTask(task.name, task.vocabulary, task.length, draw))
+    assert accuracy_curve(model, [19], 8).rows
+    with pytest.raises(InputError, match=r"draw\(rng, 20\) gave the same instance"):
+        accuracy_curve(model, [20], 8)
+
+
+@pytest.mark.parametrize("source", ["rng", "rng.spawn(1)[0]"])
+def test_honest_repeats_from_a_small_space_all_count(tiny_gptj, source):
+    task = task_named(task_file(f"return [{source}.choice(['a', 'b'])] * n, 0"))
+    [row] = accuracy_curve(tiny_gptj(task), [5], 128, task=task).rows
+    assert row.samples == 128
+    assert (row.low, row.high) == pytest.approx(binomial_interval(128 * row.accuracy, 128))
+
+
+def test_a_run_that_stored_no_digest_opens_and_hides_no_change(cli):
+    command = "train", task_file(f"return {COINS}, n - 1"), "--layers", 1, "--out", "model"
     assert cli(*command).status == 0
-    task_file(body.format(0))
+    record = json.loads((path := Path("model/ropeproof.json")).read_bytes())
+    record["task"]["draw"] = record["settings"]["draw"] = None
+    path.write_text(json.dumps(record))
+    assert cli(*command).status == 0
+    task_file(f"return {COINS}, 0")
     assert "another draw" in cli(*command).err
 
 
 def test_a_task_file_cannot_move_the_results(cli):
-    name = task_file("return ['a'] * n, 0\nimport os\nos.chdir('marker')")
+    name = task_file("return ['a'] * n, rng.integers(n)\nimport os\nos.chdir('marker')")
     cli("train", name, "--steps", 0, "--out", "model")
     assert Path("model").is_dir()
 

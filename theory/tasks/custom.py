@@ -3,10 +3,10 @@
 import hashlib
 import sys
 import traceback
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout
+from copy import deepcopy
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ropeproof.theory.errors import InputError, InputWarning, first_line
+from ropeproof.theory.errors import InputError, first_line
 from ropeproof.theory.tasks.base import PREFIX_RUNS, BaseTask, Batch, Groups, Ids, Instances
 
 Draw = Callable[[np.random.Generator, int], tuple[Sequence[Any], int]]
@@ -24,13 +24,14 @@ SHORTEST, LONGEST = 3, 1024
 """Scores need two tokens before the query, and training holds n × n logits for a whole batch."""
 MAX_VOCABULARY = 50_000
 FINGERPRINTED = 64
+TRIAL_DRAWS = 32
 
 
 class CustomTask(BaseTask):
     """`draw(rng, n)` gives the names of n tokens, and the position at which the answer stands.
 
     A model reads the tokens, and must then predict the one at that position. `length` is the
-    training length. Ids follow the order of `vocabulary`.
+    training length. Ids follow the order of `vocabulary`. All randomness must come from `rng`.
     """
 
     name: str = ""
@@ -51,6 +52,7 @@ class CustomTask(BaseTask):
         self.name, self.length, self.draw = name, int(length), draw
         self.vocabulary = _token_names(vocabulary)
         self.source = traceback.extract_stack(limit=2)[0].filename
+        self._tried: set[int] = set()
 
     def __repr__(self) -> str:
         return f"CustomTask({self.name!r}, {len(self.vocabulary)} tokens, length={self.length})"
@@ -62,21 +64,10 @@ class CustomTask(BaseTask):
     @cached_property
     def settings(self) -> dict[str, Any]:
         """`draw` is a digest of some instances, so that a run is not resumed on other data."""
-        first, again = (self.sample(FINGERPRINTED, np.random.default_rng(0)) for _ in range(2))
-        digest, repeated = (
-            hashlib.sha256(np.hstack([each.ids, each.paths]).astype("<i8").tobytes()).hexdigest()[
-                :16
-            ]
-            for each in (first, again)
-        )
-        if digest != repeated:
-            message = (
-                f"{self.source}: draw gives other instances for the same seed, so results cannot "
-                "be repeated. Take all randomness from rng, and none from the order of a set."
-            )
-            warnings.warn(message, InputWarning, stacklevel=2)
+        drawn = self.sample(FINGERPRINTED, np.random.default_rng(0))
+        digest = hashlib.sha256(np.hstack([drawn.ids, drawn.paths]).astype("<i8").tobytes())
         sizes = {"vocabulary": list(self.vocabulary), "length": self.length, "hops": self.hops}
-        return sizes | {"draw": digest if digest == repeated else None}
+        return sizes | {"draw": digest.hexdigest()[:16]}
 
     def scope(self, longest: int) -> str:
         return (
@@ -107,10 +98,31 @@ class CustomTask(BaseTask):
 
     def _draw(self, hops: Ids, length: int, rng: np.random.Generator) -> Instances:
         with users_code(self.source, f"draw(rng, {length}) "):
+            if length not in self._tried:
+                self._check_independent(length)
+                self._tried.add(length)
             ids, answers = zip(
                 *(self._read(self.draw(rng, length), length) for _ in hops), strict=True
             )
         return Instances(np.array(ids), np.array([(length - 1, at) for at in answers]), hops)
+
+    def _check_independent(self, length: int) -> None:
+        """Every interval needs independent instances, and a function of `rng` alone gives those.
+
+        Repeats prove nothing, since honest draws from a small space repeat too. So each draw is
+        made again from its generator's state, in reverse order, which exposes any other memory.
+        """
+        rng = np.random.default_rng(0)
+        trial = [
+            (deepcopy(rng), self._read(self.draw(rng, length), length)) for _ in range(TRIAL_DRAWS)
+        ]
+        remedy = "Take all randomness from rng, and never reseed or replace it."
+        if any(
+            self._read(self.draw(state, length), length) != drawn for state, drawn in trial[::-1]
+        ):
+            raise _Malformed(f"gave two instances for the same state of rng.\n{remedy}")
+        if all(drawn == trial[-1][1] for _, drawn in trial[1:]):
+            raise _Malformed(f"gave the same instance {TRIAL_DRAWS - 1} times in a row.\n{remedy}")
 
     def _read(self, drawn: Any, length: int) -> tuple[list[int], int]:
         """The ids and the answer's position, if `drawn` is an instance."""

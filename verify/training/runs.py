@@ -72,6 +72,11 @@ def open_run(folder: Path, recipe: Recipe, seed: int) -> Run | State | None:
     return state
 
 
+def _lacks_digest(settings: dict[str, Any]) -> bool:
+    """Release 0.2.0 stored none for a `draw` with randomness of its own."""
+    return settings.get("draw", "") is None
+
+
 def _check_whole(folder: Path, record: dict[str, Any], task: BaseTask) -> None:
     """The record speaks only for the weights that the run left."""
     remedy = "Restore it, or choose a new folder."
@@ -80,7 +85,7 @@ def _check_whole(folder: Path, record: dict[str, Any], task: BaseTask) -> None:
     if record.get("sha256") not in (None, weights_digest(folder)):
         raise InputError(f"{folder / WEIGHTS} is damaged, or has changed since the run. {remedy}")
     model, count = load_task_model(folder, task), record["settings"]["samples"]
-    if task.settings.get("draw", "") is None:  # no digest can tell whether the task has changed
+    if _lacks_digest(record["settings"]):
         fresh = model.correct(task.sample(count, np.random.default_rng(0))).mean()
         if differ(fresh, record["accuracy"]["1"], count):
             raise InputError(f"{folder} holds a run with another draw. Choose a new folder.")
@@ -88,7 +93,7 @@ def _check_whole(folder: Path, record: dict[str, Any], task: BaseTask) -> None:
 
 def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> None:
     for name, value in wanted.items():
-        if held.get(name) != value:
+        if held.get(name) != value and not (name == "draw" and _lacks_digest(held)):
             other = f"{name} {held.get(name)}, not {value}"
             if name in ("vocabulary", "draw"):  # neither is worth printing
                 other = f"another {name} than the task now has"
