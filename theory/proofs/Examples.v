@@ -64,8 +64,8 @@ Qed.
 
 Example softmax_suffices : can_be_met Statements.softmax_suffices.
 Proof.
-  exists Z, [0; 1]%Z, (fun _ key d => key * cos d), 1%Z, n, (fun _ key => IZR key),
-    (fun _ a t => t + a 0%Z).
+  exists Z, [0; 1]%Z, (fun (i : Z) (_ key d : Z) => key * cos (i - d)), 1%Z, n,
+    (fun _ key => IZR key), (fun _ a t => t + a 0%Z).
   split; [|easy]. intros _ a t ε ?. exists ε. split; [easy|]. intros b Close.
   replace (_ - _) with (b 0%Z - a 0%Z) by ring. now apply Close.
 Qed.

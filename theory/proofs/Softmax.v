@@ -120,7 +120,7 @@ Proof.
   assert (Converges : forall n x t ε, (1 <= n)%Z -> 0 < ε ->
     for_large (fun β => Rabs (output (Softmax β) n x t - output Hard n x t) < ε)).
   { intros n x t ε Some Small.
-    destruct (Continuous (x 0%Z) (fun i => attended Hard f n x (value i)) t ε Small)
+    destruct (Continuous (x 0%Z) (fun i => attended Hard (f n) n x (value i)) t ε Small)
       as (δ & ? & Close).
     eapply large_implies; [|intros β; apply Close].
     apply large_within. intros. now apply averages_converge. }

@@ -233,14 +233,15 @@ Definition no_positional_encoding := forall m A n,
 
 (** * Lemma F.1 (From average hard attention to softmax attention) *)
 
-(** F takes the query and the attention vector, and scores each token. Every strict lead under
+(** The logit takes the length too, so it is any function of the two tokens and their positions.
+    F takes the query and the attention vector, and scores each token. Every strict lead under
     hard attention survives softmax, for one β and all greater ones. *)
-Definition softmax_suffices := forall token (Σ : list token) logit (dimension n0 : Z)
-    (value : Z -> token -> R) (F : token -> (Z -> R) -> token -> R),
+Definition softmax_suffices := forall token (Σ : list token) (logit : Z -> logit_function token)
+    (dimension n0 : Z) (value : Z -> token -> R) (F : token -> (Z -> R) -> token -> R),
   (forall query a t ε, 0 < ε -> exists δ, 0 < δ /\ forall b,
      (forall i, within dimension i -> Rabs (b i - a i) < δ) ->
      Rabs (F query b t - F query a t) < ε) ->
-  let output mode n x := F (x 0%Z) (fun i => attended mode logit n x (value i)) in
+  let output mode n x := F (x 0%Z) (fun i => attended mode (logit n) n x (value i)) in
   exists β0, forall β n x t u, β0 <= β -> (1 <= n <= n0)%Z ->
     (forall d, within n d -> In (x d) Σ) -> In t Σ -> In u Σ ->
     output Hard n x u < output Hard n x t -> output (Softmax β) n x u < output (Softmax β) n x t.
