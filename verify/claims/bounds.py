@@ -37,8 +37,6 @@ class UpperBound:
     reading: Reading
     formula: str
     lengths: range
-    example: Spelled | None = None
-    """An input to show as the witness if it has the same gap as the decider's."""
 
     @property
     def inequality(self) -> Inequality:
@@ -106,21 +104,21 @@ def _witness(bound: UpperBound, result: BoundResult) -> Witness | None:
     """The decider's witness, if the matrices have exactly its gap on its input."""
     if (found := result.witness) is None or found.command is None:
         return None
-    subject, where = bound.subject, "The gap"
+    subject, where, replay = bound.subject, "The gap", found.command
     tokens: Spelled | None = None
     if found.tokens and found.n <= LONGEST_RUN:
         spelled = parse_tokens(found.tokens)
         # With one letter, Index's logits are the same and its fillers must be that letter.
         tokens = tuple("a" if token == "b" and subject.letters == 1 else token for token in spelled)
         gap = subject.discrepancy.gap(bound.reading, found.n)
-        inputs = [each for each in (bound.example, tokens) if each and len(each) == found.n]
-        attaining = (i for i in inputs if sign(exact_gap(subject, bound.reading, i) - gap) == 0)
-        if (tokens := next(attaining, None)) is None:
+        if sign(exact_gap(subject, bound.reading, tokens) - gap) != 0:
             return None
+        if tokens != tuple(spelled):  # the decider's command would show the other input
+            replay = f"{subject.replay(tokens, beta=1)} --json"
         where = f"On `{abbreviate(tokens)}` the matrices' exact gap"
     summary = f"{where} is {apart(found.lesser, found.greater)}."
     numbers = {"gap": found.lesser, "bound": found.greater}
-    return Witness(found.n, tokens, summary, found.command, numbers)
+    return Witness(found.n, tokens, summary, replay, numbers)
 
 
 def exact_gap(subject: PaperHead, reading: Reading, tokens: Spelled) -> sympy.Expr:

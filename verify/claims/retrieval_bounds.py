@@ -17,7 +17,7 @@ from ropeproof.verify.claims.bounds import (
 from ropeproof.verify.claims.definitions import recompute
 from ropeproof.verify.claims.formulas import OMEGA, THETA, retrieval_logit
 from ropeproof.verify.claims.paper_heads import PaperRetrieval
-from ropeproof.verify.claims.running import LONGEST_DRAWN
+from ropeproof.verify.claims.running import LONGEST_DRAWN, wrong_answer
 from ropeproof.verify.claims.verdicts import (
     Claim,
     Evidence,
@@ -56,7 +56,7 @@ NOPE_RETRIEVAL = Statement(
     "nope-retrieval",
     "Remark 3.2",
     "At θ = 0, Retrieval's discrepancy stays away from zero at every length.",
-    "Retrieval's gap keeps its size at θ = 0",
+    "Retrieval's gap between letters keeps its size at θ = 0",
 )
 PRINTED, SHIFTED = "1-cos(omega-n*theta)", "1-cos(omega-(n-1)*theta)"
 NO_RIVAL = "with one letter a match has no rival"
@@ -73,8 +73,7 @@ def _premises(retrieval: PaperRetrieval, *theorems: str) -> list[Evidence]:
 def retrieval_bound(retrieval: PaperRetrieval) -> Claim:
     if reason := retrieval.why_vacuous:
         return unsettled(RETRIEVAL_BOUND, retrieval.title, reason)
-    one_hop = ("a1", retrieval.alphabet[retrieval.letters // 2] + "a")
-    bound = UpperBound(retrieval, "best", PRINTED, _lengths(retrieval), one_hop)
+    bound = UpperBound(retrieval, "best", PRINTED, _lengths(retrieval))
     claim = check_upper_bound(
         RETRIEVAL_BOUND,
         bound,
@@ -86,7 +85,7 @@ def retrieval_bound(retrieval: PaperRetrieval) -> Claim:
     )
     other = _as_in_proof(retrieval)
     finding = claim.finding
-    if claim.witness and other.corrected and other.corrected.verdict == "proved":
+    if claim.witness and other.corrected is not None and other.corrected.verdict == "proved":
         finding = (
             finding.removesuffix(".")
             + "; for the gap that its proof uses, it is only off by one in n."
@@ -256,15 +255,19 @@ def nope_retrieval(retrieval: PaperRetrieval) -> Claim:
     summary = (
         f"1 − cos ω = {to_float(gap):.6g} is positive, and is the least 1 − cos kω, 0 < k < A."
     )
+    confused = wrong_answer(still, ("a1", "a1", "a2")) if still.integers > 1 else None
     return conclude(
         NOPE_RETRIEVAL,
-        f"{still.title}; `worst`; every n ≥ 2",
+        f"{still.title}; `worst`, the lead over other left letters; every n ≥ 2",
         [
             retrieval_logit(still),
             Evidence("rigorous", summary, least),
             in_coq("retrieval_logit", "no_positional_encoding", "least_beta_without_rotation"),
+            *([in_coq("retrieval_needs_rotation")] if confused else []),
             *closed_form_fits(still, "worst", LONGEST_DRAWN),
         ],
         holds=f"Without positional encoding, Retrieval's match leads every other letter by "
-        f"{to_float(gap):.4g} or more at any length, though β must still grow like log n.",
+        f"{to_float(gap):.4g} or more at any length, though β must still grow like log n. That is "
+        "enough only for look-ups, since tokens with the same left letter tie."
+        + (f" {confused.summary}" if confused else ""),
     )

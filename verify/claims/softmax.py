@@ -74,7 +74,8 @@ def softmax_suffices(
     heads = "; ".join(f"{subject.title}, n ≤ {n}" for subject, n, _ in settings)
     return conclude(
         SOFTMAX_SUFFICES,
-        f"valid or proper inputs, at any n₀; with β at {ratio:g} times β* for {heads}",
+        f"any logits and any n₀, by the theorem; run on valid or proper inputs with β at {ratio:g} "
+        f"times β* for {heads}",
         evidence,
         holds=_finding(settings),
         fails=f"Softmax fails at the chosen β. {witness.summary}" if witness else None,

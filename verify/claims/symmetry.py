@@ -24,8 +24,9 @@ INDEX_POSITIONAL = Statement(
 RETRIEVAL_SYMBOLIC = Statement(
     "retrieval-symbolic",
     "Remark 3.1, with Definition D.1",
-    "The Retrieval head is purely symbolic.",
-    "the Retrieval head is symbolic",
+    "The Retrieval head is purely symbolic, in the exact sense of Definition D.1.",
+    "the Retrieval head is exactly symbolic",
+    strict=True,  # footnote 3 calls a head pure if its scores are high and low enough
 )
 
 
@@ -98,9 +99,10 @@ def retrieval_symbolic(retrieval: PaperRetrieval) -> Claim:
         f"{retrieval.title}; every input" + (", not only those with θ < ω/2n₀" if outside else ""),
         evidence + [step for step in corrected.evidence if still and step.kind == "numerical"],
         holds="At this angle nothing is rotated, so the Retrieval head is exactly symbolic.",
-        fails="The Retrieval head is symbolic only without rotation: at this angle, moving a key "
-        f"changes its logit by {witness.numbers['change']:.3g} in an input of {witness.n} "
-        f"tokens{caveat}."
+        fails="On a strict reading, the Retrieval head is symbolic only without rotation: at this "
+        f"angle, moving a key changes its logit by {witness.numbers['change']:.3g} in an input of "
+        f"{witness.n} tokens{caveat}. The paper's footnote 3 asks less of a pure head, and that "
+        "reading is not refuted."
         if witness
         else None,
         witness=witness,

@@ -65,11 +65,16 @@ class Claim(Result):
     """No input meets the hypotheses at these parameters. The verdict is then `undecided`."""
     printed: bool = True
     """Whether the paper prints it. Our corrections and other readings are not the paper's."""
+    strict: bool = False
+    """Whether it is the strictest reading of words that the paper also uses more loosely."""
+
+    def __bool__(self) -> bool:
+        return bool(self.verdict)
 
     @property
     def with_variants(self) -> "list[Claim]":
         """Itself, its other readings, and the correction of each."""
-        inner = [*self.readings, *([self.corrected] if self.corrected else [])]
+        inner = [*self.readings, *([] if self.corrected is None else [self.corrected])]
         return [self, *(variant for claim in inner for variant in claim.with_variants)]
 
     @property
@@ -86,6 +91,7 @@ class Statement:
     subject: str
     """What it is about, to follow "whether" in a sentence."""
     printed: bool = True
+    strict: bool = False
 
     def stretched(self, text: str) -> "Statement":
         """The claim at parameters that the paper leaves out. A failure there is not the paper's."""
@@ -146,6 +152,7 @@ def conclude(
         witness=witness,
         corrected=corrected if witness else None,
         printed=statement.printed,
+        strict=statement.strict,
     )
 
 
@@ -167,6 +174,7 @@ def unsettled(
         evidence=evidence,
         vacuous=vacuous,
         printed=statement.printed,
+        strict=statement.strict,
     )
 
 

@@ -29,13 +29,13 @@ class Findings(Result):
     @property
     def headline(self) -> str:
         """How the claims came out, with the paper's own kept apart from our readings of them."""
-        printed = Counter(str(claim.verdict) for claim in self.claims if claim.printed)
-        words = {"refuted": "false as printed"}
-        counts = [
-            f"{count} {'is' if count == 1 else 'are'} {words.get(verdict, verdict)}"
-            for verdict, count in printed.most_common()
-        ]
-        return f"Of {printed.total()} claims that the paper prints, {' and '.join(counts)}."
+        printed = Counter(_outcome(claim) for claim in self.claims if claim.printed)
+        *counts, last = (
+            f"{count} {'is' if count == 1 else 'are'} {outcome}"
+            for outcome, count in printed.most_common()
+        )
+        listed = f"{', '.join(counts)} and {last}" if counts else last
+        return f"Of {printed.total()} claims that the paper prints, {listed}."
 
     @property
     def caveat(self) -> str:
@@ -46,6 +46,12 @@ class Findings(Result):
             "theorems in Coq. Its kernel did not run here. `make proofs` runs it, and so does "
             "`ropeproof check-proof`."
         )
+
+
+def _outcome(claim: Claim) -> str:
+    if claim.verdict != Verdict.REFUTED:
+        return str(claim.verdict)
+    return "false only on a strict reading" if claim.strict else "false as printed"
 
 
 def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Findings:

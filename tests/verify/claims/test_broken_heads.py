@@ -7,7 +7,7 @@ import pytest
 
 from ropeproof.constructions import index_head, positional_retrieval_head, retrieval_head
 from ropeproof.constructions.catalogue import INDEX
-from ropeproof.theory import IndexDiscrepancy, Rope, functions
+from ropeproof.theory import IndexDiscrepancy, LetterTask, Rope, functions
 from ropeproof.verify.claims import ClaimSettings
 from ropeproof.verify.claims.checking import check_heads, subjects
 from ropeproof.verify.claims.paper_heads import PaperIndex, every_input
@@ -129,3 +129,10 @@ def test_the_counter_head_works_with_sharp_attention_by_position_too():
         functions.retrieval(tokens)[-1] for tokens in inputs
     ]
     assert profile(head.on(inputs[:8], beta=10)).is_pure()
+
+
+def test_retrieval_is_pure_by_the_scores_of_footnote_3():
+    task = LetterTask()
+    head = retrieval_head("0.0027", integers=task.integers, letters=task.letters)
+    found = profile(head.on(task.sample(32, np.random.default_rng(0)).ids - 1, beta=10))
+    assert found.symbolic > 0.9999 and found.positional < 0.0001

@@ -12,10 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from ropeproof.theory import InputError
+from ropeproof.theory import InputError, parse_tokens
 from ropeproof.verify.claims import ClaimSettings, Evidence, check_claims
 from ropeproof.verify.claims.verdicts import Statement, conclude, in_coq
+from ropeproof.verify.claims.wording import abbreviate
 from ropeproof.verify.coq import theory_statements
+from ropeproof.verify.report import Findings
 from ropeproof.verify.serialise import plain
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -40,9 +42,13 @@ WITNESS_LENGTHS = {
 }
 
 
+def tokens_in(text):
+    return tuple(parse_tokens(text))
+
+
 def family(claim):
     yield claim
-    for relative in (*filter(None, [claim.corrected]), *claim.readings):
+    for relative in (*[claim.corrected] * (claim.corrected is not None), *claim.readings):
         yield from family(relative)
 
 
@@ -53,10 +59,22 @@ def claims():
 
 @pytest.fixture
 def replay(cli):
+    """Runs a witness's command, which must show that same witness."""
+
     def run(witness):
         program, *arguments = shlex.split(witness.replay)
         assert program == "ropeproof"
-        return cli(*arguments, "--json")
+        outcome = cli(*arguments, *["--json"] * ("--json" not in arguments))
+        if "bound" in outcome.json:
+            shown = outcome.json["bound"]["witness"]
+            assert (outcome.status, shown["n"]) == (1, witness.n)
+            assert witness.tokens is None or tokens_in(shown["tokens"]) == witness.tokens
+            if "gap" in witness.numbers:
+                sides = {"gap": shown["lesser"], "bound": shown["greater"]}
+                assert sides == pytest.approx(witness.numbers)
+        else:
+            assert tokens_in(outcome.json["settings"]["tokens"]) == witness.tokens
+        return outcome
 
     return run
 
@@ -81,7 +99,7 @@ def test_the_numbers_of_the_witnesses(claims):
     assert claims["index-bound"].witness.numbers == pytest.approx(
         {"gap": 1 - math.cos(6.4), "bound": 2 * math.pi**2 / 54**2}
     )
-    assert claims["retrieval-bound"].witness.tokens == ("a1", "ea")
+    assert claims["retrieval-bound"].witness.tokens == ("e1", "a1")
     assert claims["retrieval-bound"].witness.numbers == pytest.approx(
         {"gap": 1.99999635500, "bound": 0.289085170344}
     )
@@ -154,15 +172,37 @@ def test_the_errata_give_each_witnesss_command(claims):
     assert not [c.id for c in claims.values() if c.witness and c.witness.replay not in errata]
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["index-bound", "retrieval-bound", "retrieval-bound-as-in-proof", "retrieval-bound-worst"],
-)
-def test_a_false_bound_replays(claims, replay, name):
-    outcome = replay(claims[name].witness)
-    bound = outcome.json["bound"]
-    assert (outcome.status, bound["verdict"]) == (1, "refuted")
-    assert bound["witness"]["n"] == claims[name].witness.n
+def test_every_replay_shows_the_witness_that_is_printed(claims, replay):
+    witnesses = [claim.witness for claim in claims.values() if claim.witness]
+    assert len(witnesses) == 7
+    for witness in witnesses:
+        replay(witness)
+        assert f"`{abbreviate(witness.tokens)}`" in witness.summary
+
+
+@pytest.mark.parametrize("letters", [1, 3])
+def test_the_bounds_replay_with_other_alphabets(replay, letters):
+    settings = ClaimSettings(letters=letters, samples=1)
+    found = check_claims(settings, only=["index-bound", "retrieval-bound"])
+    witnesses = [each.witness for claim in found for each in family(claim) if each.witness]
+    assert witnesses
+    for witness in witnesses:
+        replay(witness)
+
+
+def test_only_a_claim_that_holds_is_true(claims):
+    assert [name for name in WITNESS_LENGTHS if claims[name]] == [
+        name for name, n in WITNESS_LENGTHS.items() if n is None
+    ]
+
+
+def test_the_findings_say_no_more_than_was_shown(claims):
+    assert Findings([claims[name] for name in WITNESS_LENGTHS], [], []).headline == (
+        "Of 12 claims that the paper prints, 7 are proved, 4 are false as printed and 1 is false "
+        "only on a strict reading."
+    )
+    assert "only for look-ups" in claims["nope-retrieval"].finding
+    assert "`a1 a1 a2` the head gives a1, and the answer is a2" in claims["nope-retrieval"].finding
 
 
 def test_the_other_witnesses_replay(claims, replay):

@@ -101,6 +101,7 @@ def test_a_failure_outside_the_papers_hypotheses_is_not_laid_at_its_door():
 @pytest.mark.parametrize("letters", [3, 4])
 def test_retrievals_greatest_gap_is_decided_from_both_sides(letters, theta):
     (claim,) = check(["retrieval-bound"], letters=letters, retrieval_theta=theta)
-    decided = [step.summary for step in (claim.corrected or claim).evidence if step.supports]
-    assert (claim.corrected or claim).verdict == "proved"
-    assert not claim.corrected or all(any(f"best {x}" in s for s in decided) for x in ("<=", ">="))
+    mended = claim if claim.corrected is None else claim.corrected
+    decided = [step.summary for step in mended.evidence if step.supports]
+    assert mended.verdict == "proved"
+    assert mended is claim or all(any(f"best {x}" in s for s in decided) for x in ("<=", ">="))

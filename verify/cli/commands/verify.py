@@ -56,14 +56,14 @@ def verify(
     settings = ReportSettings(claims, claims_only, full, device, figure_format)
     out = out.resolve()
     findings = write_report(out, settings, parallel=True, progress=progress)
-    if csv:
-        write_csv(csv, _claim_rows(findings))
     if json:
         print_json(settings.flat(), plain(findings) | {"report": out / PAGE})
     else:
         _show(findings)
         say("\nThe report states each claim, and has the figures:")
         say_whole(str(out / PAGE))
+    if csv:
+        write_csv(csv, _claim_rows(findings))
 
 
 def _claim_rows(findings: "Findings") -> list[dict[str, object]]:
@@ -72,9 +72,10 @@ def _claim_rows(findings: "Findings") -> list[dict[str, object]]:
             "claim": claim.id,
             "verdict": claim.verdict,
             "witness": claim.witness and f"n = {claim.witness.n}",
-            "corrected": claim.corrected and claim.corrected.verdict,
+            "corrected": None if claim.corrected is None else claim.corrected.verdict,
             "scope": claim.scope,
             "printed": claim.printed,
+            "strict": claim.strict,
         }
         for claim in findings.claims
     ]
@@ -83,7 +84,10 @@ def _claim_rows(findings: "Findings") -> list[dict[str, object]]:
 def _show(findings: "Findings") -> None:
     columns = ("claim", "verdict", "witness", "corrected")
     rows = (
-        [*(row[name] for name in columns), "" if row["printed"] else "our reading"]
+        [
+            *(row[name] for name in columns),
+            "our reading" if not row["printed"] else "strict reading" if row["strict"] else "",
+        ]
         for row in _claim_rows(findings)
     )
     say(f"{findings.headline}\n{findings.caveat}\n")
