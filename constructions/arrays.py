@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 
 from ropeproof.theory import InputError
-from ropeproof.theory.exact import nearest_float
+from ropeproof.theory.exact import nearest_float, without_floats
 
 Array: TypeAlias = Any
 Backend = Literal["sympy", "numpy", "torch"]
@@ -20,6 +20,7 @@ TIE_ULPS = 64
 """Floats this many rounding errors apart count as tied: cos 2π must tie with cos 0."""
 EXACT_DIGITS, EXACT_TIE = 120, 1e-100
 """Exact entries are evaluated to 120 digits, and tie when the first 100 agree."""
+_SHORT_BITS, _SHORT_DIGITS = 16, 12
 
 
 def namespace(array: Array) -> Any:
@@ -74,13 +75,25 @@ def convert(matrix: Any, backend: Backend) -> Array:
         ) from error
 
 
-def without_floats(matrix: Any) -> Array:
-    """As sympy entries, in which sympy's own floats too are their exact binary values."""
+def rounding_in(array: Array) -> float:
+    """The relative error of its floats, or 0 if each is short in binary or in decimal.
 
-    def exact(entry: sympy.Expr) -> sympy.Expr:
-        return entry.xreplace({x: sympy.Rational(x) for x in entry.atoms(sympy.Float)})
+    Numbers that people write are short. Those that were rounded fill their mantissa.
+    """
+    floats = np.unique(_floats_behind(array) if is_symbolic(array) else convert(array, "numpy"))
+    floats = floats[np.ldexp(np.frexp(floats)[0], _SHORT_BITS) % 1 != 0]
+    if not (long := [x for x in floats.tolist() if float(f"{x:.{_SHORT_DIGITS}g}") != x]):
+        return 0.0
+    with np.errstate(over="ignore"):
+        were_single = np.array(long, dtype=np.float32).tolist() == long
+    return float(np.finfo(np.float32 if were_single else np.float64).eps)
 
-    return np.frompyfunc(exact, 1, 1)(convert(matrix, "sympy"))
+
+def _floats_behind(array: Array) -> list[float]:
+    """The coefficients that a float would give."""
+    terms = (term for entry in set(array.flat) for term in sympy.Add.make_args(entry))
+    numbers = {without_floats(term.as_coeff_Mul()[0]) for term in terms}
+    return [float(x) for x in numbers if without_floats(float(x)) == x]
 
 
 def sparse_product(embedding: Array, weights: Array) -> Array:
@@ -99,8 +112,10 @@ def _rounded(entry: Any) -> Any:
 
 
 def _exact(entry: Any) -> sympy.Expr:
-    """A float stands for its exact binary value."""
-    return entry if isinstance(entry, sympy.Expr) else sympy.Rational(Fraction(entry))
+    if isinstance(entry, float) and entry.is_integer() and abs(entry) < 2**53:
+        return sympy.Integer(int(entry))  # most entries are, and this is quick
+    exact = without_floats(entry)
+    return exact if isinstance(exact, sympy.Expr) else sympy.Rational(Fraction(exact))
 
 
 def is_greatest(array: Array) -> Array:

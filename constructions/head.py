@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import sympy
 
 from ropeproof.constructions.arrays import Array, apply, is_symbolic, namespace, softmax
 from ropeproof.theory import ArrayRows, InputError, Result, Rope, checked
@@ -21,7 +20,7 @@ def rotate(vectors: Array, steps: Array, rope: Rope) -> Array:
     xp = namespace(vectors)
     if is_symbolic(vectors):
         angles = np.asarray(steps, dtype=object)[..., None] * np.array(rope.angles, dtype=object)
-        gain = sympy.Rational(rope.gain)
+        gain = rope.exact_gain
         cos, sin = gain * apply("cos", angles), gain * apply("sin", angles)
     else:
         wide = {"dtype": xp.float64, "device": vectors.device}

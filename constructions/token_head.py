@@ -16,9 +16,9 @@ from ropeproof.constructions.arrays import (
     is_greatest,
     is_symbolic,
     namespace,
+    rounding_in,
     softmax,
     sparse_product,
-    without_floats,
 )
 from ropeproof.constructions.head import Head, Pairing, interleave, rotate
 from ropeproof.theory import (
@@ -190,6 +190,11 @@ class TokenHead(Result):
         """(vocabulary, vocabulary) the scores that each token gives itself, past the attention."""
         return self.embedding @ self.readout.T if self.residual else 0 * self.embedding[:, :1]
 
+    @cached_property
+    def rounding(self) -> float:
+        """The relative error of the floats in its queries and keys, or 0 if none looks rounded."""
+        return max(map(rounding_in, (self.embedding, self.w_q, self.w_k)))
+
     def encode(self, tokens: Tokens) -> Ids:
         """Ids from names or ids."""
         given = np.asarray(tokens)
@@ -216,17 +221,17 @@ class TokenHead(Result):
         return (turned * rotate(self.keys[k], 0, self.rope)).sum(-1)
 
     def with_target(self, target: Mapping[str, Any]) -> OwnHead:
-        """As a head whose gaps are exact over all inputs. A float is its exact binary value.
+        """As a head whose gaps are exact over all inputs. An entry 0.3 is exactly 3/10.
 
         `target` is `{"offset": 1}`, `{"offset": {"x": 1}}` or `{"match": {"x": ["y"]}}`.
         """
-        embedding, w_q, w_k = map(without_floats, (self.embedding, self.w_q, self.w_k))
+        embedding, w_q, w_k = (convert(x, "sympy") for x in (self.embedding, self.w_q, self.w_k))
         gains = np.ones((len(w_q), 1), dtype=object)
-        gains[: 2 * self.rope.planes] = sympy.Rational(self.rope.gain) ** 2
+        gains[: 2 * self.rope.planes] = self.rope.exact_gain**2
         queries, keys = (sparse_product(embedding, weights).T for weights in (w_q, w_k))
         matrices = {"w_q": gains * queries, "w_k": keys}
         fields = {"vocabulary": self.vocabulary, "angles": self.rope.angles, "target": target}
-        return OwnHead.of(fields | matrices)
+        return replace(OwnHead.of(fields | matrices), rounding=self.rounding)
 
     def on(self, tokens: Tokens, beta: Any = 1) -> Head:
         """The head on given inputs, with its logits multiplied by β."""

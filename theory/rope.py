@@ -12,7 +12,14 @@ import sympy
 from numpy.typing import NDArray
 
 from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import Angle, nearest_float, parse_angle, parse_expression, sign
+from ropeproof.theory.exact import (
+    Angle,
+    exact_number,
+    nearest_float,
+    parse_angle,
+    sign,
+    without_floats,
+)
 from ropeproof.theory.results import Result
 
 MAX_PLANES = 1024
@@ -25,6 +32,9 @@ class Rope(Result):
 
     angles: tuple[sympy.Expr, ...]
     gain: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "angles", tuple(map(without_floats, self.angles)))
 
     @classmethod
     def stored(cls, frequencies: Iterable[float], gain: float = 1.0) -> "Rope":
@@ -39,7 +49,7 @@ class Rope(Result):
         """The usual angles θₖ = base^(−2k/rotary_dim)."""
         if rotary_dim % 2 or not 0 < rotary_dim <= 2 * MAX_PLANES:
             raise InputError(f"The rotary dimension must be even, from 2 to {2 * MAX_PLANES}.")
-        exact = base if isinstance(base, sympy.Expr) else sympy.Rational(str(base))
+        exact = exact_number(base, "Base")
         if not exact.is_positive:
             raise InputError(f"The RoPE base must be positive, not {base}.")
         exponents = (sympy.Rational(-k, rotary_dim) for k in range(0, rotary_dim, 2))
@@ -48,6 +58,10 @@ class Rope(Result):
     @property
     def planes(self) -> int:
         return len(self.angles)
+
+    @property
+    def exact_gain(self) -> sympy.Expr:
+        return exact_number(self.gain, "The gain")
 
     @cached_property
     def radians(self) -> NDArray[np.float64]:
@@ -91,14 +105,14 @@ class Planes(Result):
             raise InputError(f"Give one weight a plane: {rope.planes}, not {len(given)}.")
         shares: dict[sympy.Expr, sympy.Expr] = {}
         for angle, weight in zip(map(parse_angle, rope.angles), given, strict=True):
-            share = parse_expression(str(weight), "Weights")
+            share = exact_number(weight, "Weights")
             if sign(share) < 0:
                 raise InputError(f"Weights: {weight} is negative. Give weights of 0 or more.")
             if sign(share) > 0:
                 shares[angle] = shares.get(angle, 0) + share
         if not shares or rope.gain == 0:
             raise InputError("Weights: every plane has weight 0. Make at least one positive.")
-        factor = sympy.Rational(rope.gain) ** 2 / sum(shares.values())
+        factor = rope.exact_gain**2 / sum(shares.values())
         return cls(tuple(shares), tuple(factor * share for share in shares.values()))
 
     @classmethod

@@ -30,7 +30,7 @@ from ropeproof.theory.discrepancy.returns import (
     why_no_floor,
 )
 from ropeproof.theory.discrepancy.scan import BLOCK, MAX_SCANNED, Waves, phase_tables
-from ropeproof.theory.discrepancy.search import Search
+from ropeproof.theory.discrepancy.search import Search, Stop
 from ropeproof.theory.discrepancy.spans import BITS, MAX_BETA_TERMS, QUANTITIES, names_for
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "RetrievalDiscrepancy",
     "Search",
     "ShiftedPlane",
+    "Stop",
     "Waves",
     "best_angle",
     "check_count",

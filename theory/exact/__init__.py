@@ -27,12 +27,15 @@ from ropeproof.theory.exact.evaluation import UndefinedError, evaluate, substitu
 from ropeproof.theory.exact.expressions import (
     Inequality,
     as_typed,
+    exact_number,
     names_in,
     parse_expression,
     parse_formula,
     parse_inequality,
+    sides_in_words,
     with_values,
 )
+from ropeproof.theory.exact.floats import has_floats, without_floats
 from ropeproof.theory.exact.inequalities import Limits, Prover
 from ropeproof.theory.exact.regions import (
     PIECEWISE,
@@ -76,7 +79,9 @@ __all__ = [
     "enclose",
     "ends",
     "evaluate",
+    "exact_number",
     "floor",
+    "has_floats",
     "highest",
     "is_zero",
     "midpoint",
@@ -93,6 +98,7 @@ __all__ = [
     "precision",
     "reduce_angle",
     "refine",
+    "sides_in_words",
     "sign",
     "simplest_between",
     "stand_in",
@@ -103,4 +109,5 @@ __all__ = [
     "turns",
     "vanishes",
     "with_values",
+    "without_floats",
 ]

@@ -11,7 +11,7 @@ from flint import arb, fmpq
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import UndecidedError, ball, midpoint, refine
-from ropeproof.theory.exact.expressions import parse_expression
+from ropeproof.theory.exact.expressions import exact_number
 from ropeproof.theory.exact.signs import enclose, floor, is_zero, sign
 
 Angle: TypeAlias = sympy.Expr | Fraction | float | str
@@ -23,9 +23,8 @@ _PERIOD_BITS = 900  # tells such fractions apart, even for the largest angle
 
 
 def parse_angle(angle: Angle, what: str = "Angle") -> sympy.Expr:
-    """An exact angle in radians. Text and floats mean what they spell: `0.8` is 4/5."""
-    exact = isinstance(angle, sympy.Expr) and not angle.has(sympy.Float)
-    theta = angle if exact else parse_expression(str(angle), what)
+    """An exact angle in radians. `0.8` is 4/5, as text and as a float."""
+    theta = exact_number(angle, what)
     try:
         size = abs(enclose(theta))
     except UndecidedError:

@@ -1,17 +1,20 @@
 """The one parser from typed formulas and inequalities to sympy. It runs nothing."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 import sympy
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import UndecidedError
 from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.floats import without_floats
 
 MAX_CHARACTERS = 400
 MAX_DEPTH = 30
@@ -27,6 +30,8 @@ _SPELLINGS = str.maketrans(
 _add, _multiply, _power = (partial(f, evaluate=False) for f in (sympy.Add, sympy.Mul, sympy.Pow))
 _log = partial(sympy.log, evaluate=False)
 _RELATION = re.compile("(<=|>=|[<>≤≥⩽⩾])")
+_BELOW = "<≤⩽"
+_DECIMAL = re.compile(r"-?[0-9.]+([eE][-+]?[0-9]+)?")
 
 
 def _negate(value: sympy.Expr) -> sympy.Expr:
@@ -66,6 +71,8 @@ def parse_formula(
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{what}: too long. Use at most {MAX_CHARACTERS} characters.")
+    if ".." in text:
+        raise InputError(f"{what}: {text[:60]!r} is a range. Give one value here.")
     parser = _Parser(_TOKEN.findall(_in_ascii(text)), names or {})
     try:
         formula = parser.sum()
@@ -85,6 +92,12 @@ def parse_expression(
 ) -> sympy.Expr:
     """The exact value of text such as `0.8`, `2π/17` or `10000^(-2/128)`."""
     return evaluate(parse_formula(text, what, names))
+
+
+def exact_number(value: Any, what: str) -> sympy.Expr:
+    """A number of any kind, or its text, exactly. `0.8` is 4/5, as text and as a float."""
+    exact = without_floats(value)
+    return exact if isinstance(exact, sympy.Expr) else parse_expression(str(exact), what)
 
 
 def with_values(text: str, values: Mapping[str, sympy.Expr]) -> str:
@@ -213,10 +226,30 @@ class Inequality:
 
 def parse_inequality(text: str, names: Mapping[str, sympy.Expr], what: str = "Bound") -> Inequality:
     """One inequality, either way round, between formulas in `names`."""
-    parts = _RELATION.split(text)
-    if len(parts) != 3:
+    left, relation, right = _split(text, what)
+    sides = parse_formula(left, what, names), parse_formula(right, what, names)
+    lesser, greater = sides if relation[0] in _BELOW else sides[::-1]
+    return Inequality(" ".join(text.split()), lesser, greater, strict=relation in ("<", ">"))
+
+
+def sides_in_words(text: str, lesser: float, greater: float) -> str:
+    """The values at which an inequality fails: `worst is 0.25 and 1/n is 0.5`."""
+    left, relation, right = _split(text, "Bound")
+    values = (lesser, greater) if relation[0] in _BELOW else (greater, lesser)
+    digits = next((k for k in range(6, 18) if f"{lesser:.{k}g}" != f"{greater:.{k}g}"), 6)
+    words = " and ".join(
+        f"{side} is {'infinite' if value == math.inf else format(value, f'.{digits}g')}"
+        for side, value in zip((left, right), values, strict=True)
+        if not _DECIMAL.fullmatch(side)
+    )
+    if lesser == greater:
+        return (
+            f"{words}: the sides are equal, or differ in later digits (they were compared exactly)"
+        )
+    return words
+
+
+def _split(text: str, what: str) -> list[str]:
+    if len(parts := _RELATION.split(text)) != 3:
         raise InputError(f"{what}: give one inequality with <=, <, >= or >, as in worst <= 1/n.")
-    left, right = (parse_formula(side.strip(), what, names) for side in parts[::2])
-    relation = parts[1]
-    sides = (left, right) if relation[0] in "<≤⩽" else (right, left)
-    return Inequality(" ".join(text.split()), *sides, strict=relation in ("<", ">"))
+    return [part.strip() for part in parts]

@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cache, cached_property
 from numbers import Real
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from ropeproof.theory.exact import (
     parse_formula,
     substituted,
     to_float,
+    without_floats,
 )
 from ropeproof.theory.own.logits import Keys, Matrices, Vector
 from ropeproof.theory.paths import expanded
@@ -43,6 +45,7 @@ HEAD_FORMAT = 1
 """A file without a `format` has this one."""
 FIELDS = "vocabulary", "angles", "w_q", "w_k", "target"
 RESERVED = "n", "d", "worst", "best", "least_beta"
+_LONGEST_WRITTEN = 400
 _NUMBER = re.compile(r"-?[0-9]{1,60}(\.[0-9]{1,60})?([eE][-+]?[0-9]{1,2})?")
 _WHOLE = re.compile(r"([0-9]{1,40})(\.0+)?")
 _TOKEN = re.compile(r"(?!.*\*[0-9]+$)\S+")
@@ -79,6 +82,8 @@ class OwnHead(Result):
     wants: tuple[tuple[int, int | frozenset[int]], ...]
     """Each query token, with its offset or with the tokens that it matches."""
     source: str | None = field(default=None, compare=False)
+    rounding: float = field(default=0.0, repr=False, compare=False)
+    """The relative error of its entries, if they were computed in floats."""
 
     @classmethod
     def read(cls, path: str | Path) -> "OwnHead":
@@ -161,6 +166,15 @@ class OwnHead(Result):
         )
         return Matrices(tuple(map(value_of, self.typed.angles)), queries, keys)
 
+    def in_words(self) -> str:
+        """Its angles and matrices, as a file has them. Large matrices are cut short."""
+        typed = self.typed
+        w_q, w_k = (
+            _written(map(_written, zip(*x, strict=True))) for x in (typed.queries, typed.keys)
+        )
+        w_q, w_k = (shorten(x, _LONGEST_WRITTEN, placeholder=" …") for x in (w_q, w_k))
+        return f"angles = {_written(typed.angles)}, w_q = {w_q} and w_k = {w_k}"
+
     def is_close(self, other: "OwnHead", values: Mapping[str, sympy.Expr]) -> bool:
         """Whether the two are one head but for rounding, with these values for their parameters."""
         mine, theirs = ([*map(to_float, head.matrices(values).entries)] for head in (self, other))
@@ -230,6 +244,10 @@ class _Decimal(str):
     """A number with a point, which means what it spells."""
 
 
+def _written(items: Iterable[Any]) -> str:
+    return f"[{', '.join(map(as_typed, items))}]"
+
+
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if repeated := [
         name for name, count in Counter(name for name, _ in pairs).items() if count > 1
@@ -269,10 +287,12 @@ def _rows(value: Any, name: str, tokens: int, planes: int) -> list[list[Any]]:
 
 
 def _entry(value: Any, place: str) -> sympy.Expr:
-    if isinstance(value, sympy.Expr) and not value.has(sympy.Float):
+    if isinstance(value := without_floats(value), sympy.Expr):
+        if value.has(sympy.Piecewise):
+            raise InputError(f"{place} has several cases. Decide the range of each apart.")
         plain = substituted(value, {x: sympy.Symbol(x.name) for x in value.free_symbols})
         names = {x.name for x in plain.free_symbols}
-    elif isinstance(value, bool) or not isinstance(value, Real | str | sympy.Expr):
+    elif isinstance(value, bool) or not isinstance(value, Real | str):
         raise InputError(f"{place} must be a number or a formula, not {value!r:.40}.")
     elif _NUMBER.fullmatch(text := str(value)):
         return sympy.Rational(Fraction(text))

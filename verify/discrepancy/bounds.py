@@ -2,10 +2,11 @@
 
 import math
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import sympy
 
@@ -20,7 +21,7 @@ from ropeproof.theory import (
     UndecidedError,
     checked,
 )
-from ropeproof.theory.discrepancy import BITS, QUANTITIES, THETA, Search, middle, names_for
+from ropeproof.theory.discrepancy import BITS, QUANTITIES, THETA, Search, Stop, middle, names_for
 from ropeproof.theory.exact import (
     PRECISIONS,
     Angle,
@@ -28,14 +29,24 @@ from ropeproof.theory.exact import (
     N,
     as_typed,
     ball,
+    exact_number,
     parse_angles,
     parse_inequality,
     precision,
+    substituted,
     with_values,
 )
 from ropeproof.verify import Verdict
-from ropeproof.verify.discrepancy.subjects import Subject, as_ranges, at_length, describe
+from ropeproof.verify.discrepancy.subjects import (
+    Subject,
+    as_ranges,
+    at_length,
+    describe,
+    searchable,
+)
 
+ROUNDINGS_IN_A_GAP = 16
+"""Two logits, each of a query and a key, whose entries took a few operations to compute."""
 BUDGET = 40_000
 """Units of work, each about one span in balls. It runs out within seconds."""
 
@@ -116,7 +127,7 @@ def _command(head: Discrepancy, claim: Inequality, n: int, options: str | None) 
     if options is None and planes.theta is not None:
         options = shlex.join(["--theta", str(planes.theta)])
     elif options is None and planes.scale == 1:
-        angles, weights = (",".join(map(str, each)) for each in (planes.angles, planes.weights))
+        angles, weights = (", ".join(map(str, each)) for each in (planes.angles, planes.weights))
         options = shlex.join(["--angles", angles, "--weights", weights])
     elif options is None:
         return None  # and so does a gain
@@ -151,13 +162,13 @@ def decide_bound(
     budget: int = BUDGET,
     options: str | None = None,
     *,
-    constants: Mapping[str, sympy.Expr] | None = None,
+    constants: Mapping[str, Angle] | None = None,
     angles: str | tuple[Angle, Angle] | None = None,
 ) -> BoundResult:
     """Prove `claim` at every one of `lengths`, such as `2..inf`, or find the first where it fails.
 
     It is an inequality on `worst`, `best` or `least_beta`, in `n`, the head's parameters and any
-    exact `constants`. With `angles`, such as `0.1..1`, every one of those takes the place of the
+    `constants`. With `angles`, such as `0.1..1`, every one of those takes the place of the
     head's θ. `options` name the planes on the command line, for the witness's command.
     """
     ranges, cell = as_ranges(lengths), None if angles is None else parse_angles(angles)
@@ -168,22 +179,29 @@ def decide_bound(
         ):
             raise InputError("A range of angles needs a head with one angle θ, of weight 1.")
         subject = head = head.at_angle(middle(cell))
-    inequality = parse_inequality(claim, {**names_for(head), **(constants or {})})
-    inequality = replace(inequality, text=with_values(inequality.text, constants or {}))
+    values = {name: exact_number(value, name) for name, value in (constants or {}).items()}
+    inequality = parse_inequality(claim, names_for(head) | values)
+    inequality = replace(inequality, text=with_values(inequality.text, values))
     if not inequality.slack.has(*QUANTITIES.values()):
         raise InputError("Bound: it must be about worst, best or least_beta, as in worst <= 1/n.")
     if ranges.last < (least := head.shortest):
         shorter = "A single token has" if least == 2 else "Shorter inputs have"
         raise InputError(f"{shorter} no gap to bound. Give a length of {least} or more.")
     ranges = replace(ranges, spans=tuple((max(a, least), b) for a, b in ranges.spans if b >= least))
-    with precision(2 * BITS):
-        stop = Search(subject, inequality, budget, cell).first_unproved(ranges)
+
+    def first_unproved(bound: Inequality) -> Stop | None:
+        with precision(2 * BITS):
+            return Search(searchable(subject), bound, budget, cell).first_unproved(ranges)
+
+    stop = first_unproved(inequality) or _hinge_on_rounding(head, inequality, first_unproved)
     title = describe(subject, ranges.first, cell)
     method = METHOD + RULES * bool(cell or ranges.endless) + OWN * isinstance(head, OwnDiscrepancy)
     span = cell and "..".join(map(as_typed, cell))
     result = partial(BoundResult, inequality.text, angles=span)
     if stop is None:
         scope = f"{title}; every {'θ, and every ' * bool(cell)}n in {ranges.in_words()}"
+        if isinstance(head, OwnDiscrepancy) and head.head.source is None:
+            scope += f"; the head has {head.head.in_words()}"
         return result(Verdict.PROVED, scope, method, None, str(ranges), None)
     before = Ranges(tuple((a, min(b, stop.n - 1)) for a, b in ranges.spans if a < stop.n))
     settled = str(before) or None
@@ -194,3 +212,26 @@ def decide_bound(
     witness = witness_at(stop.head, inequality, stop.n, None if cell else options)
     scope += f"fails at n = {stop.n}" + f", θ = {witness.theta}" * bool(cell)
     return result(Verdict.REFUTED, scope, method, witness, settled, None)
+
+
+def _hinge_on_rounding(
+    head: Discrepancy, claim: Inequality, first_unproved: Callable[[Inequality], Stop | None]
+) -> Stop | None:
+    """A float such as sin(0.3) stands for a number near it. So a proof must leave room for that."""
+    if not (isinstance(head, OwnDiscrepancy) and head.head.rounding):
+        return None
+    error = sympy.Rational(
+        f"{ROUNDINGS_IN_A_GAP * head.head.rounding * float(head.planes.scale):.1e}"
+    )
+    gaps = [QUANTITIES[name] for name in ("worst", "best") if claim.slack.has(QUANTITIES[name])]
+    for shifts in product((error, -error), repeat=len(gaps)) if gaps else ():
+        moved = {gap: gap + shift for gap, shift in zip(gaps, shifts, strict=True)}
+        lesser, greater = (substituted(side, moved) for side in (claim.lesser, claim.greater))
+        if stop := first_unproved(replace(claim, lesser=lesser, greater=greater)):
+            return Stop(
+                stop.n,
+                f"the head's floats are rounded, which may move a gap by {float(error):.0e}, and "
+                "the bound is not proved with that much room. Give sympy numbers, such as "
+                "sympy.sin(sympy.Rational(3, 10))",
+            )
+    return None

@@ -1,6 +1,7 @@
 """What tables and bounds are about: a head's discrepancy, over some lengths."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import sympy
@@ -19,10 +20,7 @@ from ropeproof.theory.discrepancy import Cell, check_count
 from ropeproof.theory.exact import as_typed
 
 Subject = Discrepancy | Callable[[int], Discrepancy]
-"""One head, or the head at each length where the angles depend on it, as in dynamic RoPE.
-
-A function that gives the same object at two lengths must give it at every length between them.
-"""
+"""One head, or the head at each length where the angles depend on it, as in dynamic RoPE."""
 
 
 _MOST_LISTED = 4
@@ -30,7 +28,10 @@ _MOST_LISTED = 4
 
 @dataclass(frozen=True)
 class Varying:
-    """A head on a model whose angles, gain or chunk change with the length."""
+    """A head on a model whose angles, gain or chunk change with the length.
+
+    Where it gives the same object at two lengths, it gives it at every length between them.
+    """
 
     at: Callable[[int], Discrepancy]
     same_angles: bool
@@ -45,15 +46,23 @@ def at_length(subject: Subject, n: int) -> Discrepancy:
     return subject if isinstance(subject, Discrepancy) else subject(n)
 
 
+def searchable(subject: Subject) -> Subject:
+    """A search takes one head at both ends of a span for the head throughout.
+
+    Nothing is known of a user's function, so each of its lengths gets a head of its own.
+    """
+    return subject if isinstance(subject, Discrepancy | Varying) else lambda n: copy(subject(n))
+
+
 def chunk_of(subject: Subject) -> int | None:
     return subject.chunk if isinstance(subject, Varying) else None
 
 
-def as_ranges(lengths: Lengths) -> Ranges:
+def as_ranges(lengths: Lengths | int) -> Ranges:
     if isinstance(lengths, Ranges):
         return lengths
-    if isinstance(lengths, str):
-        return parse_endless(lengths)
+    if not isinstance(lengths, Iterable) or isinstance(lengths, str):
+        return parse_endless(str(lengths))
     if isinstance(lengths, range) and lengths and lengths.step == 1:
         spans = [(lengths[0], lengths[-1])]
     else:

@@ -1,8 +1,7 @@
 """One call that property-tests a bound on a head."""
 
-import warnings
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,9 @@ from ropeproof.theory.discrepancy import middle
 from ropeproof.theory.exact import Inequality, parse_angles
 from ropeproof.verify import Verdict
 from ropeproof.verify.properties.cases import GAP
+from ropeproof.verify.properties.functions import HeadFunction
 from ropeproof.verify.properties.outcomes import BoundError, Checked, Trial
 from ropeproof.verify.properties.parameters import (
-    Parameters,
     drawn_parameters,
     refuse_unused,
     takes,
@@ -31,7 +30,6 @@ from ropeproof.verify.properties.trials import (
     Lengths,
     OnInputs,
     Target,
-    built_head,
     head_builder,
     on_each_input,
     parse_bound,
@@ -107,10 +105,13 @@ def check_bound(
     if reason := next((trial.undecided for trial in trials if trial.undecided), None):
         raise BoundError(f"undecided: {inequality.text}\n{reason}")
     is_drawn = any(isinstance(x, SearchStrategy) for x in parameters.values())
-    if trials and trials[0].scope and not is_drawn:
-        print(proved := Checked(inequality.text, len(trials), 0, Verdict.PROVED, trials[0].scope))
-        return proved
-    return _passed(inequality, trials)
+    if not trials:
+        raise InputError("No input had a gap, so nothing was tested. Give inputs with a rival.")
+    result, first = Checked(inequality.text, len(trials), 0), trials[0]
+    if first.scope and not is_drawn:
+        result = replace(result, verdict=Verdict.PROVED, scope=first.scope, head=first.head)
+    print(result)
+    return result
 
 
 def _subject(head: Any) -> Construction | OwnHead | Callable[..., TokenHead]:
@@ -149,7 +150,10 @@ def _trier(
                 "A head's file, or a TokenHead with a target such as {'offset': 1}, is decided on "
                 "all inputs. Bound worst, best or least_beta, with no inputs and no second target."
             )
-        return AtEveryLength(bound, partial(_written, head, target), lengths, angles)
+        if isinstance(head, OwnHead):
+            return AtEveryLength(bound, head, lengths, angles)
+        assert isinstance(target, Mapping)
+        return AtEveryLength(bound, HeadFunction(head, target), lengths, angles)
     if isinstance(head, Construction) and head.discrepancy and is_on_all and target is None:
         return AtEveryLength(bound, head, lengths, angles)
     if angles:
@@ -163,20 +167,3 @@ def _trier(
         raise InputError("Bound: d is the distance to the target. Give a target, and bound gap.")
     given = inputs if inputs is None or callable(inputs) else reusable(inputs)
     return OnInputs(on_each_input(bound), head, given, target, lengths)
-
-
-def _written(head: Any, target: Any, parameters: Parameters) -> OwnHead:
-    if isinstance(head, OwnHead):
-        return head
-    return built_head(head, parameters).with_target(target)
-
-
-def _passed(bound: Inequality, trials: list[Trial]) -> Checked:
-    if not trials:
-        raise InputError("No input had a gap, so nothing was tested. Give inputs with a rival.")
-    close = [trial.close_call for trial in trials if trial.close_call]
-    checked = Checked(bound.text, len(trials), len(close))
-    if close:
-        warnings.warn(f"{checked} First {close[0]}. Sympy matrices settle it.", stacklevel=3)
-    print(checked)
-    return checked

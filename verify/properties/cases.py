@@ -24,11 +24,10 @@ from ropeproof.theory.exact import (
 
 GAP = sympy.Symbol("gap")
 # Numbers that people write have short numerators; those that were rounded fill their mantissa.
-_SHORT_FLOAT_BITS = 16
 _SHORT_FRACTION_BITS = 40
 
 _DOUBLE_ERROR = 16 * float(np.finfo(np.float64).eps)  # making q and k, turning them, and the sum
-_SINGLE_ERROR = 2 * float(np.finfo(np.float32).eps)  # making q and k alone
+_ALIKE = 1e-6  # a few roundings in float32
 _UNDERFLOW = float(np.finfo(np.float64).smallest_normal)  # below it, errors are not relative
 
 
@@ -105,13 +104,20 @@ def _on(head: TokenHead, tokens: Sequence[Any], backend: Backend) -> Head:
 
 def is_exact(head: TokenHead, meant: set[sympy.Expr]) -> bool:
     """Whether no entry or angle looks rounded. The numbers in `meant` are known to be exact."""
-    numbers = {*head.rope.angles, sympy.Rational(head.rope.gain)}
+    numbers = {*head.rope.angles, head.rope.exact_gain}
     if is_symbolic(head.w_q):
         numbers |= {*head.embedding.flat, *head.w_q.flat, *head.w_k.flat}
-    elif not _are_short(_entries(head)):
+    elif head.rounding:
         return False
     atoms = sympy.Tuple(*numbers).atoms(sympy.Number) - sympy.Tuple(*meant).atoms(sympy.Rational)
     return all(atom.is_Rational and _digits(atom.p) < 2**_SHORT_FRACTION_BITS for atom in atoms)
+
+
+def are_alike(one: TokenHead, other: TokenHead) -> bool:
+    """Whether their logits are the same but for rounding."""
+    mine, theirs = (np.append(_entries(head), head.rope.radians) for head in (one, other))
+    is_same_size = one.vocabulary == other.vocabulary and mine.shape == theirs.shape
+    return is_same_size and np.allclose(mine, theirs, _ALIKE, _DOUBLE_ERROR)
 
 
 def _digits(numerator: int) -> int:
@@ -129,9 +135,7 @@ def gap_error(head: TokenHead, tokens: Sequence[Any]) -> float:
     query, key = _size(head, head.w_q, ids[-1:]), _size(head, head.w_k, np.unique(ids))
     fastest = np.abs(head.rope.radians).max(initial=0)
     making = len(head.w_q) + len(head.vocabulary) * fastest
-    error = _DOUBLE_ERROR * (making + len(ids) * fastest)
-    if not is_symbolic(head.w_q) and _were_single(_entries(head)):
-        error += _SINGLE_ERROR * making
+    error = _DOUBLE_ERROR * (making + len(ids) * fastest) + 2 * head.rounding * making
     underflow = _UNDERFLOW * len(head.w_q) * (1 + query + key)
     return float((error * (query * key) + underflow) * max(head.rope.gain**2, 1))
 
@@ -145,12 +149,3 @@ def _size(head: TokenHead, weights: Array, ids: Ids) -> float:
 def _entries(head: TokenHead) -> np.typing.NDArray[np.float64]:
     matrices = (head.embedding, head.w_q, head.w_k)
     return np.concatenate([convert(matrix, "numpy").ravel() for matrix in matrices])
-
-
-def _are_short(entries: np.typing.NDArray[np.float64]) -> bool:
-    return bool((np.ldexp(np.frexp(entries)[0], _SHORT_FLOAT_BITS) % 1 == 0).all())
-
-
-def _were_single(entries: np.typing.NDArray[np.float64]) -> bool:
-    with np.errstate(over="ignore"):
-        return bool((entries.astype(np.float32) == entries).all()) and not _are_short(entries)

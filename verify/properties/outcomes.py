@@ -1,10 +1,11 @@
 """What testing a bound gives: a pass, or a counterexample."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from ropeproof.theory import Result
+from ropeproof.theory import OwnHead, Result
+from ropeproof.theory.exact import sides_in_words
 from ropeproof.verify import Verdict
 
 
@@ -19,12 +20,11 @@ class Counterexample(Result):
     greater: float
     replay: str | None = None
     """A shell command that shows it, where there is one."""
+    bound: str = field(kw_only=True, repr=False)
 
     def __str__(self) -> str:
         values = [f"{name} = {value}" for name, value in {**self.parameters, "n": self.n}.items()]
-        lines = [f"at {', '.join(values)}: {self.lesser!r} is not below {self.greater!r}"]
-        if self.lesser == self.greater:
-            lines.append("these are rounded; the comparison was exact")
+        lines = [f"at {', '.join(values)}: {sides_in_words(self.bound, self.lesser, self.greater)}"]
         lines += [f"input: {' '.join(map(str, self.tokens))}"] if self.tokens else []
         return "\n".join(lines + ([f"replay: {self.replay}"] if self.replay else []))
 
@@ -45,10 +45,12 @@ class Checked(Result):
     bound: str
     cases: int
     close_calls: int
-    """Cases in which the gap met the bound only to within the rounding of float matrices."""
+    """Always 0: a case that rounding leaves open makes the bound undecided."""
     verdict: Verdict = Verdict.CHECKED
     scope: str | None = None
     """Of a proof."""
+    head: OwnHead | None = field(default=None, repr=False)
+    """The matrices that a proof is about, if they are the user's."""
 
     def __bool__(self) -> bool:
         return bool(self.verdict)
@@ -56,9 +58,8 @@ class Checked(Result):
     def __str__(self) -> str:
         if self.scope:
             return f"{self.verdict}: {self.bound}, for {self.scope}."
-        close = f", {self.close_calls:,} only to within rounding" if self.close_calls else ""
         cases = "1 case" if self.cases == 1 else f"{self.cases:,} cases"
-        return f"{self.verdict}, not proved: {self.bound} held in {cases}{close}."
+        return f"{self.verdict}, not proved: {self.bound} held in {cases}."
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,8 @@ class Trial:
 
     witness: Callable[[], Counterexample] | None = None
     """Called for the shrunk failure alone, as its exact sides are slow to find."""
-    close_call: str | None = None
-    """Where the gap is within rounding of the bound."""
     undecided: str | None = None
     """Why a case that needs an exact answer has none."""
     scope: str | None = None
     """What was decided, if it was every length, a range of angles, or a head of the user's own."""
+    head: OwnHead | None = None

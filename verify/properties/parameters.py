@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Rational, Real
+from numbers import Rational
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,23 +10,27 @@ import sympy
 from hypothesis import strategies as st
 
 from ropeproof.theory import InputError, parse_angle
-from ropeproof.theory.exact import Inequality
+from ropeproof.theory.exact import Inequality, without_floats
 
 T = TypeVar("T")
 Parameters = Mapping[str, Any]
 
 
 def drawn_parameters(given: Parameters) -> st.SearchStrategy[Parameters]:
-    """A value for each name. A `theta` given as text is read as an exact angle."""
+    """A value for each name."""
     strategies = [v if isinstance(v, st.SearchStrategy) else st.just(v) for v in given.values()]
 
     def named(values: tuple[Any, ...]) -> Parameters:
-        return {
-            name: parse_angle(value) if name == "theta" and isinstance(value, str) else value
-            for name, value in zip(given, values, strict=True)
-        }
+        return {name: _read(name, value) for name, value in zip(given, values, strict=True)}
 
     return st.tuples(*strategies).map(named)
+
+
+def _read(name: str, value: Any) -> Any:
+    """A `theta` given as text is an exact angle, and numpy's 0.3 of any width is Python's."""
+    if name == "theta" and isinstance(value, str):
+        return parse_angle(value)
+    return float(without_floats(value)) if isinstance(value, np.floating) else value
 
 
 def call(function: Callable[..., T], parameters: Parameters) -> T:
@@ -58,7 +62,7 @@ def refuse_unused(parameters: Parameters, bound: Inequality, users: Sequence[Any
 def exact_values(
     parameters: Parameters, symbols: set[sympy.Symbol]
 ) -> dict[sympy.Symbol, sympy.Expr]:
-    """The exact value of each symbol that is a parameter. A float means what it spells."""
+    """The exact value of each symbol that is a parameter."""
     values = {symbol: parameters[symbol.name] for symbol in symbols if symbol.name in parameters}
     if "A" in parameters and sympy.Symbol("omega") in symbols:
         values[sympy.Symbol("omega")] = 2 * sympy.pi / _exact("A", parameters["A"])
@@ -66,10 +70,8 @@ def exact_values(
 
 
 def _exact(name: str, value: Any) -> sympy.Expr:
-    if isinstance(value, sympy.Expr) and not value.has(sympy.Float):
+    if isinstance(value := without_floats(value), sympy.Expr):
         return value
     if isinstance(value, Rational):
         return sympy.Rational(int(value.numerator), int(value.denominator))
-    if isinstance(value, Real | sympy.Expr) and abs(float(value)) < float("inf"):
-        return sympy.Rational(str(value if isinstance(value, np.floating) else float(value)))
     raise InputError(f"Bound: {name} must be a finite number to appear in it, not {value!r}.")

@@ -1,5 +1,6 @@
 """The two ways to try a bound: on inputs, from the matrices; or at every length, by the theory."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -16,15 +17,16 @@ from ropeproof.theory import (
     OwnDiscrepancy,
     OwnHead,
     Planes,
-    first_line,
+    Ranges,
     parse_angle,
     parse_tokens,
     token_sequences,
 )
-from ropeproof.theory.discrepancy import THETA, Cell, check_count, cuts, middle, unspell
-from ropeproof.theory.exact import Inequality, N, parse_angles, parse_inequality, sign
+from ropeproof.theory.discrepancy import check_count, unspell
+from ropeproof.theory.exact import Inequality, N, parse_inequality
 from ropeproof.verify.discrepancy import as_ranges, decide_bound
-from ropeproof.verify.properties.cases import GAP, Case, is_exact
+from ropeproof.verify.properties.cases import GAP, Case
+from ropeproof.verify.properties.functions import HeadFunction, built_head, exact_twin
 from ropeproof.verify.properties.outcomes import Counterexample, Trial
 from ropeproof.verify.properties.parameters import Parameters, call, exact_values
 
@@ -35,7 +37,6 @@ Lengths = str | int | Iterable[int] | Callable[..., str | int | Iterable[int]]
 
 WORST, BEST, BETA, DISTANCE = sympy.symbols("worst best least_beta d")
 _LONGEST_LISTED = 1000
-_GETS_A_SYMBOL = "Over a range of angles, the head's function gets theta as a sympy symbol"
 
 Draw = Callable[[], Iterator[Trial]]
 """The trials of one draw of the parameters and inputs, not yet run."""
@@ -54,12 +55,11 @@ def parse_bound(text: str, parameters: Parameters) -> Inequality:
     return bound
 
 
-def _lengths(lengths: Lengths, parameters: Parameters) -> str:
+def _lengths(lengths: Lengths, parameters: Parameters) -> Ranges:
     given = call(lengths, parameters) if callable(lengths) else lengths
     if isinstance(given, Iterator):
         raise InputError("lengths is read more than once. Give text, a range or a list.")
-    spans = str(as_ranges(given) if isinstance(given, Iterable) else given)
-    return spans.replace(",", ", ")  # or `2..9,100` would be taken for a slip, and warned of
+    return as_ranges(given)
 
 
 def head_builder(head: Construction | Callable[..., TokenHead]) -> Callable[..., TokenHead]:
@@ -67,12 +67,6 @@ def head_builder(head: Construction | Callable[..., TokenHead]) -> Callable[...,
     if not isinstance(head, Construction):
         return head
     return lambda theta, m, A, backend: head.matrices(theta, integers=m, letters=A, backend=backend)
-
-
-def built_head(function: Callable[..., TokenHead], parameters: Parameters) -> TokenHead:
-    if not isinstance(head := call(function, parameters), TokenHead):
-        raise InputError("The head's function must return TokenHead.from_matrices(w_q, w_k, θ).")
-    return head
 
 
 def reusable(inputs: Any) -> st.SearchStrategy[Tokens] | list[Tokens]:
@@ -89,7 +83,7 @@ class AtEveryLength:
     """A bound on `worst`, `best` or `least_beta`, over all inputs of each length."""
 
     bound: Inequality
-    head: Construction | Callable[..., OwnHead]
+    head: Construction | OwnHead | HeadFunction
     lengths: Lengths
     angles: str | None = None
     """The range of `theta`, if all of it is to be decided at once."""
@@ -100,16 +94,11 @@ class AtEveryLength:
     def _gaps(self, parameters: Parameters) -> Discrepancy:
         if isinstance(self.head, Construction):
             return self.head.gaps(Planes.one(parameters["theta"]), parameters["m"], parameters["A"])
-        # A float that the bound names must have the same value in the matrices.
-        named = exact_values(parameters, self.bound.slack.free_symbols)
-        floats = {s.name: x for s, x in named.items() if _is_float(parameters.get(s.name))}
-        given = {**parameters, **floats}
-        written = _with_symbol(self.head, given) if self.angles else self.head(given)
-        exact = exact_values(parameters, {sympy.Symbol(name) for name in written.parameters})
-        gaps = written.gaps(**{symbol.name: value for symbol, value in exact.items()})
-        if self.angles:
-            _refuse_branches(self.head, given, gaps, parse_angles(self.angles))
-        return gaps
+        written = self.head
+        if isinstance(written, HeadFunction):
+            written = written.exact_head(parameters, self.angles)
+        values = exact_values(parameters, {sympy.Symbol(name) for name in written.parameters})
+        return written.gaps(**{symbol.name: value for symbol, value in values.items()})
 
     def _trials(self, parameters: Parameters) -> Iterator[Trial]:
         head = self._gaps(parameters)
@@ -123,10 +112,11 @@ class AtEveryLength:
             head, self.bound.text, lengths, constants=constants, angles=self.angles
         )
         if (found := result.witness) is None:
-            is_whole = is_own or self.angles or as_ranges(lengths).endless
+            is_whole = is_own or self.angles or lengths.endless
             yield Trial(
                 undecided=result.reason and f"{result.scope}: {result.reason}",
                 scope=result.scope if is_whole else None,
+                head=head.head if isinstance(head, OwnDiscrepancy) else None,
             )
             return
         tokens = unspell(found.tokens) if found.tokens and found.n <= _LONGEST_LISTED else None
@@ -134,35 +124,8 @@ class AtEveryLength:
             tokens = tuple("a" if token == "b" else token for token in tokens)
         if self.angles:
             parameters = {**parameters, "theta": parse_angle(str(found.theta))}
-        sides = found.lesser, found.greater
-        yield Trial(partial(Counterexample, parameters, found.n, tokens, *sides, found.command))
-
-
-def _is_float(value: Any) -> bool:
-    return isinstance(value, float | np.floating | sympy.Float)
-
-
-def _with_symbol(build: Callable[..., OwnHead], parameters: Parameters) -> OwnHead:
-    try:
-        return build({**parameters, "theta": THETA})
-    except TypeError as error:
-        raise InputError(f"{_GETS_A_SYMBOL}, and it failed on that: {first_line(error)}") from error
-
-
-def _refuse_branches(
-    build: Callable[..., OwnHead], parameters: Parameters, gaps: OwnDiscrepancy, cell: Cell
-) -> None:
-    """A function that asks `theta == 0` takes one branch for the symbol, and raises no error."""
-    inner = [middle(cell), *cuts(cell, 2)] if sign(cell[1] - cell[0]) else []
-    for theta in (*cell, *inner):
-        built = build({**parameters, "theta": theta})
-        if built is gaps.head:  # from a file, which cannot branch
-            return
-        if not gaps.head.is_close(built, dict(gaps.values) | {"theta": theta}):
-            raise InputError(
-                f"{_GETS_A_SYMBOL}, but at theta = {theta} it builds another head. "
-                "Write it without branches, and decide each branch's range apart."
-            )
+        fields = parameters, found.n, tokens, found.lesser, found.greater, found.command
+        yield Trial(partial(Counterexample, *fields, bound=self.bound.text))
 
 
 @dataclass(frozen=True)
@@ -179,7 +142,7 @@ class OnInputs:
         head, exact = self._heads(parameters)
         inputs = call(self.inputs, parameters) if callable(self.inputs) else self.inputs
         if inputs is None:
-            lengths = _lengths(self.lengths, parameters)
+            lengths = str(_lengths(self.lengths, parameters))
             valid = self.head.inputs if isinstance(self.head, Construction) else None
             inputs = (
                 valid(integers=parameters["m"], letters=parameters["A"], lengths=lengths)
@@ -198,8 +161,7 @@ class OnInputs:
             exact = cache(lambda: build({**parameters, "backend": "sympy"}))
             return build({**parameters, "backend": "numpy"}), exact
         head = built_head(self.head, parameters)
-        meant = {value for value in parameters.values() if isinstance(value, sympy.Expr)}
-        return head, cache(lambda: head if is_exact(head, meant) else None)
+        return head, cache(partial(exact_twin, self.head, parameters, head))
 
     def _trials(
         self,
@@ -216,17 +178,14 @@ class OnInputs:
             sizes = {N: n} | ({} if targets is None else {DISTANCE: n - 1 - max(targets)})
             known = values | {symbol: sympy.Integer(size) for symbol, size in sizes.items()}
             case = Case(head, exact, tokens, targets, known)
-            if holds := case.holds(self.bound):
-                yield Trial()
-                continue
-            found = partial(self._counterexample, parameters, case)
-            if holds is False:
-                yield Trial(found)
-            elif self.bound.strict:
-                yield Trial(undecided=f"{found()}\nRounding may be to blame. Give sympy matrices.")
+            if (holds := case.holds(self.bound)) is None:
+                where = ", ".join(f"{name} = {x}" for name, x in {**parameters, "n": n}.items())
+                yield Trial(
+                    undecided=f"at {where}, rounding ({case.error:.0e}) hides which side is the "
+                    "greater. Give sympy matrices, or leave the bound more room than that."
+                )
             else:
-                where = ", ".join(f"{symbol} = {value}" for symbol, value in known.items())
-                yield Trial(close_call=f"at {where}, to within {case.error:.0e}")
+                yield Trial(None if holds else partial(self._counterexample, parameters, case))
 
     def _read(self, head: TokenHead, tokens: Any) -> Tokens:
         """Hand-built heads read text as `ropeproof run` does, and their targets need names."""
@@ -239,8 +198,8 @@ class OnInputs:
         return tuple(head.decode(head.encode(names))) if len(names) else ()
 
     def _counterexample(self, parameters: Parameters, case: Case) -> Counterexample:
-        tokens = tuple(case.tokens)
-        return Counterexample(parameters, len(tokens), tokens, *case.sides(self.bound))
+        tokens, sides = tuple(case.tokens), case.sides(self.bound)
+        return Counterexample(parameters, len(tokens), tokens, *sides, bound=self.bound.text)
 
     def _targets(self, tokens: Tokens) -> list[int] | None:
         if self.target is None:
@@ -256,6 +215,7 @@ def on_each_input(bound: Inequality) -> Inequality:
     """`worst ≥ x` and `best ≤ x` say that every input's gap is so. Other uses cannot be sampled."""
     if not bound.slack.has(WORST, BEST, BETA):
         return bound
+    bound = replace(bound, text=re.sub(r"\b(worst|best)\b", GAP.name, bound.text))
     if bound.greater == WORST and not bound.lesser.has(GAP, WORST, BEST, BETA):
         return replace(bound, greater=GAP)
     if bound.lesser == BEST and not bound.greater.has(GAP, WORST, BEST, BETA):

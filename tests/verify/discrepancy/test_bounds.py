@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ropeproof.theory import IndexDiscrepancy, InputError, Planes, RetrievalDiscrepancy, Rope
 from ropeproof.verify.discrepancy import decide_bound
+from ropeproof.verify.discrepancy.subjects import Varying
 
 
 def index(theta="0.8"):
@@ -158,5 +159,13 @@ def test_verdicts_agree_with_trying_every_length(hundredths, relation, shape, c,
 
 def test_angles_that_change_with_the_length_are_followed():
     short, long = index("0.8"), index("pi")
-    result = decide_bound(lambda n: short if n <= 1000 else long, "worst > 0", "2..1e6")
+    subject = Varying(lambda n: short if n <= 1000 else long, same_angles=False, chunk=None)
+    result = decide_bound(subject, "worst > 0", "2..1e6")
     assert (result.verdict, result.witness.n) == ("refuted", 1001)
+
+
+def test_a_function_of_the_length_is_asked_at_every_length():
+    usual, tied = index(), index(0)
+    assert decide_bound(lambda n: tied if n == 11 else usual, "worst > 0", "2..20").witness.n == 11
+    assert decide_bound(lambda n: usual, "worst > 0", "2..20").verdict == "proved"
+    assert decide_bound(lambda n: usual, "worst > 0", "2..1e6").verdict == "undecided"

@@ -148,13 +148,11 @@ def test_exact_heads_settle_what_floats_cannot_see(head):
     ],
     ids=["float64", "float32", "floats in sympy", "rounded angle"],
 )
-def test_rounded_matrices_neither_fake_a_refutation_nor_pass_in_silence(head):
+def test_rounded_matrices_neither_fake_a_refutation_nor_pass(head):
     options = {"theta": "pi/7", "lengths": 2, "samples": 4}
-    for relation in ("<=", ">="):
-        with pytest.warns(UserWarning, match="within rounding"):
-            assert check_bound(f"gap {relation} 1 - cos(theta)", head, **options).close_calls
-    with pytest.raises(BoundError, match="undecided"):
-        check_bound("gap < 1 - cos(theta)", head, **options)
+    for relation in ("<=", ">=", "<"):
+        with pytest.raises(BoundError, match=r"(?s)undecided.*rounding"):
+            check_bound(f"gap {relation} 1 - cos(theta)", head, **options)
     witness("gap <= 1 - cos(theta) - 1e-5", head, **options)
 
 
@@ -212,7 +210,7 @@ def test_a_gap_is_not_lost_to_underflow(q, k):
     head = TokenHead.from_matrices([[ten**q], [0]], [[ten**k], [0]], "pi/2")
     options = {"inputs": [["0", "0"]], "c": ten ** (q + k)}  # the gap is exactly c
     assert witness("gap <= c/1e10", head, **options).n == 2
-    assert check_bound("gap <= c", head, **options).close_calls == 0
+    assert check_bound("gap <= c", head, **options)
 
 
 def test_a_gap_is_not_lost_where_the_embedding_cancels():
@@ -252,13 +250,13 @@ FIRST = {"inputs": ["x y y"], "target": lambda tokens: 0}
     ],
 )
 def test_terms_that_cancel_in_a_head_or_a_bound_change_no_verdict(gap, true, false):
-    assert check_bound(true, with_gap(gap), **FIRST).close_calls == 0
+    assert check_bound(true, with_gap(gap), **FIRST)
     with pytest.raises(BoundError, match="refuted"):
         check_bound(false, with_gap(gap), **FIRST)
 
 
-def test_a_rounded_gain_makes_a_close_call():
-    with pytest.warns(match="within rounding"):
+def test_a_rounded_gain_leaves_an_equality_undecided():
+    with pytest.raises(BoundError, match="undecided"):
         check_bound("gap <= 2", with_gap(1, Rope((sympy.S.Zero,), 2**0.5)), **FIRST)
 
 
@@ -292,20 +290,6 @@ def test_a_float_has_one_value_in_the_bound_and_in_the_matrices():
     assert check_bound("worst <= c", head, c=0.1, **ON_ALL).verdict == "proved"
     with pytest.raises(BoundError, match="refuted"):
         check_bound("worst > c", head, c=0.1, **ON_ALL)
-
-
-@pytest.mark.parametrize(
-    "size",
-    [lambda x: int(x != 0), lambda x: int(x != 1), lambda x: 1 if x > 0 else 0, math.cos],
-)
-def test_a_range_of_angles_refuses_a_function_that_cannot_take_a_symbol(size):
-    with pytest.raises(InputError, match="sympy symbol"):
-        check_bound(
-            "worst > 0",
-            lambda theta: unrotated(theta, size(theta), [1, 0]),
-            theta="-1..1",
-            **ON_ALL,
-        )
 
 
 def test_a_range_of_angles_takes_a_function_that_rounds():
