@@ -3,12 +3,11 @@
 import math
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from ropeproof.theory.errors import InputError, InputWarning, whole
+from ropeproof.theory.errors import InputError, whole
 from ropeproof.theory.results import Result
 
 MAX_LENGTH = 10**36
@@ -20,7 +19,8 @@ _NUMBER = re.compile(r"(?P<mantissa>[0-9]{1,40}(\.[0-9]{1,40})?)(e\+?(?P<exponen
 _POWER = re.compile(r"(?P<base>[0-9]{1,40})(\^|\*\*)(?P<exponent>[0-9]{1,40})")
 _SUPERSCRIPTS = re.compile("([⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
 _DASHED = re.compile(r"([0-9e^]*[0-9])\s*(?:[-–—:]|to|\.\.\.)\s*([0-9][0-9e^]*)")
-_THOUSANDS = re.compile(r"([^\s,]+)\.\.([0-9]{1,3}(?:[,\s][0-9]{3})+)(?![^\s,])")
+_THOUSANDS = re.compile(r"[^\s,]+\.\.[0-9]{1,3}(?:[,\s][0-9]{3})+(?![^\s,])")
+"""A range whose end is followed by three digits, as in `17..32,768`."""
 _ENDLESS = re.compile(r"\.\.\s*(?:infinity|inf|oo|∞)(?![^\s,])", re.IGNORECASE)
 _MAX_EXPONENT = 200  # 2^200 is past every limit, and is still quick to compute
 
@@ -67,12 +67,16 @@ class Ranges(Result):
         """Such as `17 to 32, and 768`: a comma between digits would read as thousands."""
         if len(self.spans) == 1:
             return str(self)
-        *first, last = str(self).replace("..", " to ").split(",")
+        *first, last = (span.replace("..", " to ") for span in self._written())
         return ", ".join([*first, f"and {last}"])
 
     def __str__(self) -> str:
+        text = ",".join(self._written())
+        return text.replace(",", ", ") if _THOUSANDS.search(text) else text
+
+    def _written(self) -> list[str]:
         spans = [str(a) if a == b else f"{a}..{b}" for a, b in self.spans]
-        return ",".join([*spans[:-1], f"{self.spans[-1][0]}..inf"] if self.endless else spans)
+        return [*spans[:-1], f"{self.spans[-1][0]}..inf"] if self.endless else spans
 
 
 Lengths = Ranges | str | Iterable[int]
@@ -90,6 +94,8 @@ def parse_whole(text: str, what: str, least: int, most: int) -> int:
     """One whole number from `least` to `most`, written as `1000`, `1_000`, `1e3` or `10^3`."""
     spelled = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub(r"^\1", text))
     spelled = spelled.strip().lower().replace("_", "")
+    if ".." in spelled:
+        raise InputError(f"{what}: {text[:60]!r} is a range. Give one value here.")
     if re.match("0[0-9]", spelled):
         raise InputError(f"{what}: {text!r} starts with 0. Commas separate numbers: write 1000.")
     if match := _NUMBER.fullmatch(spelled):
@@ -111,27 +117,26 @@ def parse_ranges(text: str, what: str, least: int, most: int) -> Ranges:
     if dashed := _DASHED.search(unicodedata.normalize("NFKC", text)):
         raise InputError(f"{what}: write a range with two dots, as in {dashed[1]}..{dashed[2]}.")
     text = re.sub(r"\s*\.\.\s*", "..", text)
+    if grouped := _THOUSANDS.search(text):
+        whole_end, listed = (re.sub(r"[,\s]", between, grouped[0]) for between in ("", ", "))
+        raise InputError(
+            f"{what}: {grouped[0]} can be read in two ways.\n"
+            f'Write {whole_end} for one range, or "{listed}" for a list.'
+        )
     items = text.replace(",", " ").split()
     if not 0 < len(items) <= MAX_LISTED:
         raise InputError(f"{what}: give 1 to {MAX_LISTED:,} numbers or ranges, as in 3,5 or 2..9.")
     spans = []
     for item in items:
-        ends = [parse_whole(end, what, least, most) for end in item.split("..", maxsplit=1)]
+        if item.count("..") > 1:
+            raise InputError(
+                f"{what}: a range has two ends and no step, as in 2..9, not {item:.60}."
+            )
+        ends = [parse_whole(end, what, least, most) for end in item.split("..")]
         if ends[0] > ends[-1]:
-            remedy = _thousands_hint(text) or " Put its smaller end first."
-            raise InputError(f"{what}: the range {item} runs backwards.{remedy}")
+            raise InputError(f"{what}: the range {item} runs backwards. Put its smaller end first.")
         spans.append((ends[0], ends[-1]))
-    ranges = Ranges.merged(spans)
-    if hint := _thousands_hint(text):
-        warnings.warn(f"{what}: read as {ranges.in_words()}.{hint}", InputWarning, stacklevel=2)
-    return ranges
-
-
-def _thousands_hint(text: str) -> str:
-    """For a range whose end is followed by three digits, as in `17..32,768`."""
-    if not (found := _THOUSANDS.search(text)):
-        return ""
-    return f" If one range is meant, write {found[1]}..{re.sub('[^0-9]', '', found[2])}."
+    return Ranges.merged(spans)
 
 
 def parse_lengths(text: str, least: int = 1, most: int = MAX_LENGTH) -> Ranges:

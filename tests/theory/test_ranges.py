@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ropeproof.theory import InputError, InputWarning, parse_lengths
+from ropeproof.theory import InputError, parse_lengths
 from ropeproof.theory.ranges import MAX_LENGTH
 
 
@@ -55,15 +55,17 @@ def test_another_kind_of_range_is_shown_the_two_dots(text):
         parse_lengths(text)
 
 
-def test_a_thousands_separator_in_a_range_keeps_its_meaning_but_not_in_silence():
-    for text in ("17..32,768", "17..32 768"):
-        with pytest.warns(InputWarning, match=r"17 to 32, and 768\. .* write 17\.\.32768"):
-            assert parse_lengths(text).spans == ((17, 32), (768, 768))
-    with pytest.raises(InputError, match=r"write 100\.\.32768"):
-        parse_lengths("100..32,768")
+@pytest.mark.parametrize("text", ["17..32,768", "17..32 768", "5,17 .. 32,768"])
+def test_what_may_be_a_thousands_separator_is_refused_with_both_spellings(text):
+    with pytest.raises(InputError, match=r'17\.\.32768 for one range, or "17\.\.32, 768" for a'):
+        parse_lengths(text)
 
 
-@pytest.mark.filterwarnings("error")
+def test_lengths_are_written_so_that_they_can_be_read_again():
+    ranges = parse_lengths("768,17..32")
+    assert parse_lengths(str(ranges)) == ranges and ranges.in_words() == "17 to 32, and 768"
+
+
 @pytest.mark.parametrize("text", ["17,100", "17..32, 768", "17..32,1024", "2..9,100..200"])
-def test_a_plain_list_gets_no_warning(text):
+def test_a_plain_list_is_read(text):
     assert len(parse_lengths(text).spans) == 2

@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from ropeproof.theory import Discrepancy, InputError, OwnDiscrepancy, Ranges
+from ropeproof.theory.exact import sides_in_words
 from ropeproof.verify import Verdict
 from ropeproof.verify.cli.output import print_table, progress, say, say_whole
 from ropeproof.verify.discrepancy import (
@@ -66,20 +67,14 @@ class Request:
     proof: Path | None
 
     def verdict(self, options: str | None = None) -> BoundResult | None:
-        """With its proof written, if one is asked for."""
         if self.bound is None:
             if self.proof:
                 raise InputError("--proof writes the proof of a bound. Give --bound too.")
             return None
         budget = self.budget or BUDGET
-        result = decide_bound(
+        return decide_bound(
             self.subject, self.bound, self.lengths, budget, options, angles=self.angles
         )
-        if self.proof:
-            from ropeproof.verify.coq import export_proof
-
-            export_proof(self.proof, self.subject, result)
-        return result
 
     def table(self) -> DiscrepancyTable:
         if self.angles is None:
@@ -106,15 +101,24 @@ class Request:
                 )
             save_figure(plot_discrepancy(table), plot, width=width)
 
+    def finish(self, result: BoundResult | None, as_json: bool) -> None:
+        """Write the proof, if one is asked for, and exit as the verdict says."""
+        if result is None:
+            return
+        if self.proof:
+            from ropeproof.verify.coq import export_proof
+
+            export_proof(self.proof, self.subject, result)
+            if not as_json:
+                say("\nThe proof is written. To have Coq check it:")
+                say_whole(f"ropeproof check-proof {shlex.quote(str(self.proof))}")
+        if not result:
+            raise typer.Exit(1)
+
     @property
     def settings(self) -> dict[str, Any]:
         asked = {"bound": self.bound, "proof": self.proof}
         return {"lengths": str(self.lengths), "points": self.points} | asked
-
-
-def exit_by(result: BoundResult | None) -> None:
-    if result is not None and not result:
-        raise typer.Exit(1)
 
 
 def model_notes(table: DiscrepancyTable, varies: bool) -> list[str]:
@@ -140,13 +144,12 @@ def model_notes(table: DiscrepancyTable, varies: bool) -> list[str]:
 
 def show(
     result: BoundResult | None,
-    proof: Path | None,
     table: DiscrepancyTable,
     beta_note: str | None = None,
     notes: Sequence[str] = (),
 ) -> None:
     if result is not None:
-        _show_bound(result, proof)
+        _show_bound(result)
     say(_trend(table) if result is None else f"\nThe gaps of {table.title}:")
     say("".join(f"{note}\n" for note in notes))
     _show_table(table, beta_note)
@@ -156,23 +159,21 @@ def first_failing(table: DiscrepancyTable) -> Row | None:
     return next((row for row in table.rows if row.witness), None)
 
 
-def _show_bound(result: BoundResult, proof: Path | None) -> None:
+def _show_bound(result: BoundResult) -> None:
     say(f"{result.verdict.capitalize()}: {result.claim} {STANDING[result.verdict]} {result.scope}.")
     if result.reason:
         say(f"Why: {result.reason}.")
     if witness := result.witness:
         if not math.isnan(witness.lesser + witness.greater):
-            say(f"It would need {witness.lesser:.12g} to be below {witness.greater:.12g}.")
+            sides = sides_in_words(result.claim, witness.lesser, witness.greater)
+            say(f"At n = {witness.n}, {sides}.")
         if witness.tokens and len(witness.tokens) <= LONGEST_SHOWN:
             say("The input:")
             say_whole(witness.tokens)
         if witness.command:
             say("To replay it:")
             say_whole(witness.command)
-    if proof:
-        say("Coq has not run. To check the proof:")
-        say_whole(f"ropeproof check-proof {shlex.quote(str(proof))}")
-    elif result.verdict == Verdict.PROVED:
+    if result.verdict == Verdict.PROVED:
         say("That rests on interval arithmetic and written arguments. Coq has not run.")
 
 

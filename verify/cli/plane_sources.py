@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +10,6 @@ from ropeproof.theory import (
     MAX_PLANES,
     Discrepancy,
     InputError,
-    InputWarning,
     Planes,
     Ranges,
     Rope,
@@ -32,7 +30,7 @@ _NEEDS = [
     ("inputs", "head"),
     ("column", "inputs"),
 ]
-_DECIMAL_COMMA = re.compile(r"(?:^|,)\s*(-?0,[0-9]+)|(?:^|,)\s*(-?[0-9]+,0[0-9]+)")
+_DECIMAL_COMMA = re.compile(r"(?:^|,)\s*(-?0,[0-9]+|-?[0-9]+,0[0-9]+)")
 
 
 def _flag(name: str) -> str:
@@ -78,9 +76,9 @@ class Source:
     ) -> Subject:
         """`task` says which model `reference` is."""
         planes = self._chosen()
-        weights: list[Weight] | None = (
-            None if self.weights is None else [*_numbers(self.weights, "Weights")]
-        )
+        weights: list[Weight] | None = None if self.weights is None else [*_items(self.weights)]
+        if planes and weights and len(weights) > len(planes):  # else their number shows the meaning
+            _refuse_decimal_comma(str(self.weights), "Weights")
         if self.config is None:
             return make(choose_planes(self._rope(), planes, weights))
         from ropeproof.verify.models import locate
@@ -102,8 +100,10 @@ class Source:
             return Rope.geometric(parse_expression(self.base, "Base"), self.rotary_dim)
         if self.theta is not None and ".." in self.theta:  # any angle stands for the range
             return Rope(parse_angles(self.theta)[:1])
-        typed = [str(self.theta)] if self.angles is None else _numbers(self.angles, "Angles")
-        return Rope(tuple(map(parse_angle, typed)))
+        if self.angles is None:
+            return Rope((parse_angle(str(self.theta)),))
+        _refuse_decimal_comma(self.angles, "Angles")
+        return Rope(tuple(map(parse_angle, _items(self.angles))))
 
     def _chosen(self) -> list[int] | None:
         """In the order typed, which the weights follow."""
@@ -122,16 +122,13 @@ def _folder(model: str) -> str:
     return str(path.parent) if path.name == "config.json" and path.is_file() else model
 
 
-def _numbers(text: str, what: str) -> list[str]:
-    items = _items(text)
+def _refuse_decimal_comma(text: str, what: str) -> None:
     if "." not in text and (found := _DECIMAL_COMMA.search(text)):
-        pair = found[1] or found[2]
-        message = (
-            f"{what}: {pair} is read as two numbers, {pair.replace(',', ' and ')}. "
-            f"If one is meant, write {pair.replace(',', '.')}."
+        one, two = (found[1].replace(",", between) for between in (".", ", "))
+        raise InputError(
+            f"{what}: {found[1]} can be read in two ways.\n"
+            f'Write {one} for one number, or "{two}" for two.'
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
-    return items
 
 
 def _items(text: str) -> list[str]:

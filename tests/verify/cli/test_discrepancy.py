@@ -146,18 +146,57 @@ def test_no_safe_length_is_claimed_past_where_the_angles_change(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "title", "warning"),
+    ("options", "title"),
     [
-        ("--angles 0,8", "2 planes (θ = 0 and 8)", "write 0.8"),
-        ("--angles 1,2 --weights 0,5", "θ = 2,", "write 0.5"),
-        ("--angles 0.5,0,8", "θ = 1/2 and 0 and 8", None),
-        ("--angles min(1,2),3 --weights 3,1", "θ = 1 and 3, with weights = 3/4 and 1/4", None),
+        (["--angles", "0, 8"], "2 planes (θ = 0 and 8)"),
+        (["--angles", "1,2", "--weights", "0,5"], "θ = 2,"),  # two planes need two weights
+        (["--angles", "0.5,0,8"], "θ = 1/2 and 0 and 8"),
+        (["--angles", "min(1,2),3", "--weights", "3,1"], "1 and 3, with weights = 3/4 and 1/4"),
     ],
 )
-def test_a_list_is_not_mistaken_for_a_decimal(cli, options, title, warning):
-    result = cli("discrepancy", "index", *options.split(), "--lengths", 9, "--bound", "worst<9")
+def test_a_list_is_not_mistaken_for_a_decimal(cli, options, title):
+    result = cli("discrepancy", "index", *options, "--lengths", 9, "--bound", "worst<9")
     assert result.status == 0 and result.out.count(title) == 2  # the title and the scope
-    assert warning in result.err if warning else not result.err
+    assert not result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--angles 0,8", 'Write 0.8 for one number, or "0, 8" for two'),
+        ("--angles 1,05", "Write 1.05 for one"),
+        ("--angles 1,2,3,4 --planes 1,3 --weights 0,3,0,7", "Write 0.3 for one"),
+        ("--lengths 17..32,768", "Write 17..32768 for one"),
+        ("--base 1000..10000 --rotary-dim 4", "'1000..10000' is a range"),
+        ("--angles 1..2", "is a range"),
+        ("--angles 1,2 --weights 1..2,1", "is a range"),
+        ("--integers 1..9", "is a range"),
+    ],
+)
+def test_what_has_two_readings_or_many_values_is_refused(cli, options, cause):
+    assert cli("discrepancy", "index", *options.split()).refused(cause)
+
+
+@pytest.mark.parametrize(
+    ("bound", "sides"),
+    [
+        ("worst >= 1/n", "At n = 2, worst is 0.303293 and 1/n is 0.5."),
+        ("1/n <= worst", "At n = 2, 1/n is 0.5 and worst is 0.303293."),
+        ("worst < 0", "At n = 2, worst is 0.303293."),
+        ("worst > 1 - cos(theta) + 1e-9", "worst is 0.303293291 and 1 - cos(theta) + 1e-9 is 0.3"),
+        ("worst < 1 - cos(theta)", "0.303293: the sides are equal"),
+    ],
+)
+def test_a_refutation_gives_the_value_of_each_side(cli, bound, sides):
+    outcome = cli("discrepancy", "index", "--lengths", 2, "--bound", bound)
+    assert outcome.status == 1 and sides in outcome.out
+
+
+def test_a_verdict_is_shown_though_its_proof_cannot_be_written(cli, tmp_path):
+    bound = "--bound", "least_beta < 99", "--proof", tmp_path / "bound.v"
+    outcome = cli("discrepancy", "index", "--lengths", 3, *bound)
+    assert outcome.answer.startswith("Proved") and outcome.refused("cannot be exported")
+    assert "check-proof" not in outcome.out
 
 
 def test_too_many_rows_are_refused(cli):

@@ -115,13 +115,12 @@ def gaps(
     subject = source.subject(lambda chosen: built.gaps(chosen, **size), ranges, task)
     request = gap_reports.Request(subject, ranges, _range(theta), points, bound, budget, proof)
     result, table = request.verdict(source.options()), request.table()
-    request.save(table, csv, plot, width)
     notes = [] if config is None else gap_reports.model_notes(table, callable(subject))
     if as_json:
         settings = request.settings | source.settings() | size
         print_json(settings, {"bound": result} | plain(table) | {"notes": notes})
     else:
-        gap_reports.show(result, proof, table, built.discrepancy.beta_note, notes)
+        gap_reports.show(result, table, built.discrepancy.beta_note, notes)
         if theta and not request.angles and (failing := gap_reports.first_failing(table)):
             from ropeproof.verify.building import MAX_TRACED
 
@@ -131,7 +130,8 @@ def gaps(
                 say_whole(
                     shlex.join(["ropeproof", "run", built.name, str(failing.witness), *flags])
                 )
-    gap_reports.exit_by(result)
+    request.save(table, csv, plot, width)
+    request.finish(result, as_json)
 
 
 def _range(theta: str | None) -> str | None:
@@ -183,7 +183,6 @@ def own(
         written.gaps(**fixed), parse_endless(lengths), angles, points, bound, budget, proof
     )
     result, table = request.verdict(), request.table()
-    request.save(table, csv, plot, width)
     try:
         formulas, reasons = written.logit_formulas(), table.reasons
     except UnavailableError as error:
@@ -198,9 +197,10 @@ def own(
             settings, {"bound": result} | plain(table) | {"logits": formulas, "reasons": reasons}
         )
     else:
-        gap_reports.show(result, proof, table)
+        gap_reports.show(result, table)
         _show_formulas(formulas, reasons)
-    gap_reports.exit_by(result)
+    request.save(table, csv, plot, width)
+    request.finish(result, as_json)
 
 
 def _values(theta: str | None, assignments: list[str]) -> dict[str, str]:
@@ -283,10 +283,6 @@ def head(
         device=device,
         progress=progress,
     )
-    if csv:
-        write_csv(csv, gap.rows)
-    if plot:
-        save_figure(plot_gap(gap), plot, width=width)
     if as_json:
         settings = {"model": model, "task": task, "inputs": inputs, "layer": layer, "head": head}
         measured = {"lengths": chosen, "pattern": pattern, "hops": hops, "device": device}
@@ -296,5 +292,9 @@ def head(
             "column": column,
         }
         print_json({**settings, **measured, **sampling}, plain(gap) | {"note": GAP_NOTE})
-        return
-    show_gap(gap)
+    else:
+        show_gap(gap)
+    if csv:
+        write_csv(csv, gap.rows)
+    if plot:
+        save_figure(plot_gap(gap), plot, width=width)
