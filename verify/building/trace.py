@@ -9,11 +9,12 @@ import sympy
 from numpy.typing import NDArray
 
 from ropeproof.constructions import (
+    CONSTRUCTIONS,
     Construction,
     Run,
     TokenHead,
-    construction_named,
     is_greatest,
+    reflexive_head,
     run_stack,
 )
 from ropeproof.theory import (
@@ -24,6 +25,7 @@ from ropeproof.theory import (
     checked,
     parse_angle,
     parse_tokens,
+    reflexive,
 )
 from ropeproof.theory.discrepancy import lead
 from ropeproof.theory.exact import Angle, reduce_angle
@@ -31,6 +33,7 @@ from ropeproof.theory.exact import Angle, reduce_angle
 MAX_TRACED = 2048
 """Tokens times rounds. Each round keeps matrices of n² numbers."""
 MAX_BETA = 1e300
+REFLEXIVE = "reflexive"
 RESOLUTION = 1e-12
 """Smaller gaps than this drown in the rounding of float64 logits."""
 
@@ -70,8 +73,9 @@ class Trace(Result):
     theta: sympy.Expr = field(repr=False)
     beta: float | None = field(repr=False)
     """None for hard attention."""
-    integers: int = field(repr=False)
-    letters: int = field(repr=False)
+    integers: int | None = field(repr=False)
+    """None, as is `letters`, for a head that reads any tokens."""
+    letters: int | None = field(repr=False)
     output: list[str | None]
     expected: list[str | None]
     attention: NDArray[np.float64]
@@ -99,12 +103,16 @@ def trace_head(
     By default the angle and alphabets are the paper's, the latter grown to hold the tokens, and β
     is twice what the theory says is enough.
     """
-    construction, typed = construction_named(head), parse_tokens(tokens)
+    typed = parse_tokens(tokens)
+    construction = _construction(head, typed)
     _check_settings(len(typed), beta, rounds)
     expected = [list(construction.function(typed))]
     while len(expected) < rounds:
         expected.append(list(construction.function(expected[-1])))
-    integers, letters = _alphabets(construction, typed, integers, letters)
+    if head != REFLEXIVE:
+        integers, letters = _alphabets(construction, typed, integers, letters)
+    elif (integers, letters) != (None, None):
+        raise InputError(f"{head} reads any tokens. Drop --integers and --letters.")
     if construction.theta is None and theta is not None:
         raise InputError(f"{head} has no queries or keys to turn. Drop --theta.")
     angle = parse_angle(construction.theta or 0 if theta is None else theta)
@@ -132,6 +140,23 @@ def trace_head(
     last = runs[-1]
     results = matrices.decode(last.outputs), expected[-1], last.attention, last.logits
     return Trace(head, angle, soft, integers, letters, *results, steps, note)
+
+
+def _construction(name: str, tokens: Sequence[str]) -> Construction:
+    """Reflexive has no alphabet, and so no place in the catalogue: it is built on the tokens."""
+    if name in CONSTRUCTIONS:
+        return CONSTRUCTIONS[name]
+    if name != REFLEXIVE:
+        known = ", ".join([*CONSTRUCTIONS, REFLEXIVE])
+        raise InputError(f"There is no head {name!r}. Choose from {known}.")
+    return Construction(
+        name=name,
+        kind="positional",
+        function=reflexive,
+        target=lambda given: [len(given) - 1],
+        matrices=lambda angle, **sizes: reflexive_head(angle, sorted(set(tokens))),
+        theta=CONSTRUCTIONS["index"].theta,
+    )
 
 
 def _check_settings(length: int, beta: float | None, rounds: int) -> None:

@@ -19,6 +19,15 @@ def test_index_in_the_papers_notation(cli):
     assert result["settings"]["theta"] == "4/5"
 
 
+def test_reflexive_leaves_any_tokens_as_they_are(cli):
+    result = cli("run", "reflexive", "a 7 b4 zzz a", "--rounds", 2, "--json").json
+    assert result["output"] == result["expected"] == ["a", "7", "b4", "zzz", "a"]
+    assert np.array_equal(result["attention"], np.eye(5))
+    assert cli("run", "reflexive", "a b", "--theta", 0).answer.startswith("The head ends on a tie")
+    assert cli("run", "reflexive", "a b", "--letters", 3).refused("any tokens")
+    assert cli("run", "reflex", "a b").refused("reflexive")
+
+
 def test_rounds_follow_the_pointers_and_undefined_positions_are_null(cli):
     result = cli("run", "retrieval", "a4 bh ca fc", "--rounds", 2, "--json").json
     assert result["expected"] == ["a4", None, "a4", "a4"]

@@ -21,11 +21,11 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    head: Annotated[str, typer.Argument(metavar="HEAD", help=f"{', '.join(CONSTRUCTIONS)}.")],
+    head: Annotated[
+        str, typer.Argument(metavar="HEAD", help=f"{', '.join(CONSTRUCTIONS)}, reflexive.")
+    ],
     tokens: Annotated[str, typer.Argument(help="The input. b2*3 is three copies of b2.")],
-    theta: Annotated[
-        str | None, typer.Option(help="RoPE angle [index 0.8; retrieval 0.0027].")
-    ] = None,
+    theta: Annotated[str | None, typer.Option(help="RoPE angle [0.8; retrieval 0.0027].")] = None,
     beta: Annotated[
         float | None,
         typer.Option(help="β; inf gives the top logit all attention [from the theory]."),
@@ -43,8 +43,8 @@ def run(
 ) -> None:
     """Run a hand-built head on your tokens, and show each step.
 
-    Each position of the Index or Retrieval head gets a row: where it attends, by what gap, and
-    what it outputs.
+    Each position of the Index, Retrieval or Reflexive head gets a row: where it attends, by what
+    gap, and what it outputs.
 
     Examples:
       ropeproof run index "a b c 2"
@@ -55,6 +55,11 @@ def run(
     trace = trace_head(
         head, tokens, theta=theta, beta=beta, integers=integers, letters=letters, rounds=rounds
     )
+    if as_json:
+        used = {name: getattr(trace, name) for name in ("theta", "beta", "integers", "letters")}
+        print_json({"head": head, "tokens": tokens, "rounds": rounds} | used, trace)
+    else:
+        _show(trace)
     if csv:
         write_csv(csv, trace.steps)
     if plot:
@@ -62,18 +67,14 @@ def run(
         from ropeproof.verify.plotting import save_figure
 
         save_figure(plot_attention(trace), plot)
-    if as_json:
-        used = {name: getattr(trace, name) for name in ("theta", "beta", "integers", "letters")}
-        print_json({"head": head, "tokens": tokens, "rounds": rounds} | used, trace)
-    else:
-        _show(trace)
 
 
 def _show(trace: "Trace") -> None:
     length = len(trace.output)
     say(_answer(trace))
     sharpness = "hard attention" if trace.beta is None else f"β = {trace.beta:.6g}"
-    say(f"{trace.head}: θ = {trace.theta}, {sharpness}, m = {trace.integers}, A = {trace.letters}")
+    sizes = f", m = {trace.integers}, A = {trace.letters}" if trace.letters else ""
+    say(f"{trace.head}: θ = {trace.theta}, {sharpness}{sizes}")
     if trace.note:
         say(trace.note)
     if length > MOST_SHOWN:
