@@ -69,7 +69,8 @@ def check_reach(model: PreTrainedModel, layouts: Sequence[Layout], length: int) 
                 f"At {last + 1:,} tokens, layer {layout.index} does not use position as it does "
                 "on short inputs.\nMeasure this model on long inputs instead."
             )
-        return call.values.repeat_interleave(call.group, 1).transpose(1, 2)  # all are the same
+        values = call.values.repeat_interleave(call.group, 1)  # the same at every position
+        return values.transpose(1, 2).contiguous()
 
     ids = trial_ids(model)[:, :1].repeat(1, len(positions))
     with intercepted(model, handle, masked=False):

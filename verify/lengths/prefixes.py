@@ -15,6 +15,8 @@ PACKED_ENDINGS = 16
 """Endings side by side in one pass. More would waste work on each other's masked keys."""
 MAX_CURVE_LENGTH = 100_000
 MAX_CACHE_BYTES = 4 * 10**9
+BATCH_ROUNDINGS = 100
+"""A mixture of experts rounds a token's products differently when its neighbours change experts."""
 
 _LENGTH_DEPENDENT = ("dynamic", "longrope")
 
@@ -51,7 +53,9 @@ def _ignores_length(model: TaskModel, longest: int) -> bool:
         before_last: torch.Tensor = output.logits[:, :-1]
         return before_last
 
-    return torch.allclose(logits(near), logits(far), rtol=0, atol=0, equal_nan=True)
+    own = logits(near)
+    allowed = BATCH_ROUNDINGS * torch.finfo(own.dtype).eps * own.abs().max()
+    return not (logits(far) - own).abs().max() > allowed
 
 
 def as_loaded(model: PreTrainedModel) -> AbstractContextManager[None]:

@@ -13,6 +13,7 @@ FAMILIES = {
     "gpt2": {},
     "llama": GROUPED,
     "mistral": GROUPED,
+    "mixtral": GROUPED,
     "gemma2": GROUPED | {"attn_logit_softcapping": 1.0, "query_pre_attn_scalar": 1},
 }
 

@@ -18,7 +18,7 @@ from ropeproof.verify.models import TaskModel
 NUMBER, LETTER = TASKS["number"], TASKS["letter"]
 
 
-@pytest.mark.parametrize("family", ["gptj", "llama", "gemma2", "gpt_neox"])
+@pytest.mark.parametrize("family", ["gptj", "llama", "gemma2", "gpt_neox", "mixtral"])
 @torch.no_grad()
 def test_endings_behind_a_cached_prefix_get_the_logits_of_plain_passes(tiny, family):
     model = tiny(family).with_positions(600)
