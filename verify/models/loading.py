@@ -140,6 +140,7 @@ def _load(
             AutoModelForCausalLM if causal else AutoModelForMultimodalLM
         ).from_pretrained(
             **source,
+            adapter_kwargs={"local_files_only": source["local_files_only"]},  # not passed on
             dtype=dtype,
             weights_only=True,
             output_loading_info=True,

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from huggingface_hub import HfApi, constants
@@ -73,6 +75,8 @@ def server(tmp_path, monkeypatch, tiny_gptj):
 @pytest.mark.parametrize("fault", ["silent", "hangs up", "overloaded"])
 def test_a_hub_that_is_down_is_asked_once(fault, server, monkeypatch):
     online = load_task_model(NAME, TASK)
+    for known_absent in Path(constants.HF_HUB_CACHE).glob("*/.no_exist"):
+        shutil.rmtree(known_absent)  # `hf download` leaves no such notes
     monkeypatch.setattr(hub, "PATIENCE", 0.5)
     server.fault, server.asked = fault, []
     assert load_task_model(NAME, TASK).model.lm_head.weight.equal(online.model.lm_head.weight)
