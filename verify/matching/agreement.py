@@ -14,6 +14,8 @@ from ropeproof.verify.models import turn
 
 Sums = NDArray[np.float64]
 """(heads, halves, patterns, 3): the judged queries, their agreement, and their control's."""
+UNCOUNTED = 2
+"""In place of a half, for an input that repeats an earlier one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +39,12 @@ class Yardstick:
     def of(cls, examples: Examples, halves: Ids, rng: np.random.Generator) -> "Yardstick":
         wanted = examples.wanted.values()
         masks = np.array([[mask, shuffled(mask, examples.queries, rng)] for mask in wanted])
+        masks[:, :, halves == UNCOUNTED] = False
         kinds, places = np.nonzero(masks.reshape(2 * len(wanted), -1))
         counts = masks.sum(-1)
         weights = 1 / counts.reshape(2 * len(wanted), -1)[kinds, places // masks.shape[-1]]
         sums = halves[places // masks[0, 0, 0].size] * 2 * len(wanted) + kinds
-        judged = np.eye(2)[:, halves] @ (counts[:, 0] > 0).sum(-1).T
+        judged = np.eye(2, 3)[:, halves] @ (counts[:, 0] > 0).sum(-1).T
         entries = torch.as_tensor(places), torch.as_tensor(weights), torch.as_tensor(sums)
         return cls(examples.queries, *entries, judged)
 

@@ -164,7 +164,8 @@ def match_inputs(
     reader, rng = HeadReader.of(model), np.random.default_rng(seed)
     listed = reader.inputs(default_probes(reader.model.config, seed) if inputs is None else inputs)
     examples = (token_examples(batch, rng) for batch in batches(listed))
-    matches = _decided(*agreement_sums(reader, examples, len(listed), rng, progress))
+    ordered = [item for batch in batches(listed) for item in batch]
+    matches = _decided(*agreement_sums(reader, examples, len(listed), rng, progress, ordered))
     return _named_by_scores(reader, matches, listed)
 
 
@@ -213,7 +214,7 @@ def match_head(
     rng = np.random.default_rng(seed)
     listed = [] if isinstance(inputs, Instances) else as_inputs(inputs)
     examples = examples_of(listed or inputs, task, rng)
-    yardstick = Yardstick.of(examples, halves_of(len(examples.ids), rng), rng)
+    yardstick = Yardstick.of(examples, halves_of(len(examples.ids), rng, listed), rng)
     match = _decide(
         layer, index, list(examples.wanted), yardstick.heads(as_layer(head, examples.ids))[0]
     )

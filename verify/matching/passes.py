@@ -19,7 +19,7 @@ from ropeproof.verify.heads import (
     profiles_of,
     useful_processes,
 )
-from ropeproof.verify.matching.agreement import Sums, Yardstick
+from ropeproof.verify.matching.agreement import UNCOUNTED, Sums, Yardstick
 from ropeproof.verify.matching.patterns import Examples, Pattern
 from ropeproof.verify.matching.token_patterns import token_examples
 from ropeproof.verify.progress import Progress, meter, silent
@@ -27,8 +27,14 @@ from ropeproof.verify.progress import Progress, meter, silent
 ByLayer = dict[int, Sums]
 
 
-def halves_of(count: int, rng: np.random.Generator) -> Ids:
-    return rng.permutation(count) % 2
+def halves_of(count: int, rng: np.random.Generator, inputs: Sequence[Input] = ()) -> Ids:
+    """A task's instances are independent even if they repeat. A copy among `inputs` is not."""
+    firsts = sorted({item: row for row, item in [*enumerate(inputs)][::-1]}.values()) or range(
+        count
+    )
+    halves = np.full(count, UNCOUNTED)
+    halves[firsts] = rng.permutation(len(firsts)) % 2
+    return halves
 
 
 def agreement_sums(
@@ -37,9 +43,10 @@ def agreement_sums(
     count: int,
     rng: np.random.Generator,
     progress: Progress,
+    inputs: Sequence[Input] = (),
 ) -> tuple[list[Pattern], ByLayer]:
     totals, advance = ByLayer(), meter(progress, "Matching the heads", count)
-    for batch, yardstick in _yardsticks(examples, count, rng):
+    for batch, yardstick in _yardsticks(examples, halves_of(count, rng, inputs), rng):
         reader.stream(batch.ids, partial(_add, totals, yardstick, None))
         advance(len(batch.ids))
     return list(batch.wanted), totals
@@ -62,7 +69,8 @@ def profiles_and_sums(
         own, rng, totals = batched[number::count], np.random.default_rng(seed), ByLayer()
         listed = [item for batch in own for item in batch]
         tally = Tally.of(reader, listed, positions, progress=silent if number else progress)
-        drawn = _yardsticks((token_examples(batch, rng) for batch in batched), len(inputs), rng)
+        halves = halves_of(len(inputs), rng, [item for batch in batched for item in batch])
+        drawn = _yardsticks((token_examples(batch, rng) for batch in batched), halves, rng)
         mine = islice(drawn, number, None, count)
         for batch, (examples, yardstick) in zip(own, mine, strict=True):
             reader.stream(examples.ids, partial(_add, totals, yardstick, tally.visitor(batch)))
@@ -73,9 +81,8 @@ def profiles_and_sums(
 
 
 def _yardsticks(
-    examples: Iterable[Examples], count: int, rng: np.random.Generator
+    examples: Iterable[Examples], halves: Ids, rng: np.random.Generator
 ) -> Iterator[tuple[Examples, Yardstick]]:
-    halves = halves_of(count, rng)
     for batch in examples:
         mine, halves = np.split(halves, [len(batch.ids)])
         yield batch, Yardstick.of(batch, mine, rng)

@@ -236,3 +236,11 @@ def test_an_error_in_another_share_is_raised_as_it_is():
 
     with pytest.raises(InputError, match=r"^Mend input 7\.$"):
         in_shares(job, 2)
+
+
+def test_copies_of_an_input_are_no_more_evidence(tiny_model):
+    model = tiny_model(initializer_range=0.6, num_hidden_layers=4)
+    few = np.random.default_rng(0).integers(8, size=(2, 10)).tolist()
+    copied = few * 100
+    for matches in (study_inputs(model, copied).matches, match_inputs(model, copied)):
+        assert all(match.lead_needed > 1.5 / np.sqrt(10) for match in matches)  # of one input

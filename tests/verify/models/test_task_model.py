@@ -88,7 +88,7 @@ def test_a_multimodal_model_has_the_sizes_of_its_text(tiny_llava, tmp_path):
 
 def test_a_loaded_model_keeps_its_ids_when_its_task_is_reordered(tiny_gptj, tmp_path):
     def task(tokens):
-        return CustomTask("mine", vocabulary=[*tokens], length=4, draw=lambda _, n: (["a"] * n, 0))
+        return CustomTask("mine", [*tokens], 4, lambda rng, n: (["a"] * n, rng.integers(n)))
 
     save_model(tmp_path / "model", tiny_gptj(task("abc")), task("abc"), "trained", {})
     with pytest.warns(InputWarning, match="has changed"):
