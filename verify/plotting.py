@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,15 @@ PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#000000", "#767676"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
 POSITIONAL, SYMBOLIC = VERMILION, BLUE
 KIND_COLOURS = {"positional": POSITIONAL, "symbolic": SYMBOLIC}
-PRINT_DPI, SMALL_TYPE, TYPE = 300, 7, 8
-LETTERS_AN_INCH = 13
+PRINT_DPI, PRINT_TYPE = 300, 7
+POINTS_AN_INCH = 72
+LETTER_WIDTH = 0.68
+"""As a share of the type's size, with room for the axis beside a title."""
 LONGEST_TOKEN = 12
 HEAT = "cividis"
+
+Panel = Callable[[Axes], object]
+"""Draws one part of a figure, which can be read without the others."""
 
 
 class ShownFigure(Figure):
@@ -95,41 +101,38 @@ def save_figure(
     figure = picture.get_figure(root=True)
     assert figure is not None
     if width is not None:
-        _fit(figure, width)
+        fit(figure, width, PRINT_TYPE)
         dpi = max(dpi, PRINT_DPI)
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig(drawn := io.BytesIO(), format=Path(path).suffix[1:] or None, dpi=dpi)
     write_file(path, drawn.getvalue())
 
 
-def _fit(figure: Figure, width: float) -> None:
-    """Legends go under their axes, where they hide nothing."""
+def fit(figure: Figure, width: float, small: int) -> None:
+    """Lay it out for `width` inches, with ticks and legends of `small` points.
+
+    Legends go under their axes, where they hide nothing.
+    """
     height = max(width * figure.get_figheight() / figure.get_figwidth(), min(width, 2.4))
+    letters = int(width * POINTS_AN_INCH / (LETTER_WIDTH * (small + 1)))
     for ax in figure.axes:
-        lines = (
-            textwrap.fill(x, round(LETTERS_AN_INCH * width)) for x in ax.get_title().split("\n")
-        )
-        ax.set_title("\n".join(lines), fontsize=TYPE)
-        ax.tick_params(which="both", labelsize=SMALL_TYPE)
+        lines = (textwrap.fill(line, letters) for line in ax.get_title().split("\n"))
+        ax.set_title("\n".join(lines), fontsize=small + 1)
+        ax.tick_params(which="both", labelsize=small)
         for label in (ax.xaxis.label, ax.yaxis.label, ax.yaxis.get_offset_text()):
-            label.set_fontsize(TYPE)
+            label.set_fontsize(small + 1)
         if legend := ax.get_legend():
             legend.remove()
-            columns = max(
-                1,
-                int(
-                    LETTERS_AN_INCH
-                    * width
-                    * 1.4
-                    / (5 + max(len(x.get_text()) for x in legend.texts))
-                ),
-            )
+            handles, labels = ax.get_legend_handles_labels()
+            columns = max(1, int(1.4 * letters / (7 + max(map(len, labels)))))
+            labels = [textwrap.fill(label, letters) for label in labels]
             figure.legend(
-                *ax.get_legend_handles_labels(),
+                handles,
+                labels,
                 loc="outside lower center",
                 ncols=columns,
-                fontsize=SMALL_TYPE,
+                fontsize=small,
                 frameon=False,
             )
-            height += 0.14 * -(-len(legend.texts) // columns)
+            height += 1.5 * small / POINTS_AN_INCH * -(-len(labels) // columns)
     figure.set_size_inches(width, height)

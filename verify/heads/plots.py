@@ -25,11 +25,11 @@ from ropeproof.verify.heads.scores import as_rows
 
 KIND_STYLES: dict[Kind, tuple[str, str]] = {
     "positional": (plotting.POSITIONAL, "^"),
-    "symbolic": (plotting.SYMBOLIC, "o"),
+    "symbolic": (plotting.SYMBOLIC, "s"),
     "mixed": (plotting.ORANGE, "D"),
-    "uninformative": (plotting.GREY, "x"),
+    "uninformative": (plotting.GREY, "_"),
 }
-"""A colour and a marker, so that either tells the kinds apart."""
+"""A colour and a marker, so that either tells the kinds apart. No marker means anything else."""
 MOST_LABELS = 16
 LABEL_ROOM = 0.06
 """Heads that are closer than this in both scores share a label."""
@@ -103,21 +103,17 @@ def plot_map(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes:
             lead[p.head, p.layer] = p.positional - p.symbolic
     image = ax.imshow(lead, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
     for kind, (_, marker) in KIND_STYLES.items():
-        cells = [p.address for p in profiles if p.kind == kind]
-        if cells and kind != "mixed":
+        if cells := [p.address for p in profiles if p.kind == kind]:
             x, y = np.transpose(cells)
-            outlined = {"facecolors": "white", "edgecolors": plotting.BLACK}
+            outlined = {"facecolors": "white", "edgecolors": plotting.BLACK, "linewidths": 0.7}
             style = {"color": plotting.GREY} if kind == "uninformative" else outlined
-            size = min(30, (36 * cell) ** 2)
-            ax.scatter(x, y, s=size, marker=marker, linewidths=0.7, label=kind, **style)  # type: ignore[arg-type]
-    ax.figure.colorbar(image, ax=ax, label="positional − symbolic", ticks=[-1, 0, 1])
+            size = min(30, (36 * cell) ** 2) / (2 if kind == "mixed" else 1)
+            ax.scatter(x, y, s=size, marker=marker, label=kind, **style)  # type: ignore[arg-type]
+    ax.figure.colorbar(image, ax=ax, label="positional − symbolic score", ticks=[-1, 0, 1])
     ax.set(xlabel="layer", ylabel="head")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(16, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-    if any(p.kind != "mixed" for p in profiles):
-        ax.legend(
-            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handletextpad=0
-        )
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False, handletextpad=0)
     return ax
 
 
@@ -145,7 +141,7 @@ def plot_plane_use(profiles: Sequence[HeadProfile]) -> Figure:
             for axis in (ax.xaxis, ax.yaxis):
                 axis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         else:
-            plane_bars(ax, heads[0])
+            _plane_bars(ax, heads[0])
     for ax in grid.flat[len(layers) :]:
         ax.remove()
     share = "share of the logits' variance"
@@ -156,7 +152,12 @@ def plot_plane_use(profiles: Sequence[HeadProfile]) -> Figure:
     return figure
 
 
-def plane_bars(ax: Axes, profile: HeadProfile) -> None:
+def plot_head_planes(profile: HeadProfile, ax: Axes) -> None:
+    _plane_bars(ax, profile)
+    ax.set(xlabel="RoPE plane (0 turns fastest)", ylabel="share of the logits' variance")
+
+
+def _plane_bars(ax: Axes, profile: HeadProfile) -> None:
     if not profile.plane_use:
         ax.text(0.5, 0.5, "no RoPE", ha="center", va="center", transform=ax.transAxes)
         ax.set(xticks=[], yticks=[])
@@ -195,8 +196,7 @@ def plot_head(
     if head.length > MOST_DRAWN:
         matrix.set_title(f"attention on one input's first {MOST_DRAWN} tokens", fontsize=11)
     _by_distance(distances, replace(head, queries=queries, keys=keys), measured)
-    plane_bars(planes, measured)
-    planes.set(xlabel="RoPE plane (0 turns fastest)", ylabel="share of the logits' variance")
+    plot_head_planes(measured, planes)
     unrotated = (
         f" ({measured.unrotated_use:.0%} is unrotated)" if round(measured.unrotated_use, 2) else ""
     )

@@ -1,5 +1,6 @@
 """Accuracy against length, and the forecast of where it falls."""
 
+from ropeproof.verify.lengths.bands import TELLING_PREFIXES, band_sentence
 from ropeproof.verify.lengths.curve import (
     PREFIXES,
     SAMPLES,
@@ -20,6 +21,7 @@ __all__ = [
     "HORIZON",
     "PREFIXES",
     "SAMPLES",
+    "TELLING_PREFIXES",
     "Curve",
     "Exposure",
     "Forecast",
@@ -27,6 +29,7 @@ __all__ = [
     "Point",
     "TaskPoint",
     "accuracy_curve",
+    "band_sentence",
     "check_curve",
     "check_length",
     "check_samples",

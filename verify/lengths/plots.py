@@ -7,7 +7,7 @@ from ropeproof.theory import checked
 from ropeproof.verify.lengths.curve import LEVEL, Curve, TaskPoint
 from ropeproof.verify.lengths.forecasts import Forecast
 from ropeproof.verify.lengths.study import LengthStudy
-from ropeproof.verify.plotting import GREY, SYMBOLIC, axes, literal, task_colour
+from ropeproof.verify.plotting import GREY, axes, literal, task_colour
 
 
 @checked
@@ -26,14 +26,13 @@ def plot_curve(
     ax = axes(ax)
     name, colour = literal(label or curve.task), colour or task_colour(curve.task)
     lengths = [row.n for row in curve.rows]
-    marker = "s" if task_colour(curve.task) == SYMBOLIC else "o"
     accuracy = [row.accuracy for row in curve.rows]
-    ax.plot(lengths, accuracy, marker=marker, markersize=4, color=colour, label=name)
+    ax.plot(lengths, accuracy, marker="o", markersize=4, color=colour, label=name)
     low, high = [row.low for row in curve.rows], [row.high for row in curve.rows]
     ax.fill_between(lengths, low, high, color=colour, alpha=0.15)
     if cut and (points := {r.n: r.cut for r in curve.rows if isinstance(r, TaskPoint)}):
         note = f"{name}, input cut short"
-        ax.plot([*points], [*points.values()], "x:", color=colour, linewidth=1, label=note)
+        ax.plot([*points], [*points.values()], "-.", color=colour, linewidth=1, label=note)
     return _finish(ax, name, colour, forecast_break, "Accuracy, with 95% interval")
 
 
@@ -55,9 +54,11 @@ def plot_lengths(study: LengthStudy, ax: Axes | None = None) -> Axes:
 
 
 def _finish(ax: Axes, name: str, colour: str, forecast_break: float | None, label: str) -> Axes:
-    ax.axhline(LEVEL, color=GREY, linewidth=0.8, linestyle=":")
+    level = f"{LEVEL:.0%} accuracy"
+    if level not in ax.get_legend_handles_labels()[1]:
+        ax.axhline(LEVEL, color=GREY, linewidth=0.8, linestyle=":", label=level)
     if forecast_break is not None:
-        note = f"{name}: 90% forecast at {forecast_break:,}"
+        note = f"{name}: fall forecast at {forecast_break:,}"
         ax.axvline(forecast_break, color=colour, linestyle="--", linewidth=1.2, label=note)
     ax.set(ylim=(-0.02, 1.02), ylabel=label)
     length_axis(ax)

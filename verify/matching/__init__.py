@@ -16,9 +16,9 @@ from ropeproof.verify.matching.findings import (
     heads_headline,
     matches_by_label,
 )
-from ropeproof.verify.matching.flow import Flow, answer_flow, plot_flow
+from ropeproof.verify.matching.flow import Flow, answer_flow, flow_panels, plot_flow
 from ropeproof.verify.matching.gaps import GAP_SAMPLES, GapCurve, GapRow, head_gap, task_gaps
-from ropeproof.verify.matching.geometry_plot import plot_geometry
+from ropeproof.verify.matching.geometry_plot import geometry_panels, plot_geometry
 from ropeproof.verify.matching.matches import (
     LEAST_LEAD,
     LEAST_QUERIES,
@@ -30,11 +30,14 @@ from ropeproof.verify.matching.matches import (
 )
 from ropeproof.verify.matching.notable_heads import Closeup, closeups, compare_head, notable
 from ropeproof.verify.matching.plots import (
+    attention_panels,
     plot_attention,
     plot_detail,
     plot_gap,
+    plot_matches,
     plot_one_attention,
     plot_study,
+    task_attention_panels,
 )
 from ropeproof.verify.matching.studies import (
     InputStudy,
@@ -76,12 +79,15 @@ __all__ = [
     "ablate",
     "answer_flow",
     "attends_to",
+    "attention_panels",
     "checkpoint_gap",
     "closeups",
     "compare_head",
     "default_probes",
     "few_inputs_warning",
     "find",
+    "flow_panels",
+    "geometry_panels",
     "head_gap",
     "heads_by_kind",
     "heads_headline",
@@ -95,11 +101,13 @@ __all__ = [
     "plot_flow",
     "plot_gap",
     "plot_geometry",
+    "plot_matches",
     "plot_one_attention",
     "plot_study",
     "study_checkpoint",
     "study_inputs",
     "study_task",
+    "task_attention_panels",
     "task_gaps",
     "task_if_recorded",
     "with_ablation",

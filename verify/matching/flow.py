@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -106,21 +107,32 @@ def _rounds(task: Task, instances: Instances, row: int, layers: int) -> list[lis
 def plot_flow(flow: Flow) -> Figure:
     """The ideal rounds and the trained layers on one instance, then the mean over instances."""
     height = max(3.2, 0.24 * len(flow.ideal) + 1.7)
-    figure, (ideal, trained, mean) = plotting.panels(1, 3, (13, height), width_ratios=[5, 5, 3])
-    function = str(task_named(flow.task).construction).title()
-    _grid(ideal, flow, flow.ideal, f"hand-built: rounds of {function}, then Reflexive")
-    _grid(trained, flow, flow.trained, "trained: each layer's read-out")
-    for (hops, shares), marker in zip(flow.arrived.items(), cycle("os^Dv<>P")):
-        mean.plot(shares, marker=marker, markersize=4, label=f"{hops} hop{'s' * (hops > 1)}")
-    mean.set(xlabel="after layer", ylabel="share read as the answer", ylim=(-0.03, 1.03))
-    mean.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    mean.set_title("trained: the last position", fontsize=11)
-    mean.legend(frameon=False, fontsize=9)
+    figure, grid = plotting.panels(1, 3, (13, height), width_ratios=[5, 5, 3])
+    for panel, ax in zip(flow_panels(flow), grid, strict=True):
+        panel(ax)
     figure.suptitle("Shaded positions hold the target that their pointers lead to")
     return figure
 
 
-def _grid(ax: Axes, flow: Flow, cells: Sequence[Sequence[str | None]], title: str) -> None:
+def flow_panels(flow: Flow) -> list[plotting.Panel]:
+    function = str(task_named(flow.task).construction).title()
+    return [
+        partial(_grid, flow, flow.ideal, f"hand-built: rounds of {function}, then Reflexive"),
+        partial(_grid, flow, flow.trained, "trained: each layer's read-out"),
+        partial(_arrivals, flow),
+    ]
+
+
+def _arrivals(flow: Flow, ax: Axes) -> None:
+    for (hops, shares), dashes in zip(flow.arrived.items(), cycle(("-", "--", "-.", ":"))):
+        ax.plot(shares, f"o{dashes}", markersize=3, label=f"{hops} hop{'s' * (hops > 1)}")
+    ax.set(xlabel="after layer", ylabel="share read as the answer", ylim=(-0.03, 1.03))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_title("trained: the last position", fontsize=11)
+    ax.legend(frameon=False, fontsize=9)
+
+
+def _grid(flow: Flow, cells: Sequence[Sequence[str | None]], title: str, ax: Axes) -> None:
     """Positions that lead nowhere stay blank."""
     defined = np.array([answer is not None for answer in flow.answers])
     arrived = defined & (np.array(cells, dtype=object) == np.array(flow.answers, dtype=object))

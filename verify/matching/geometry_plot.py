@@ -1,15 +1,20 @@
 """The counterpart of the paper's Figure 4: trained queries, keys and logits beside hand-built."""
 
+from functools import partial
+from itertools import combinations
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from ropeproof.theory import Floats, Ids, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.matching.comparison import Comparison, Geometry, LogitTable, Points
 
-LABEL_ROOM = 0.11  # of the largest radius; closer symbols share one label
+LETTER, LINE = 0.085, 0.19
+"""The width and height of a label's letter, as shares of the largest radius."""
 MOST_SHARING = 3
 SIDES = {
     "offset": ("offset", "distance"),
@@ -25,17 +30,15 @@ def plot_geometry(comparison: Comparison) -> Figure:
 
     A head that uses no plane has only the tables.
     """
-    geometry, table = comparison.geometry, comparison.logits
-    columns = 1 if geometry is None else 3
+    geometry, panels = comparison.geometry, geometry_panels(comparison)
+    columns = len(panels) // 2
     figure, grid = plotting.panels(2, columns, (3.6 * columns + 1.2, 7.4), squeeze=False)
-    _table(grid[0, -1], table.built, table, "hand-built logits")
-    title = f"trained logits (correlation {table.correlation:.2f})"
-    _table(grid[1, -1], table.trained, table, title)
+    for panel, ax in zip(panels, grid.T.flat, strict=True):
+        panel(ax)
     heading = (
         f"Layer {comparison.layer}, head {comparison.head} and {comparison.construction.title()}"
     )
     if geometry is not None:
-        _planes(grid[:, :2].ravel(), geometry, table)
         heading += (
             f", in plane {geometry.plane} (θ = {geometry.angle:.3g}), "
             f"which holds {geometry.share:.0%} of the logits' variance"
@@ -44,28 +47,36 @@ def plot_geometry(comparison: Comparison) -> Figure:
     return figure
 
 
-def _planes(axes: list[Axes], g: Geometry, table: LogitTable) -> None:
+def geometry_panels(comparison: Comparison) -> list[plotting.Panel]:
+    """Queries, keys and logits, each hand-built and then trained."""
+    geometry, table = comparison.geometry, comparison.logits
+    trained = f"trained logits (correlation {table.correlation:.2f})"
+    return [
+        *([] if geometry is None else _planes(geometry, table)),
+        partial(_table, table.built, table, "hand-built logits"),
+        partial(_table, table.trained, table, trained),
+    ]
+
+
+def _planes(g: Geometry, table: LogitTable) -> list[plotting.Panel]:
     """The construction is ρ(−phase)v for each symbol, with v along the trained keys."""
     v = np.exp(1j * np.angle((g.keys * np.exp(1j * g.phases[g.key_symbols])).sum()))
     built = v * np.exp(-1j * g.phases)
     asked, offered = np.unique(g.query_symbols), np.unique(g.key_symbols)
     symbols, (query, key) = tuple(map(plotting.token_label, table.symbols)), SIDES[table.kind]
     key, key_names = ("all tokens", None) if table.kind == "offset" else (key, symbols)
-    _scatter(axes[0], built[asked], asked, symbols, f"hand-built queries, by {query}", 45)
-    _scatter(axes[1], built[offered], offered, key_names, f"hand-built keys: {key}", 45)
-    _scatter(
-        axes[2], g.queries, g.query_symbols, symbols, f"trained queries (fit {g.query_fit:.2f})"
-    )
-    _scatter(axes[3], g.keys, g.key_symbols, key_names, f"trained keys (fit {g.key_fit:.2f})")
+    queries = f"trained queries (fit {g.query_fit:.2f})"
+    keys = f"trained keys (fit {g.key_fit:.2f})"
+    return [
+        partial(_scatter, built[asked], asked, symbols, f"hand-built queries, by {query}", 45),
+        partial(_scatter, g.queries, g.query_symbols, symbols, queries, 12),
+        partial(_scatter, built[offered], offered, key_names, f"hand-built keys: {key}", 45),
+        partial(_scatter, g.keys, g.key_symbols, key_names, keys, 12),
+    ]
 
 
 def _scatter(
-    ax: Axes,
-    points: Points,
-    symbols: Ids,
-    names: tuple[str, ...] | None,
-    title: str,
-    size: int = 12,
+    points: Points, symbols: Ids, names: tuple[str, ...] | None, title: str, size: int, ax: Axes
 ) -> None:
     radius = float(np.abs(points).max()) or 1.0
     colours = plotting.GREY if names is None else colormaps["viridis"](symbols / len(names))
@@ -80,18 +91,28 @@ def _scatter(
 
 
 def _label(ax: Axes, centres: dict[str, complex], radius: float) -> None:
-    groups: dict[complex, list[str]] = {}
-    for name, centre in centres.items():
-        place = centre + 0.17 * radius * np.exp(1j * np.angle(centre))
-        near = (other for other in groups if abs(other - place) < 2 * LABEL_ROOM * radius)
-        groups.setdefault(next(near, place), []).append(name)
-    for place, names in groups.items():
-        text = ",".join(names[:MOST_SHARING]) + "…" * (len(names) > MOST_SHARING)
-        box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
-        ax.text(place.real, place.imag, text, ha="center", va="center", fontsize=9, bbox=box)
+    """Labels stand outside their points. Those that would overlap are merged."""
+
+    def text(names: list[str]) -> str:
+        return ",".join(names[:MOST_SHARING]) + "…" * (len(names) > MOST_SHARING)
+
+    def box(names: list[str]) -> Bbox:
+        centre, width = centres[names[0]] / radius, LETTER * len(text(names))
+        x = centre.real + (width + LINE) / 2 * np.cos(np.angle(centre))
+        y = centre.imag + LINE * np.sin(np.angle(centre))
+        return Bbox.from_bounds(x - width / 2, y - LINE / 2, width, LINE)
+
+    groups = [[name] for name in centres]
+    while pair := next((p for p in combinations(groups, 2) if box(p[0]).overlaps(box(p[1]))), None):
+        groups.remove(pair[1])
+        pair[0].extend(pair[1])
+    for names in groups:
+        x, y = radius * box(names).get_points().mean(0)
+        backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+        ax.text(x, y, text(names), ha="center", va="center", fontsize=8, bbox=backing)
 
 
-def _table(ax: Axes, logits: Floats, table: LogitTable, title: str) -> None:
+def _table(logits: Floats, table: LogitTable, title: str, ax: Axes) -> None:
     """A head that always looks for the same symbol has one row, which is drawn as a line."""
     (query, key), quantity = SIDES[table.kind], "logit, less the wanted key's"
     rows = logits[np.isfinite(logits).any(1)]

@@ -1,40 +1,45 @@
 """Pictures of matches: the map of them, attention beside the construction's, and the gap."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from ropeproof.theory import InputError, checked
+from ropeproof.theory import Floats, InputError, checked
 from ropeproof.verify import plotting
 from ropeproof.verify.heads import HeadReader, batches, plot_head, plot_map
 from ropeproof.verify.matching.attention import Attention, task_attention
 from ropeproof.verify.matching.findings import matches_by_label
 from ropeproof.verify.matching.gaps import GapCurve
 from ropeproof.verify.matching.matches import Match
-from ropeproof.verify.matching.patterns import pattern_named
 from ropeproof.verify.matching.studies import Study
-from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
+from ropeproof.verify.matching.task_patterns import hop_pattern
 from ropeproof.verify.models import TaskModel
 
-MARKERS = "os^Dv<>PXph*"
+LETTERS = {"same-token": "T", "same-answer": "A", "target": "W"}
+"""Other patterns are marked by their first letter or their number. Shapes are kept for kinds."""
 MOST_ATTENTIONS = 8
 MOST_NAMED = 24
+DWARFED = 20
+"""Beside a gap that is this many times as great, a linear axis would draw a flat line."""
 
 
-def _plot_matches(study: Study, ax: Axes, layers: int, heads: int) -> None:
-    """Layers across and heads down, with a mark on every head that matches a construction."""
-    kinds = matches_by_label(study)
-    for number, (label, group) in enumerate(kinds.items()):
+def plot_matches(study: Study, ax: Axes) -> None:
+    """Layers across and heads down, with a letter on every head that matches a pattern."""
+    kinds, (layers, heads) = matches_by_label(study), study.shape
+    for label, group in kinds.items():
         x, y = np.transpose([match.address for match in group])
+        pattern = str(group[0].pattern)
+        letter = group[0].hops or LETTERS.get(pattern, pattern[0].upper())
         ax.scatter(
             x,
             y,
             s=min(70, (380 / max(layers, heads)) ** 2),
-            marker=MARKERS[number % len(MARKERS)],
+            marker=rf"$\mathtt{{{letter}}}$",
+            linewidths=0.6,
             color=plotting.head_colour(group[0].construction, plotting.GREEN),
             label=label,
         )
@@ -52,13 +57,10 @@ def _plot_matches(study: Study, ax: Axes, layers: int, heads: int) -> None:
 @checked
 def plot_study(study: Study) -> Figure:
     """The map of the heads' scores, above that of their matches."""
-    layers, heads = (
-        max(sizes) + 1 for sizes in zip(*(m.address for m in study.matches), strict=True)
-    )
-    width, height = _map_size(layers, heads)
+    width, height = _map_size(*study.shape)
     figure, (scores, matches) = plotting.panels(2, 1, (width, 2 * height))
     plot_map(study.profiles, scores)
-    _plot_matches(study, matches, layers, heads)
+    plot_matches(study, matches)
     return figure
 
 
@@ -84,82 +86,94 @@ def plot_attention(model: TaskModel, matches: Sequence[Match], seed: int = 0) ->
     """
     if not 0 < len(matches) <= MOST_ATTENTIONS:
         raise InputError(f"Draw 1 to {MOST_ATTENTIONS} heads, not {len(matches)}.")
-    figure, grid = plotting.panels(2, len(matches), (2.9 * len(matches) + 1.3, 6.4), squeeze=False)
-    reader, hop = HeadReader.of(model.model), hop_pattern(model.task)
-    for match, (above, below) in zip(matches, grid.T, strict=True):
-        name = match.pattern if match.construction else hop.name
-        pattern = pattern_named(name, task_patterns(model.task))
-        image = _side_by_side(task_attention(reader, model, match, name, seed), above, below)
-        title = f"{pattern.construction.title()}, {name}" if pattern.construction else "the answer"
-        above.set_title(title, fontsize=11)
-        below.set_title(f"layer {match.layer}, head {match.head}", fontsize=11)
-        below.set_xlabel("key (the path is in bold)")
-    grid[0, 0].set_ylabel("hand-built: query")
-    grid[1, 0].set_ylabel("trained: query")
-    figure.colorbar(image, ax=grid, label="attention", shrink=0.6)
+    figure, grid = plotting.panels(2, len(matches), (3.8 * len(matches), 6.8), squeeze=False)
+    for panel, ax in zip(task_attention_panels(model, matches, seed), grid.T.flat, strict=True):
+        panel(ax)
     return figure
+
+
+def task_attention_panels(
+    model: TaskModel, matches: Sequence[Match], seed: int
+) -> list[plotting.Panel]:
+    reader, hop, panels = HeadReader.of(model.model), hop_pattern(model.task), []
+    for match in matches:
+        name = match.pattern if match.construction else hop.name
+        attention = task_attention(reader, model, match, name, seed)
+        built = f"hand-built: {match.label if match.construction else name}"
+        trained = f"trained: layer {match.layer}, head {match.head}"
+        panels += attention_panels(attention, built, trained)
+    return panels
 
 
 @checked
 def plot_one_attention(attention: Attention) -> Figure:
     """The pattern's attention on the left, and the trained head's on the right."""
-    figure, (left, right) = plotting.panels(1, 2, (7.6, 3.8))
-    image = _side_by_side(attention, left, right)
-    key = "key (the path is in bold)" if attention.path else "key"
-    left.set(title="hand-built", xlabel=key, ylabel="query")
-    right.set(title="trained", xlabel=key)
-    figure.colorbar(image, ax=[left, right], label="attention", shrink=0.8)
+    figure, grid = plotting.panels(1, 2, (8.4, 3.8))
+    for panel, ax in zip(attention_panels(attention), grid, strict=True):
+        panel(ax)
     return figure
 
 
-def _side_by_side(attention: Attention, built: Axes, trained: Axes) -> AxesImage:
-    """Short inputs are labelled with their tokens, at the figure's edge only."""
+def attention_panels(
+    attention: Attention, built: str = "hand-built", trained: str = "trained"
+) -> list[plotting.Panel]:
+    """The pattern's attention and the head's, under these titles."""
+    both = (attention.built, built), (attention.trained, trained)
+    return [partial(_weights, attention, weights, title) for weights, title in both]
+
+
+def _weights(attention: Attention, weights: Floats, title: str, ax: Axes) -> None:
+    """Short inputs are labelled with their tokens."""
     length = len(attention.tokens)
-    extent = (-0.5, length - 0.5, length - 0.5, attention.queries[0] - 0.5)
-    for ax, weights in ((built, attention.built), (trained, attention.trained)):
-        image = ax.imshow(weights, plotting.HEAT, vmin=0, vmax=1, interpolation="none")
-        image.set_extent(extent)
-        ax.set(aspect="auto", box_aspect=1)
-        if length > MOST_NAMED:
-            continue
-        names = [*map(plotting.token_label, attention.tokens)]
-        place = ax.get_subplotspec()
-        assert place is not None
-        for axis, is_outer in ((ax.xaxis, place.is_last_row()), (ax.yaxis, place.is_first_col())):
-            if not is_outer:
-                axis.set_ticks([])
-                continue
-            turned = 90 * (axis is ax.xaxis)
-            axis.set_ticks(range(length), names, rotation=turned, fontsize=8)
-            labels = axis.get_ticklabels()
-            for position in attention.path:
-                labels[position].set(color=plotting.VERMILION, fontweight="bold")
-    return image
+    image = ax.imshow(weights, plotting.HEAT, vmin=0, vmax=1, interpolation="none")
+    image.set_extent((-0.5, length - 0.5, length - 0.5, attention.queries[0] - 0.5))
+    ax.figure.colorbar(image, ax=ax, ticks=[0, 1], pad=0.02).set_label("attention", labelpad=-6)
+    ax.set_title(title, fontsize=11)
+    ax.set(aspect="auto", xlabel="key's position", ylabel="query's position")
+    if length > MOST_NAMED:
+        return
+    ax.set(xlabel="key (the path is in bold)" if attention.path else "key", ylabel="query")
+    names = [*map(plotting.token_label, attention.tokens)]
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(range(length), names, rotation=90 * (axis is ax.xaxis), fontsize=8)
+        labels = axis.get_ticklabels()
+        for position in attention.path:
+            labels[position].set(color=plotting.VERMILION, fontweight="bold")
 
 
 @checked
-def plot_gap(curve: GapCurve, ax: Axes | None = None, colour: str | None = None) -> Axes:
-    """The median and least gap against length, and the construction's on the same planes."""
+def plot_gap(
+    curve: GapCurve, ax: Axes | None = None, colour: str | None = None, *, divided: bool = False
+) -> Axes:
+    """The median and least gap against length, in logits.
+
+    `divided` draws them over ‖q‖‖k‖ instead, beside the construction's on the same planes.
+    """
     ax = plotting.axes(ax)
     unnamed = plotting.GREEN if curve.compared_with else plotting.PURPLE
     colour = colour or plotting.head_colour(curve.compared_with, unnamed)
     lengths = [row.n for row in curve.rows]
-    gaps = np.array([(r.median, r.least, r.construction) for r in curve.rows], float).reshape(-1, 3)
+    columns = [
+        (r.median, r.least, r.construction) if divided else (r.median_raw, r.least_raw, None)
+        for r in curve.rows
+    ]
+    gaps = np.array(columns, float).reshape(-1, 3)
     median, least, built = np.where(np.isfinite(gaps), gaps, np.nan).T
-    name = f"layer {curve.layer}, head {curve.head}"
     ax.axhline(0, color=plotting.GREY, linewidth=0.8)
     ax.fill_between(lengths, least, median, color=colour, alpha=0.12, linewidth=0)
-    ax.plot(lengths, median, "o-", color=colour, markersize=4, label=f"{name}: median")
-    ax.plot(
-        lengths, least, "v:", color=colour, markersize=4, label="least (upper estimate of worst)"
-    )
+    ax.plot(lengths, median, "o-", color=colour, markersize=4, label="median")
+    ax.plot(lengths, least, "o:", color=colour, markersize=3, label="least of the samples")
     if np.isfinite(built).any():
         label = f"{str(curve.compared_with).title()} on the same planes: worst"
-        ax.plot(lengths, built, "s--", color=plotting.BLACK, markersize=3, label=label)
-    ax.set(xscale="log", xlabel="length n (tokens)", ylabel="gap / ‖q‖‖k‖")
+        ax.plot(lengths, built, "o--", color=plotting.BLACK, markersize=3, label=label)
+        if 0 < DWARFED * (size := np.nanmax(abs(median), initial=0)) < np.nanmax(abs(built)):
+            ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(size)))
+    quantity = "gap / ‖q‖‖k‖" if divided else "gap (logits)"
+    ax.set(xscale="log", xlabel="length n (tokens)", ylabel=quantity)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.set_title(f"Lead of the {curve.pattern} position over its best rival", fontsize=11)
+    name = f"Layer {curve.layer}, head {curve.head}"
+    ax.set_title(f"{name}: lead of the {curve.pattern} position over its best rival", fontsize=11)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False, fontsize=9)
     return ax

@@ -20,7 +20,6 @@ from ropeproof.verify.heads import (
     as_inputs,
     own_tokenizer,
     survey,
-    token_names,
 )
 from ropeproof.verify.matching.ablation import Ablation, ablate, by_pattern, check_ablatable
 from ropeproof.verify.matching.comparison import Comparison, compare
@@ -34,6 +33,7 @@ from ropeproof.verify.matching.gaps import (
     task_gaps,
 )
 from ropeproof.verify.matching.matches import SAMPLES, Match, match_task, score_and_match
+from ropeproof.verify.matching.spelling import token_name
 from ropeproof.verify.matching.swaps import (
     NO_SWAP,
     Swap,
@@ -67,6 +67,11 @@ class Study(Result):
     def matched(self) -> ResultList[Match]:
         return ResultList(match for match in self.matches if match.construction)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """How many layers there are, and how many heads the widest has."""
+        return max(m.layer for m in self.matches) + 1, max(m.head for m in self.matches) + 1
+
     def rows(self) -> list[dict[str, Any]]:
         """One flat record a head."""
         return [plain(p) | plain(m) for p, m in zip(self.profiles, self.matches, strict=True)]
@@ -96,11 +101,12 @@ class Study(Result):
         return self.spelled(self.inputs[0].ids)
 
     def spelled(self, ids: Sequence[int]) -> list[str]:
-        """The name of each of the model's ids."""
-        return token_names(ids, self.reader.model.config, self._tokenizer)
+        """The name of each of the model's ids. Without a tokenizer, that is `#` and the id."""
+        tokenizer = self.tokenizer
+        return [f"#{i}" if tokenizer is None else token_name(i, tokenizer) for i in ids]
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer | None:
+    def tokenizer(self) -> Tokenizer | None:
         with suppress(InputError):
             return own_tokenizer(self.reader.model.config, self.reader.tokenizer)
         return None

@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from ropeproof.theory import Placement, Result, multi_hop, task_named
 from ropeproof.verify import heads, lengths, matching, training
 from ropeproof.verify.building import build_model
@@ -14,10 +16,11 @@ from ropeproof.verify.certificates import SideBySide, plot_side_by_side, side_by
 from ropeproof.verify.matching import NO_SWAP, Swap
 from ropeproof.verify.models import TaskModel, load_task_model
 from ropeproof.verify.repair import repaired_copy
+from ropeproof.verify.report.figures import SQUARE
 from ropeproof.verify.report.parts import Draft, ReportSettings
 from ropeproof.verify.training import recipe_for, train
 
-MOST_DRAWN = 4
+MOST_DRAWN = 3
 BUILT_HOPS = 4
 BUILT_LENGTH, FULL_BUILT_LENGTH = 256, 4096
 REPAIRED_LENGTH = 16_384
@@ -59,6 +62,10 @@ class ModelFindings(Result):
     swap_in_shortcut: Swap = NO_SWAP
     counts: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def band(self) -> str:
+        return lengths.band_sentence(self.curve)
+
     def table(self) -> list[dict[str, Any]]:
         return self.heads
 
@@ -72,19 +79,28 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     closest = max(following, key=lambda match: match.agreement or 0)
     drawn = study.comparisons[following.index(closest)]
     (gap,) = matching.task_gaps(model, [closest], effort.gap_lengths, effort.gap_samples, seed)
-    curve = lengths.accuracy_curve(model, effort.curve_lengths, effort.curve_samples, seed)
+    curve = lengths.accuracy_curve(
+        model, effort.curve_lengths, effort.curve_samples, seed, lengths.TELLING_PREFIXES
+    )
     forecast = lengths.forecast(model, effort.curve_samples, seed)
     run = training.read_run("reference", task)
 
-    draft.save(f"{task}-scores", heads.plot_scores(study.profiles))
-    draft.save(f"{task}-geometry", matching.plot_geometry(drawn))
-    draft.save(f"{task}-attention", matching.plot_attention(model, following[:MOST_DRAWN], seed))
-    draft.save(f"{task}-gap", matching.plot_gap(gap))
-    draft.save(f"{task}-dynamics", training.plot_dynamics(run))
-    draft.save(f"{task}-lengths", lengths.plot_curve(curve, forecast.length))
+    attention = matching.task_attention_panels(model, following[:MOST_DRAWN], seed)
+    draft.save(f"{task}-scores", partial(heads.plot_scores, study.profiles), size=SQUARE)
+    draft.save(f"{task}-geometry", *matching.geometry_panels(drawn), size=SQUARE)
+    draft.save(f"{task}-attention", *attention, size=SQUARE)
+    draft.save(f"{task}-gap", *(partial(matching.plot_gap, gap, divided=d) for d in (False, True)))
+    draft.save(
+        f"{task}-dynamics",
+        partial(training.plot_accuracy, run),
+        partial(training.plot_scores, run, drawn.layer),
+        partial(training.plot_pure_heads, run),
+    )
+    draft.save(f"{task}-lengths", partial(lengths.plot_curve, curve, forecast.length))
     if settings.full:
-        draft.save(f"{task}-flow", matching.plot_flow(matching.answer_flow(model, seed=seed)))
-        draft.save(f"{task}-planes", heads.plot_plane_use(study.profiles))
+        flow = matching.flow_panels(matching.answer_flow(model, seed=seed))
+        draft.save(f"{task}-flow", *flow, size=SQUARE)
+        draft.save(f"{task}-planes", *(partial(_planes, each) for each in study.profiles))
     return ModelFindings(
         task=task,
         samples=effort.head_samples,
@@ -103,6 +119,11 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
         swap_in_shortcut=study.swap_in_shortcut,
         counts=study.counts,
     )
+
+
+def _planes(profile: heads.HeadProfile, ax: Axes) -> None:
+    heads.plot_head_planes(profile, ax)
+    ax.set_title(f"layer {profile.layer}: {profile.kind}")
 
 
 @dataclass(frozen=True)
@@ -125,8 +146,8 @@ def examine_certificates(draft: Draft, task: str) -> list[Certified]:
             )
             found.append(Certified(task, name, description, result))
             if points:
-                picture = plot_side_by_side(result, f"One layer, one hop, {task} task")
-                draft.save(f"{task}-certificate", picture)
+                title = f"One layer, one hop, {task} task"
+                draft.save(f"{task}-certificate", partial(plot_side_by_side, result, title))
     return found
 
 
@@ -143,7 +164,7 @@ def _models(
     yield "one-layer", "trained, one layer, one hop", (trained := load(scratch / "trained"))
     if settings.full or not multi_hop(trained.task, "A repair").lookups.by_position:
         repaired, _ = repaired_copy(trained, REPAIRED_LENGTH, settings.seed)
-        yield "repaired", f"the same, repaired for {REPAIRED_LENGTH:,} tokens", repaired
+        yield "repaired", f"the one-layer model, repaired for {REPAIRED_LENGTH:,} tokens", repaired
     length = FULL_BUILT_LENGTH if settings.full else BUILT_LENGTH
     build_model(task_named(task, BUILT_HOPS), length, scratch / "built")
     description = f"hand-built for {BUILT_HOPS} hops and {length:,} tokens"

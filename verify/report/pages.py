@@ -3,37 +3,34 @@
 import json
 import math
 import re
-from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ropeproof.verify.files import whole_folder
 from ropeproof.verify.places import contents
-from ropeproof.verify.plotting import save_figure
+from ropeproof.verify.report.examples import instance_of
+from ropeproof.verify.report.figures import pictures
 from ropeproof.verify.serialise import plain, write_json
 
-PAGE, RESULTS, FIGURES = "index.html", "results.json", "figures"
+PAGE, RESULTS = "index.html", "results.json"
 FORMAT = 1
-DPI = 130  # sharp at the page's width, and light enough to send by mail
 LIBRARIES = ("ropeproof", "sympy", "python-flint", "mpmath", "hypothesis", "torch", "transformers")
 MISSING = "–"
 
 
-def report_folder(out: Path | str) -> AbstractContextManager[Path]:
-    """A draft that becomes `out` once it is whole. It may replace only an earlier report."""
-    return whole_folder(out, _holds_only_a_report)
+def report_folder(out: Path | str, key: str) -> AbstractContextManager[Path]:
+    """A draft that becomes `out` once it is whole.
 
-
-def add_figure(folder: Path, name: str, picture: Figure | Axes, suffix: str = "png") -> None:
-    save_figure(picture, folder / FIGURES / f"{name}.{suffix}", DPI)
+    It may replace only an earlier report of the same kind, whose results have `key`.
+    """
+    return whole_folder(out, partial(_holds_only_a_report, key=key))
 
 
 def finish(folder: Path, page: str, settings: Mapping[str, Any], results: Any) -> None:
@@ -44,11 +41,6 @@ def finish(folder: Path, page: str, settings: Mapping[str, Any], results: Any) -
 
 def render(template: str, folder: Path, /, **values: Any) -> str:
     """The template's text, with the figures of `folder` inside it."""
-
-    def embedded(name: str) -> str:
-        image = (folder / FIGURES / f"{name}.png").read_bytes()
-        return f"data:image/png;base64,{b64encode(image).decode()}"
-
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -56,7 +48,7 @@ def render(template: str, folder: Path, /, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["embedded"] = embedded
+    environment.globals |= {"pictures": partial(pictures, folder), "instance_of": instance_of}
     environment.filters |= {"prose": _prose, "number": _number}
     versions = {name: version(name) for name in LIBRARIES}
     return environment.get_template(template).render(**values, versions=versions)
@@ -67,12 +59,13 @@ def _files(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in inside if not path.is_dir()}
 
 
-def _holds_only_a_report(folder: Path) -> bool:
+def _holds_only_a_report(folder: Path, key: str) -> bool:
     try:
-        written = {RESULTS, *json.loads((folder / RESULTS).read_bytes())["files"]}
+        results = json.loads((folder / RESULTS).read_bytes())
+        written = {RESULTS, *results["files"]}
     except (OSError, ValueError, KeyError, TypeError):
         return False
-    return PAGE in written and _files(folder) <= written
+    return key in results and PAGE in written and _files(folder) <= written
 
 
 def _prose(text: str) -> Markup:

@@ -1,18 +1,15 @@
 """A report's settings and figures, and its part on the theory, which needs no torch."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from ropeproof.constructions import index_head, retrieval_head
 from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, parse_angle
-from ropeproof.verify.building import plot_matrices
 from ropeproof.verify.claims import Claim, ClaimSettings, check_claims
 from ropeproof.verify.discrepancy import discrepancy_table, plot_discrepancy
-from ropeproof.verify.report.pages import add_figure
+from ropeproof.verify.plotting import Panel
+from ropeproof.verify.report.figures import HEIGHT, SQUARE, WIDTH, add_figure
 from ropeproof.verify.serialise import plain
 
 FigureFormat = Literal["png", "svg", "pdf"]
@@ -49,9 +46,9 @@ class Draft:
     settings: ReportSettings
     folder: Path
 
-    def save(self, name: str, picture: Figure | Axes) -> None:
-        for suffix in {"png", self.settings.figure_format}:
-            add_figure(self.folder, name, picture, suffix)
+    def save(self, name: str, *panels: Panel, size: tuple[float, float] = (WIDTH, HEIGHT)) -> None:
+        formats = {"png", self.settings.figure_format}
+        add_figure(self.folder, name, *panels, size=size, formats=formats)
 
 
 def examine_theory(draft: Draft) -> list[Claim]:
@@ -64,11 +61,5 @@ def examine_theory(draft: Draft) -> list[Claim]:
         (RetrievalDiscrepancy(Planes.one(retrieval_theta), settings.letters), RETRIEVAL_LENGTHS),
     ):
         table = discrepancy_table(head, lengths, POINTS, curve=True)
-        draft.save(f"{head.name}-discrepancy", plot_discrepancy(table))
-    drawn = {  # alphabets small enough to name every dimension
-        "index": index_head(index_theta, integers=4, letters=3),
-        "retrieval": retrieval_head(retrieval_theta, letters=3, integers=1),
-    }
-    for name, matrices in drawn.items():
-        draft.save(f"{name}-matrices", plot_matrices(matrices, name.capitalize()))
+        draft.save(f"{head.name}-discrepancy", partial(plot_discrepancy, table), size=SQUARE)
     return check_claims(settings)

@@ -3,8 +3,10 @@
 import shlex
 from pathlib import Path
 
-from ropeproof.theory import checked
+from ropeproof.constructions import index_head, retrieval_head
+from ropeproof.theory import checked, parse_angle, task_named
 from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.report.examples import token_rows
 from ropeproof.verify.report.gathering import Findings, gather
 from ropeproof.verify.report.pages import finish, render, report_folder
 from ropeproof.verify.report.parts import Draft, ReportSettings
@@ -18,12 +20,12 @@ def write_report(
     parallel: bool = False,
     progress: Progress = silent,
 ) -> Findings:
-    """Check everything, and write the folder `out`. It may replace only an earlier report.
+    """Check everything, and write the folder `out`. It may replace only an earlier such report.
 
     `parallel` starts two more processes, so a script needs its `if __name__ == "__main__":` guard.
     """
     settings = settings or ReportSettings()
-    with report_folder(out) as folder:
+    with report_folder(out, "claims") as folder:
         draft = Draft(settings, folder)
         findings = gather(draft, parallel, progress)
         finish(folder, render_page(draft, findings), settings.flat(), findings)
@@ -31,14 +33,21 @@ def write_report(
 
 
 def render_page(draft: Draft, findings: Findings) -> str:
+    angles = draft.settings.claims
     return render(
         "page.html.jinja",
         draft.folder,
-        **vars(findings),
+        **vars(findings)
+        | {"claims": [*findings.claims]},  # jinja takes a false list for an empty one
         by_id={claim.id: claim for claim in findings.claims},
         headline=findings.headline,
         caveat=findings.caveat,
         settings=draft.settings,
+        tasks=[task_named(name) for name in ("number", "letter")],
+        index=token_rows(index_head(parse_angle(angles.index_theta), integers=4, letters=3)),
+        retrieval=token_rows(
+            retrieval_head(parse_angle(angles.retrieval_theta), letters=3, integers=1)
+        ),
         command=_command(draft.settings),
     )
 

@@ -1,17 +1,17 @@
 """`ropeproof report`, on hand-built models whose heads and breaks are known."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from matplotlib.text import Text
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from ropeproof.theory import CustomTask, task_named
+from ropeproof.verify import plotting
 from ropeproof.verify.building import build_model
 from ropeproof.verify.heads import Input
 from ropeproof.verify.matching import compare_head
@@ -23,13 +23,19 @@ pytestmark = pytest.mark.xdist_group("own report")
 
 SCRIPT = "<script>window.ran=1</script>"
 BRIEF = examining.Effort(
-    gap_samples=4, gap_doublings=2, length_samples=32, prefixes=1, task_multiple=2
+    gap_samples=4, gap_doublings=2, length_samples=32, prefixes=1, texts=1, task_multiple=2
 )
 NAME = "<img src=x onerror=window.ran=1> & $x$"
 
 
 @pytest.fixture(scope="module")
-def written(copier, tmp_path_factory):
+def figures():
+    """Each figure of `written` by its file's name, as it was saved."""
+    return {}
+
+
+@pytest.fixture(scope="module")
+def written(copier, figures, tmp_path_factory):
     """The copier's report. Its filler is all the unknown token, and its words are markup."""
     words = {f"{(SCRIPT, '$^$', '猫')[i % 3]}{i}": i for i in range(copier.config.vocab_size)}
     spelling = Tokenizer(models.WordLevel(words, unk_token=f"{SCRIPT}0"))
@@ -37,30 +43,20 @@ def written(copier, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     copier.save_pretrained(folder / NAME)
     PreTrainedTokenizerFast(tokenizer_object=spelling).save_pretrained(folder / NAME)
+
+    def kept(figure, path, dpi, save=plotting.save_figure):
+        figures[path.stem] = figure
+        save(figure, path, dpi)
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plotting, "save_figure", kept)
         patch.setattr(examining, "QUICK", replace(BRIEF, longest_text=1024, ablation=True))
         return report_model(folder / NAME, out=folder / "report"), folder / "report"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
 @pytest.fixture
-def page(browser, written, tmp_path):
-    """The page alone, which must load nothing else and raise no error."""
-    alone, page, trouble = tmp_path / "alone.html", browser.new_page(), []
-    shutil.copy(written[1] / "index.html", alone)
-    page.on("request", lambda request: trouble.append(request.url))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.goto(alone.as_uri())
-    yield page
-    assert trouble == [alone.as_uri()]
+def page(opened, written):
+    return opened(written[1])
 
 
 def test_the_findings_are_the_circuit_that_was_built(written):
@@ -87,7 +83,7 @@ def test_the_findings_are_the_circuit_that_was_built(written):
 
 
 def test_the_page_opens_on_the_findings_and_keeps_text_as_text(page, written):
-    report, folder = written
+    report, _ = written
     assert page.locator("h2").first.inner_text() == "Findings"
     findings = page.locator("#findings").inner_text()
     assert report.headline in findings and report.breaks[0] in findings
@@ -97,37 +93,98 @@ def test_the_page_opens_on_the_findings_and_keeps_text_as_text(page, written):
     induction = next(each for each in report.notable if each.match.layer == 1)
     assert shown == list(induction.attention.tokens) and SCRIPT in "".join(shown)
     assert page.evaluate("window.ran") is None
-    drawn = page.eval_on_selector_all(
-        "figure", "all => all.filter(f => f.querySelector('img').naturalWidth).map(f => f.id)"
+    words = page.locator("main").inner_text().lower()
+    assert "unchanged" not in words and "shielding" not in words
+    explained = {term.lower() for term in page.locator("i, dt").all_inner_texts()}
+    assert {"mixed", "uninformative", "logit", "gap", "rope"} <= explained
+    columns = page.locator("#head-table :is(th, td:nth-child(2), td:nth-child(4))")
+    assert set(columns.all_text_contents()) - {"head", "match"} <= explained
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_every_label_is_whole_and_large_enough(page, written, figures, pixels_a_point, width):
+    scales = pixels_a_point(page, written[1], width)
+    assert {"attention-1-0.2", "geometry-1-0.6", "gap-1-0", "map", "context"} <= set(scales)
+    for name, figure in figures.items():
+        labels = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+        assert min(text.get_fontsize() for text in labels) * scales[name] >= 10, name
+        assert not any("unchanged" in text.get_text() for text in labels), name
+        drawn, edge = figure.get_tightbbox(), figure.bbox_inches.padded(0.02)
+        assert edge.contains(*drawn.min) and edge.contains(*drawn.max), name
+
+
+def test_the_gap_is_drawn_as_its_caption_says(page, written, figures):
+    last = next(each for each in written[0].notable if each.match.layer == 1).gap.rows[-1]
+    median = next(line for line in figures["gap-1-0"].axes[0].lines if line.get_label() == "median")
+    caption = page.locator("#gap-1-0 figcaption").inner_text()
+    assert f"its median is {median.get_ydata()[-1]:.1f} logits" in caption
+    assert last.median_raw > 2 * last.median > 0
+
+
+def test_a_marker_has_one_meaning(written, figures):
+    meanings = {}
+    for figure in figures.values():
+        for legend in figure.legends:
+            for mark, text in zip(legend.legend_handles, legend.texts, strict=True):
+                if hasattr(mark, "get_paths"):
+                    shape = mark.get_paths()[0].vertices.round(3).tobytes()
+                    assert meanings.setdefault(shape, text.get_text()) == text.get_text()
+                else:  # on a curve, a dot is a measured point
+                    assert mark.get_marker() in ("o", ".", "None")
+    assert {"symbolic", "Index (previous-token)"} <= set(meanings.values())
+
+
+def listed(page):
+    return page.locator("#head-table tbody tr:visible td:first-child").all_inner_texts()
+
+
+def test_the_table_sorts_the_greatest_first(page, written):
+    scores = {f"{p.layer}.{p.head}": p.symbolic for p in written[0].study.profiles}
+    assert listed(page) == ["0.0", "0.1", "1.0", "1.1"]
+    for greatest_first in True, False:
+        page.get_by_role("button", name="symbolic").click()
+        assert [*map(scores.get, listed(page))] == sorted(scores.values(), reverse=greatest_first)
+    for order in ["0.0", "1.0"], ["1.0", "0.0"]:  # heads that match nothing stay last
+        page.get_by_role("button", name="match").click()
+        assert listed(page) == [*order, "0.1", "1.1"]
+
+
+def test_the_filters_list_what_the_findings_count(page):
+    for name, value, heads in [
+        ("layer", "1", ["1.0", "1.1"]),
+        ("kind", "positional", ["0.0"]),
+        ("match", "Retrieval (induction)", ["1.0"]),
+        ("match", "a construction", ["0.0", "1.0"]),
+        ("match", "nothing", ["0.1", "1.1"]),
+    ]:
+        page.select_option(f"[name={name}]", value)
+        assert listed(page) == heads
+        assert page.locator("output").inner_text() == f"{len(heads)} of 4 heads"
+        page.select_option(f"[name={name}]", "")
+
+
+def test_back_restores_the_rows_with_the_controls(page):
+    page.select_option("[name=layer]", "1")
+    page.get_by_role("button", name="head").click()
+    page.locator("#head-table a:visible").click()
+    page.select_option("[name=layer]", "0")
+    page.go_back()
+    page.wait_for_function("document.forms[0].layer.value === '1'")
+    assert listed(page) == ["1.1", "1.0"]
+    page.goto("about:blank")
+    page.go_back()
+    assert (page.input_value("[name=layer]"), listed(page)) == ("1", ["1.1", "1.0"])
+
+
+def test_names_and_headings_stay_in_view(page):
+    page.set_viewport_size({"width": 390, "height": 160})
+    frame = page.locator(".tall")
+    assert min(frame.evaluate("f => (f.scrollTo(999, 999), [f.scrollLeft, f.scrollTop])")) > 20
+    corner, heading, name = (
+        part.last.bounding_box()
+        for part in (frame, frame.locator("th"), frame.locator("td:first-child"))
     )
-    assert sorted(drawn) == sorted(path.stem for path in (folder / "figures").iterdir())
-    assert {"attention-1-0", "geometry-1-0", "gap-1-0", "map", "context"} <= set(drawn)
-    links = page.eval_on_selector_all("a[href^='#']", "all => all.map(a => a.hash)")
-    assert all(page.locator(link).count() == 1 for link in set(links))
-
-
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_table_sorts_and_filters_at_any_width(page, width):
-    def listed():
-        return page.locator("#head-table tbody tr:visible td:first-child").all_inner_texts()
-
-    page.set_viewport_size({"width": width, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert listed() == ["0.0", "0.1", "1.0", "1.1"]
-    page.get_by_role("button", name="symbolic").click()
-    assert listed()[0] == "0.0"
-    page.get_by_role("button", name="symbolic").click()
-    assert listed()[-1] == "0.0"
-    for _ in "up", "down":  # heads that have no construction stay last
-        page.get_by_role("button", name="construction").click()
-        assert listed()[2:] == ["0.1", "1.1"]
-    for words, heads in {"Induc": ["1.0"], "0.": ["0.0", "0.1"], "1.1 index": [], "": None}.items():
-        page.get_by_label("Search").fill(words)
-        assert listed() == heads or (heads is None and len(listed()) == 4)
-    page.get_by_label("Matches a construction").check()
-    assert page.locator("output").inner_text() == "2 of 4 heads"
-    page.get_by_label("Kind").select_option("positional")
-    assert listed() == ["0.0"]
+    assert (name["x"], heading["y"]) == pytest.approx((corner["x"], corner["y"]), abs=2)
 
 
 def test_a_folder_is_reported_on_the_task_that_it_records(cli, tmp_path, monkeypatch):
@@ -139,9 +196,12 @@ def test_a_folder_is_reported_on_the_task_that_it_records(cli, tmp_path, monkeyp
         done.answer == "Of 1 head, none is positional, 1 is symbolic, and 1 matches a construction."
     )
     assert "90% or more at every length tried, up to 34 tokens" in done.out
-    assert "Retrieval (1-hop)" in Path("out/index.html").read_text("utf-8")
-    assert Path("out/figures/geometry-0-0.png").exists() and Path("heads.csv").exists()
+    page = Path("out/index.html").read_text("utf-8")
+    assert "Retrieval (1-hop)" in page and "Two letters are a pointer" in page
+    assert "Its 95% band allows a fall" in page, "32 samples cannot show 90%"
+    assert Path("out/figures/geometry-0-0.1.png").exists() and Path("heads.csv").exists()
 
+    assert cli("verify", "--claims-only", "--out", "out").refused("something else")
     Path("out/mine.txt").touch()
     assert cli("report", "built", "--out", "out").refused("something else")
     assert cli("report", "built", "--out", "built/report").refused("own folder")

@@ -10,11 +10,11 @@ from functools import partial
 
 import psutil
 import pytest
-from playwright.sync_api import sync_playwright
 
 from ropeproof.verify import Verdict
 from ropeproof.verify.claims import ClaimSettings, check_claims
 from ropeproof.verify.report import Findings, ReportSettings
+from ropeproof.verify.report.figures import LEAST_TYPE
 from ropeproof.verify.report.parts import Draft
 from ropeproof.verify.report.writing import render_page
 from ropeproof.verify.serialise import write_json
@@ -46,36 +46,31 @@ def test_the_findings(whole_report):
         assert bool(failure) == (row["model"] == "one-layer")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_page_stands_alone_in_chromium(whole_report, tmp_path):
+def test_the_page_stands_alone_in_chromium(whole_report, opened):
     folder, result = whole_report
-    alone = shutil.copy(folder / "index.html", tmp_path / "alone.html").as_uri()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto(alone)
-        assert (requests, errors) == ([alone], [])
-        assert page.locator("h2").first.inner_text() == "Findings"
-        assert "Stored training history" in page.locator("#dynamics").inner_text()
+    page = opened(folder)
+    assert page.locator("h2").first.inner_text() == "Findings"
+    findings = page.locator("#findings").inner_text()
+    assert "each has a corrected form" in findings and "2 more, marked as our own" in findings
+    assert findings.count("Its 95% band puts the fall between") == 2
+    assert "Stored training history" in page.locator("#dynamics").inner_text()
 
-        drawn = page.eval_on_selector_all(
-            "figure", "all => all.filter(f => f.querySelector('img').naturalWidth).map(f => f.id)"
-        )
-        assert sorted(drawn) == sorted(path.stem for path in (folder / "figures").iterdir())
-        links = page.eval_on_selector_all("a[href^='#']", "all => all.map(a => a.hash)")
-        assert all(page.locator(link).count() == 1 for link in set(links))
+    claim = next(claim for claim in result["claims"] if claim["id"] == "retrieval-bound")
+    replay = page.locator("#retrieval-bound pre").first
+    assert not replay.is_visible()
+    page.locator("table a[href='#retrieval-bound']").click()
+    replay.wait_for()
+    assert replay.inner_text() == claim["witness"]["replay"]
 
-        claim = next(claim for claim in result["claims"] if claim["id"] == "retrieval-bound")
-        replay = page.locator("#retrieval-bound pre").first
-        assert not replay.is_visible()
-        page.locator("table a[href='#retrieval-bound']").click()
-        replay.wait_for()
-        assert replay.inner_text() == claim["witness"]["replay"]
 
-        page.set_viewport_size({"width": 380, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_page_can_be_read_at_any_width(whole_report, opened, pixels_a_point, width):
+    page = opened(whole_report[0])
+    assert min(pixels_a_point(page, whole_report[0], width).values()) * LEAST_TYPE >= 10
+    cells = page.eval_on_selector_all(
+        "#claims td:nth-child(3)", "all => all.map(cell => cell.getBoundingClientRect())"
+    )
+    assert cells and all(cell["right"] <= width and cell["width"] > 300 for cell in cells)
 
 
 def test_the_page_follows_the_verdicts_and_keeps_text_as_text(whole_report):
@@ -92,6 +87,7 @@ def test_the_page_follows_the_verdicts_and_keeps_text_as_text(whole_report):
 
 def test_nothing_but_a_report_is_replaced(cli, whole_report, tmp_path):
     out = shutil.copytree(whole_report[0], tmp_path / "out")
+    assert cli("report", "reference", "--task", "number", "--out", out).refused("something else")
     (out / "figures/mine.png").touch()
     assert cli("verify", "--out", out).refused("something else")
     assert cli("verify", "--out", tmp_path / "new", "--index-theta", "9^9^9").refused("angle")

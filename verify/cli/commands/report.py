@@ -51,12 +51,12 @@ def report(
         progress=progress,
     )
     page = out.resolve() / PAGE
-    if csv:
-        write_csv(csv, found.table())
     if as_json:
         print_json(found.settings, found.findings() | {"report": page})
-        return
-    show_summary(found.study)
-    say("\n".join(found.breaks))
-    say("\nThe report has the figures:")
-    say_whole(str(page))
+    else:
+        show_summary(found.study)
+        say("\n".join(found.breaks))
+        say("\nThe report has the figures:")
+        say_whole(str(page))
+    if csv:
+        write_csv(csv, found.table())

@@ -16,7 +16,7 @@ from ropeproof.verify.heads import (
     own_tokenizer,
     unwrapped,
 )
-from ropeproof.verify.lengths import LengthStudy, study_lengths, usual_longest
+from ropeproof.verify.lengths import TELLING_PREFIXES, LengthStudy, study_lengths, usual_longest
 from ropeproof.verify.matching import (
     InputStudy,
     Study,
@@ -43,7 +43,9 @@ class Effort:
     gap_doublings: int = 5
     """Of a task's length, or of `SHORTEST_GAP`."""
     length_samples: int = 128
-    prefixes: int = 4
+    prefixes: int = TELLING_PREFIXES
+    texts: int = 12
+    """An accuracy of 0 then has a 95% band up to 0.26. With 4, that would reach 0.6."""
     task_multiple: int = 32
     longest_text: int = 4096
     ablation: bool = False
@@ -55,7 +57,7 @@ FULL = Effort(
     gap_samples=32,
     gap_doublings=7,
     length_samples=512,
-    prefixes=8,
+    texts=24,
     task_multiple=192,
     longest_text=8192,
     ablation=True,
@@ -79,13 +81,13 @@ def report_model(
     """Study the heads of any model that `study_checkpoint` reads, and find where it breaks.
 
     A folder that records a built-in task is studied on that task. With `out`, the page is written
-    into that folder, which may replace only an earlier report.
+    into that folder, which may replace only an earlier report on a model.
     """
     effort, is_named = FULL if full else QUICK, isinstance(model, str | Path)
     task = task_if_recorded(model) if task is None else task
     if tokenizer is None and isinstance(model, HeadReader):
         tokenizer = model.tokenizer
-    with nullcontext() if out is None else report_folder(out) as folder:
+    with nullcontext() if out is None else report_folder(out, "notable") as folder:
         solver = None
         if task is not None:
             held = model if isinstance(model, str | Path | TaskModel) else unwrapped(model)
@@ -178,7 +180,7 @@ def _context(
         tokenizer=tokenizer,
         longest_run=effort.longest_text,
         samples=effort.length_samples,
-        prefixes=effort.prefixes,
+        prefixes=effort.texts,
         seed=seed,
         progress=progress,
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from ropeproof.theory import Result
 from ropeproof.verify.context import ContextStudy, break_sentences
-from ropeproof.verify.lengths import LengthStudy
+from ropeproof.verify.lengths import LengthStudy, band_sentence
 from ropeproof.verify.matching import Closeup, InputStudy, TaskStudy, heads_headline
 
 
@@ -35,7 +35,8 @@ class ModelReport(Result):
     def breaks(self) -> list[str]:
         """Where the model breaks, in plain words."""
         if self.lengths:
-            return self.lengths.sentences()
+            measured, foreseen = self.lengths.sentences()
+            return [f"{measured} {band_sentence(self.lengths.curve)}", foreseen]
         if self.context:
             return break_sentences(self.context)
         return [f"Where it breaks was not measured. {self.no_length_reason}"]

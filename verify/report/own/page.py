@@ -1,26 +1,33 @@
 """The page of a model's report: its figures, and what its templates need."""
 
-from collections.abc import Iterator
+import math
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from ropeproof.verify import heads, matching
-from ropeproof.verify.context import blame_sentence, plot_context
+from ropeproof.verify import context, heads, matching
 from ropeproof.verify.lengths import plot_lengths
+from ropeproof.verify.plotting import PALETTE
+from ropeproof.verify.report.figures import HEIGHT, SQUARE, WIDTH, add_figure
 from ropeproof.verify.report.own.findings import ModelReport
-from ropeproof.verify.report.pages import add_figure, finish, render
+from ropeproof.verify.report.pages import finish, render
 
 RECENT_TOKENS = 64
 LEAST_WEIGHT = 0.02
 """A token that is not among the recent ones is shown only if it gets this much attention."""
+FORECAST_SHOWN = 2
+"""The forecast is drawn to this many times its break, or the longest real run."""
+MAP_CELL, MAP_MARGIN = 0.16, 1.3
+"""In inches. A map of many layers is wider than a phone, and scrolls."""
 
 
 def write_page(report: ModelReport, folder: Path) -> None:
-    for name, picture in _figures(report):
-        add_figure(folder, name, picture)
+    _draw_heads(report, folder)
+    if report.lengths:
+        add_figure(folder, "lengths", partial(plot_lengths, report.lengths))
+    if report.context:
+        _draw_context(report.context, folder)
     study = report.study
     page = render(
         "own/page.html.jinja",
@@ -33,26 +40,40 @@ def write_page(report: ModelReport, folder: Path) -> None:
         warning=matching.few_inputs_warning(study),
         shown={each.match.address for each in report.notable},
         attends_to=matching.attends_to,
-        blame_sentence=blame_sentence,
+        blame_sentence=context.blame_sentence,
         strip=strip,
     )
     finish(folder, page, report.settings, report.findings())
 
 
-def _figures(report: ModelReport) -> Iterator[tuple[str, Figure | Axes]]:
-    yield "map", matching.plot_study(report.study)
-    yield "scores", heads.plot_scores(report.study.profiles)
+def _draw_heads(report: ModelReport, folder: Path) -> None:
+    study, add = report.study, partial(add_figure, folder)
+    width, height = (MAP_CELL * count + MAP_MARGIN for count in study.shape)
+    size = max(WIDTH, width), max(HEIGHT, height)
+    add("map", partial(heads.plot_map, study.profiles), size=size)
+    add("matches", partial(matching.plot_matches, study), size=size)
+    add("scores", partial(heads.plot_scores, study.profiles))
     for each in report.notable:
         name = f"{each.match.layer}-{each.match.head}"
-        yield f"attention-{name}", matching.plot_one_attention(each.attention)
+        add(f"attention-{name}", *matching.attention_panels(each.attention), size=SQUARE)
         if each.comparison:
-            yield f"geometry-{name}", matching.plot_geometry(each.comparison)
+            add(f"geometry-{name}", *matching.geometry_panels(each.comparison), size=SQUARE)
         if each.gap.rows:
-            yield f"gap-{name}", matching.plot_gap(each.gap)
-    if report.lengths:
-        yield "lengths", plot_lengths(report.lengths)
-    if report.context:
-        yield "context", plot_context(report.context)
+            add(f"gap-{name}", partial(matching.plot_gap, each.gap))
+
+
+def _draw_context(study: context.ContextStudy, folder: Path) -> None:
+    """There is one setting, so it needs no name. No panel has more heads than there are colours."""
+    own = study.curves[0]
+    longest = FORECAST_SHOWN * max(own.rows[-1].n, own.forecast_break or math.inf)
+    forecast = tuple(point for point in own.forecast if point.n <= longest)
+    curve = replace(own, rope="measured", forecast=forecast)
+    add_figure(folder, "context", partial(context.plot_settings, replace(study, curves=(curve,))))
+    if curve.depths:
+        add_figure(folder, "depths", partial(context.plot_depths, curve))
+    count = math.ceil(len(curve.heads) / len(PALETTE))
+    parts = (replace(curve, heads=curve.heads[start::count]) for start in range(count))
+    add_figure(folder, "copying", *(partial(context.plot_copying_heads, part) for part in parts))
 
 
 def strip(attention: matching.Attention) -> list[dict[str, Any] | None]:

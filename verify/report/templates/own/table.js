@@ -2,35 +2,38 @@
 const table = document.getElementById("head-table");
 const form = document.getElementById("filters");
 const rows = [...table.tBodies[0].rows];
+const headings = [...table.tHead.rows[0].cells];
+const filters = [...form.querySelectorAll("select")];
 
-function filter() {
-  const words = form.words.value.toLowerCase().split(/\s+/).filter(Boolean);
+// Controls and rows are both drawn from this, which the browser's history keeps for Back.
+let view = { chosen: {}, column: 0, sign: 1 };
+
+function show(changes) {
+  view = { ...view, ...changes };
+  history.replaceState(view, "");
+  for (const filter of filters) filter.value = view.chosen[filter.name] ?? "";
   for (const row of rows) {
-    const [name, ...labels] = [...row.cells].slice(0, 4).map((c) => c.textContent.trim().toLowerCase());
-    const isLayer = (word) => word.endsWith(".") && name.startsWith(word);
-    const fits = (word) => word === name || isLayer(word) || labels.some((l) => l.includes(word));
-    row.hidden =
-      !words.every(fits) ||
-      (form.kind.value !== "" && form.kind.value !== row.dataset.kind) ||
-      (form.matched.checked && !row.dataset.matched);
+    row.hidden = filters.some(({ name, value }) => value && !row.dataset[name].split("|").includes(value));
   }
   form.count.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} heads`;
-}
-
-function sort(heading) {
-  const sign = heading.ariaSort === "ascending" ? -1 : 1;
-  for (const each of heading.parentNode.cells) each.ariaSort = null;
-  heading.ariaSort = sign > 0 ? "ascending" : "descending";
-  const cell = (row) => row.cells[heading.cellIndex];
-  const isMissing = (row) => cell(row).textContent === "–";
-  const compare = (a, b) =>
-    "value" in a.dataset ? a.dataset.value - b.dataset.value : a.textContent.localeCompare(b.textContent);
-  const order = (a, b) => isMissing(a) - isMissing(b) || sign * compare(cell(a), cell(b));
+  for (const heading of headings) heading.ariaSort = null;
+  headings[view.column].ariaSort = view.sign > 0 ? "ascending" : "descending";
   table.tBodies[0].append(...[...rows].sort(order));
 }
 
-for (const heading of table.tHead.rows[0].cells) heading.onclick = () => sort(heading);
-form.oninput = filter;
-form.onsubmit = (event) => event.preventDefault();
+function order(...pair) {
+  const [a, b] = pair.map((row) => row.cells[view.column]);
+  const isMissing = (cell) => cell.textContent === "–";
+  const difference =
+    "value" in a.dataset ? a.dataset.value - b.dataset.value : a.textContent.localeCompare(b.textContent);
+  return isMissing(a) - isMissing(b) || view.sign * difference;
+}
+
+headings.forEach((heading, column) => {
+  const first = "numeric" in heading.dataset ? -1 : 1;
+  heading.onclick = () => show({ column, sign: column === view.column ? -view.sign : first });
+});
+form.oninput = () => show({ chosen: Object.fromEntries(new FormData(form)) });
+onpopstate = () => show(history.state);
 form.hidden = false;
-filter();
+show(history.state);
