@@ -73,6 +73,8 @@ class Command(ExplainedCommand):
         for before, word in zip(["", *args], args, strict=False):
             flag, equals, value = word.rpartition("=")
             if (flag or before) in flags:
+                if ".." in value:
+                    raise InputError(f"{flag or before}: {value!r} is a range. Give one value.")
                 with suppress(InputError):  # the option's own parser has the better message
                     word = f"{flag}{equals}{parse_whole(value, flag, 0, MAX_LENGTH)}"
             spelled.append(word)
