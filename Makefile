@@ -13,7 +13,7 @@ test: .venv/.extra-test
 # Needs Coq: apt-get install --no-install-recommends coq libcoq-interval
 proofs: .venv/.extra-test
 	$(BIN)/ropeproof check-proof
-	$(BIN)/pytest -m coq tests/verify/coq
+	$(BIN)/pytest -m coq tests/verify/coq tests/released
 
 # ONLY="NAME NAME:CASE" picks benchmarks or studies. With none, every timing benchmark runs.
 bench: .venv/.extra-test

@@ -101,6 +101,9 @@ class Run(Result):
     settings: dict[str, Any] = field(repr=False)
     history: tuple[Snapshot, ...] = field(repr=False)
 
+    def __bool__(self) -> bool:
+        return self.reached
+
     def table(self) -> tuple[Snapshot, ...]:
         return self.history
 

@@ -52,6 +52,9 @@ class Sweep(Result):
             Spread.of(run.cpu_seconds for run in runs),
         )
 
+    def __bool__(self) -> bool:
+        return self.reached
+
     def table(self) -> tuple[Run, ...]:
         return self.runs
 

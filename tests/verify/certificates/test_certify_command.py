@@ -19,7 +19,7 @@ def folder(tiny_solver, tmp_path_factory):
 def test_json_holds_a_witness_that_the_stock_model_gets_wrong(cli, folder):
     outcome = cli("certify", folder, "--task", "number", "--hops", 1, "--json")
     result, witness = outcome.json, outcome.json["witness"]
-    assert (outcome.status, result["schema"], result["verdict"]) == (1, 1, "refuted")
+    assert (outcome.status, result["schema"], result["verdict"]) == (0, 1, "refuted")
     assert len(witness["input_ids"]) == result["certified_length"] + 1
     logits = AutoModelForCausalLM.from_pretrained(folder)(
         torch.tensor([witness["input_ids"]])
@@ -37,7 +37,6 @@ def test_max_length_is_a_claim_that_sets_the_exit_status(cli, folder):
 def test_files_and_the_reason_for_no_certificate(cli, folder, tmp_path):
     files = "--csv", tmp_path / "rows.csv", "--plot", tmp_path / "plot.svg"
     outcome = cli("certify", folder, "--task", "number", "--hops", 2, *files)
-    assert outcome.status == 1
     assert "not proved right at any length" in outcome.answer and "--hops 1" in outcome.out
     rows = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())
     assert len(list(rows)) == 4

@@ -42,7 +42,9 @@ def test_a_stack_is_proved_without_a_record_and_refuted_once_corrupted(name):
 
 
 def test_a_one_plane_stack_breaks_just_past_its_certificate(tmp_path):
-    built = build_model(task_named("letter", 2), 200, tmp_path / "model", one_plane=True)
+    built = build_model(
+        task_named("letter", 2), 200, tmp_path / "model", one_plane=True, theta="0.0027"
+    )
     result = certify_checkpoint(tmp_path / "model", "letter", max_length=200, samples=32)
     assert result.certified_length == min(built.certified_length, 200)
     assert 0 < result.witness.n - result.certified_length <= 3

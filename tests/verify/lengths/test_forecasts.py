@@ -66,7 +66,9 @@ def test_sampled_phantoms_stand_for_every_place_once(length):
 
 def test_the_forecast_runs_nothing_long_and_is_near_the_measured_fall(tmp_path):
     """Both curves are steep at 90%, and neither model is trained here."""
-    build_model(task_named("letter", 2), 200, tmp_path / "one-plane", one_plane=True)
+    build_model(
+        task_named("letter", 2), 200, tmp_path / "one-plane", one_plane=True, theta="0.0027"
+    )
     falls, seen = [], []
     for name, task in (("reference", "number"), (tmp_path / "one-plane", "letter")):
         model = load_task_model(name, task)

@@ -36,7 +36,7 @@ def certify(
     """Prove how far a model is right, and find where it fails.
 
     The claim is that it is right on every instance, up to the longest input that it accepts.
-    With --max-length it goes up to that. The exit status is 1 unless the claim is proved.
+    With --max-length it goes up to that, and the exit status is 1 unless it is proved.
 
     Proofs cover the models of `build`, and trained ones of one layer and one hop. Any other is
     only searched for failures.
@@ -68,7 +68,7 @@ def certify(
         save_figure(
             certificates.plot_side_by_side(compared, f"{model}, {loaded.task.name} task"), plot
         )
-    if not result:
+    if max_length is not None and not result:
         raise typer.Exit(1)
 
 

@@ -27,8 +27,8 @@ def check_proof(
 ) -> None:
     """Have Coq's kernel check an exported bound, or the theory.
 
-    Coq must be installed. The exit status is 0 only if it accepts a proof that the bound holds.
-    A refuted bound gives 1, as it does with --bound.
+    Coq must be installed. The exit status is 0 only if it accepts the file's theorem, which
+    for a refuted bound is that the bound fails.
 
     Examples:
       ropeproof discrepancy index --bound "worst <= 20/n^2" --proof bound.v
@@ -45,7 +45,7 @@ def check_proof(
         _show(result, is_theory=file is None)
     else:
         say(f"Undecided: the proof is not accepted. That refutes nothing.\nWhy: {result.reason}.")
-    raise typer.Exit(int(not result))
+    raise typer.Exit(int(not result.accepted))
 
 
 def _show(result: "ProofCheck", is_theory: bool) -> None:
