@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,13 @@ ANSWERS = Path("ropeproof-answers.sqlite")
 
 @pytest.fixture
 def run(cli, endpoint):
-    small = ("--lengths", 16, "--seeds", "0,1", "--samples", 3, "--retries", 0, "--json")
-    return lambda *more: cli("probe", r"m$\nope$", "--endpoint", endpoint.url, *small, *more)
+    small = {"--endpoint": endpoint.url, "--lengths": 16, "--seeds": "0,1", "--samples": 3}
+
+    def probe(*more):
+        usual = [pair for pair in (small | {"--retries": 0}).items() if pair[0] not in more]
+        return cli("probe", r"m$\nope$", *chain(*usual), "--json", *more)
+
+    return probe
 
 
 def total(outcome, key):

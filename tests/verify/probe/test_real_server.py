@@ -66,7 +66,7 @@ def test_a_served_model_replies_as_it_does_locally(cli, chat_model, served, tmp_
 
 
 def test_a_prompt_past_the_context_is_a_failure_not_a_wrong_answer(cli, chat_model):
-    outcome = cli("probe", chat_model, *SMALL, "--lengths", 2000)
+    outcome = cli("probe", chat_model, "--lengths", 2000, *SMALL[2:])
     assert [(row["accuracy"], row["failed"]) for row in outcome.json["rows"]] == [(None, 2)] * 2
     assert outcome.json["screen"]["passed"] is False
 
