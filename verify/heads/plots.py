@@ -108,7 +108,7 @@ def plot_map(profiles: Sequence[HeadProfile], ax: Axes | None = None) -> Axes:
             outlined = {"facecolors": "white", "edgecolors": plotting.BLACK, "linewidths": 0.7}
             style = {"color": plotting.GREY} if kind == "uninformative" else outlined
             size = min(30, (36 * cell) ** 2) / (2 if kind == "mixed" else 1)
-            ax.scatter(x, y, s=size, marker=marker, label=kind, **style)  # type: ignore[arg-type]
+            ax.scatter(x, y, s=size, marker=marker, label=kind, **style)
     ax.figure.colorbar(image, ax=ax, label="positional − symbolic score", ticks=[-1, 0, 1])
     ax.set(xlabel="layer", ylabel="head")
     for axis in (ax.xaxis, ax.yaxis):

@@ -13,10 +13,10 @@ def band_sentence(curve: Curve) -> str:
     held = [row.n for row in takewhile(lambda row: row.low >= LEVEL, curve.rows)]
     fallen = next((row.n for row in curve.rows if row.high < LEVEL), None)
     if len(held) == len(curve.rows):
-        return f"Its whole 95% band is above {LEVEL:.0%} too."
+        return f"The curve's whole 95% band is above {LEVEL:.0%} too."
     if fallen is None:
         where = f"past {held[-1]:,} tokens" if held else "at any length"
-        return f"Its 95% band allows a fall {where}, or none."
+        return f"The curve's 95% band allows a fall {where}, or none."
     if not held:
-        return f"Its 95% band puts the fall at {fallen:,} tokens or before."
-    return f"Its 95% band puts the fall between {held[-1]:,} and {fallen:,} tokens."
+        return f"The curve's 95% band puts the fall at {fallen:,} tokens or before."
+    return f"The curve's 95% band puts the fall between {held[-1]:,} and {fallen:,} tokens."

@@ -32,7 +32,7 @@ def plot_curve(
     ax.fill_between(lengths, low, high, color=colour, alpha=0.15)
     if cut and (points := {r.n: r.cut for r in curve.rows if isinstance(r, TaskPoint)}):
         note = f"{name}, input cut short"
-        ax.plot([*points], [*points.values()], "-.", color=colour, linewidth=1, label=note)
+        ax.plot([*points], [*points.values()], ":", color=colour, linewidth=1.8, label=note)
     return _finish(ax, name, colour, forecast_break, "Accuracy, with 95% interval")
 
 

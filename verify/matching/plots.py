@@ -23,6 +23,7 @@ LETTERS = {"same-token": "T", "same-answer": "A", "target": "W"}
 """Other patterns are marked by their first letter or their number. Shapes are kept for kinds."""
 MOST_ATTENTIONS = 8
 MOST_NAMED = 24
+"""Tokens, plus the letters of the longest, whose label takes room from the axis."""
 DWARFED = 20
 """Beside a gap that is this many times as great, a linear axis would draw a flat line."""
 
@@ -130,10 +131,10 @@ def _weights(attention: Attention, weights: Floats, title: str, ax: Axes) -> Non
     ax.figure.colorbar(image, ax=ax, ticks=[0, 1], pad=0.02).set_label("attention", labelpad=-6)
     ax.set_title(title, fontsize=11)
     ax.set(aspect="auto", xlabel="key's position", ylabel="query's position")
-    if length > MOST_NAMED:
+    names = [*map(plotting.token_label, attention.tokens)]
+    if length + max(map(len, names)) > MOST_NAMED:
         return
     ax.set(xlabel="key (the path is in bold)" if attention.path else "key", ylabel="query")
-    names = [*map(plotting.token_label, attention.tokens)]
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks(range(length), names, rotation=90 * (axis is ax.xaxis), fontsize=8)
         labels = axis.get_ticklabels()

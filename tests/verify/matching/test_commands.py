@@ -128,7 +128,8 @@ def test_discrepancy_head(cli, folders, tmp_path):
     command = "discrepancy", "head", "--layer", 1, "--lengths", "17,40", "--samples", 4
     outcome = cli(*command, folders / "number", "--task", "number", "--plot", tmp_path / "g.svg")
     assert "upper estimate" in outcome.out
-    assert "upper estimate" in (tmp_path / "g.svg").read_text()
+    drawn = (tmp_path / "g.svg").read_text()
+    assert "gap (logits)" in drawn and "least of the samples" in drawn
     result = cli(*command, folders / "llama", "--head", 2, "--json").json
     assert result["pattern"] == "previous-token"
     assert [row["n"] for row in result["rows"]] == [17, 40]

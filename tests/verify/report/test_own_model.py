@@ -198,7 +198,7 @@ def test_a_folder_is_reported_on_the_task_that_it_records(cli, tmp_path, monkeyp
     assert "90% or more at every length tried, up to 34 tokens" in done.out
     page = Path("out/index.html").read_text("utf-8")
     assert "Retrieval (1-hop)" in page and "Two letters are a pointer" in page
-    assert "Its 95% band allows a fall" in page, "32 samples cannot show 90%"
+    assert "95% band allows a fall" in page, "32 samples cannot show 90%"
     assert Path("out/figures/geometry-0-0.1.png").exists() and Path("heads.csv").exists()
 
     assert cli("verify", "--claims-only", "--out", "out").refused("something else")

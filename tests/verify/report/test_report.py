@@ -31,7 +31,7 @@ def test_the_findings(whole_report):
     printed = [claim["verdict"] for claim in claims.values() if claim["printed"]]
     assert (len(printed), printed.count("refuted")) == (12, 5)
     page = (folder / "index.html").read_text(encoding="utf-8")
-    assert "12 claims that the paper prints, 7 are proved and 5 are false as printed" in page
+    assert "7 are proved, 4 are false as printed and 1 is false only on a strict reading" in page
     assert "15 of the 15 proofs cite theorems in Coq. Its kernel did not run here" in page
     assert not re.search(r"[a-z]\.[A-Z][a-z]+ ", page), "two sentences run together"
     assert json.loads((folder / "results.json").read_text())["models"] == result["models"]
@@ -52,7 +52,7 @@ def test_the_page_stands_alone_in_chromium(whole_report, opened):
     assert page.locator("h2").first.inner_text() == "Findings"
     findings = page.locator("#findings").inner_text()
     assert "each has a corrected form" in findings and "2 more, marked as our own" in findings
-    assert findings.count("Its 95% band puts the fall between") == 2
+    assert findings.count("The curve's 95% band puts the fall between") == 2
     assert "Stored training history" in page.locator("#dynamics").inner_text()
 
     claim = next(claim for claim in result["claims"] if claim["id"] == "retrieval-bound")
