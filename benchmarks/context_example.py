@@ -5,9 +5,11 @@ from functools import partial
 
 import torch
 
-from ropeproof.verify.context import LongModel, NeedleTest, filler_for, study_context
+from benchmarks.records import ROOT
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, plot_context, study_context
 from ropeproof.verify.context.trials import SHORT, usual_lengths
 from ropeproof.verify.models import load_model
+from ropeproof.verify.plotting import save_figure
 
 PYTHIA, SMOLLM = "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"
 TEXTS = 16
@@ -15,11 +17,17 @@ PAST_THE_BREAK = 2560
 
 
 def breaks():
-    for curve in study_context(PYTHIA, rope=["yarn=2", "base=3000"]).curves:
+    """It also draws the manual's figure."""
+    study = study_context(PYTHIA, rope=["yarn=2", "base=3000"])
+    save_figure(plot_context(study), ROOT / "docs/figures/pythia-context.png")
+    for curve in study.curves:
         yield {
             "rope": curve.rope,
             "measured": curve.measured_break,
+            "measured_band": curve.measured_band,
             "forecast": curve.forecast_break,
+            "forecast_band": curve.forecast_band,
+            "rule": curve.rule_length,
         }
 
 
@@ -39,9 +47,12 @@ def precision():
 
 
 def extension(target):
-    fields = "rope", "accuracy", "low", "high", "short_accuracy", "perplexity", "short_perplexity"
-    for finalist in study_context(PYTHIA, [SHORT], target_length=target).finalists:
-        yield {"target": target} | {field: getattr(finalist, field) for field in fields}
+    study = study_context(PYTHIA, [SHORT], target_length=target)
+    for each in study.finalists:
+        row = {"target": target, "rope": each.rope, "recommended": each is study.recommended}
+        row |= {"hardest": each.accuracy, "gain": each.gain, "loss": each.loss}
+        row |= {"at_target": asdict(each.skills[-1]), "losses": [*map(asdict, each.losses)]}
+        yield row | {"rope_parameters": each.rope_parameters}
 
 
 CASES = {

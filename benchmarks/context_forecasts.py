@@ -5,11 +5,9 @@ no text and no token of a needle. Each real run goes on to 1.6 times the forecas
 baselines need only the configuration.
 """
 
-import math
 from functools import partial
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
-from ropeproof.verify.context.settings import far_base
 from ropeproof.verify.lengths import first_fall
 from ropeproof.verify.models import load_model
 
@@ -28,13 +26,6 @@ SETTINGS = {
 }
 
 
-def free_rule(unchanged: LongModel, model: LongModel) -> int:
-    base, changed = (far_base(each.model.config) for each in (unchanged, model))
-    if changed == base:
-        return model.stated_length
-    return round(math.tau * changed ** math.log(unchanged.stated_length / math.tau, base))
-
-
 def judge(name: str):
     unchanged = LongModel(load_model(name))
     filler = filler_for(unchanged.model.config)
@@ -51,7 +42,7 @@ def judge(name: str):
             "measured": first_fall(measured, level),
             "forecast": foreseen,
             "stated": model.stated_length,
-            "rule": free_rule(unchanged, model),
+            "rule": model.rule_length,
         }
 
 

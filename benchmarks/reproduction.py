@@ -132,7 +132,7 @@ def plot_lengths(bundled: Sequence[Subject], fast: Sequence[Subject]):
     for subject, ax in zip(bundled, gaps, strict=True):
         name = f"{subject.task}, {subject.kind}"
         lengths.plot_curve(subject.curve, ax=accuracy, label=name)
-        matching.plot_gap(subject.gaps, ax).set_title(name, fontsize=11)
+        matching.plot_gap(subject.gaps, ax, divided=True).set_title(name, fontsize=11)
     accuracy.set_title("thin lines: fast seeds", fontsize=11)
     return figure
 

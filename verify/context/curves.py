@@ -19,14 +19,11 @@ from ropeproof.verify.context.needles import SHORTEST, Ending, Haystack, depths_
 from ropeproof.verify.context.passes import NEAR
 from ropeproof.verify.context.settings import Parameters, rope_parameters
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points
-from ropeproof.verify.lengths import Point, first_fall
+from ropeproof.verify.lengths import Band, Point, fall_band, first_fall
 
 LEAST_ACCURACY = 0.1
 """A model that has less at 256 tokens does not copy, and so has no break."""
 PAST_THE_BREAK = 1.1
-
-Band = tuple[int | None, int | None]
-"""Where the lower and the upper edge of a curve's 95% band first fall below the break level."""
 
 
 @dataclass(frozen=True)
@@ -147,15 +144,11 @@ class Examiner:
         )
 
     def _fall(self, points: Sequence[Point]) -> int | None:
-        return None if self.level is None else fall_of(points, "accuracy", self.level)
+        return None if self.level is None else fall_of(points, self.level)
 
     def _band(self, points: Sequence[Point]) -> Band:
-        return (None, None) if self.level is None else band_of(points, self.level)
+        return (None, None) if self.level is None else fall_band(points, self.level)
 
 
-def fall_of(points: Sequence[Point], field: str, level: float) -> int | None:
-    return first_fall({point.n: getattr(point, field) for point in points}, level)
-
-
-def band_of(points: Sequence[Point], level: float) -> Band:
-    return fall_of(points, "low", level), fall_of(points, "high", level)
+def fall_of(points: Sequence[Point], level: float) -> int | None:
+    return first_fall({point.n: point.accuracy for point in points}, level)

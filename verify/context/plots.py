@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, count, cycle
+from itertools import chain, cycle, islice
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ropeproof.theory import checked
 from ropeproof.verify.context.advice import NAMES
@@ -29,7 +30,7 @@ def plot_context(study: ContextStudy) -> Figure:
     own = study.curves[0]
     details: list[Callable[[Axes], Axes]] = []
     if study.finalists:
-        details += (partial(_plot_skill, study, skill) for skill in SKILLS if skill != "far")
+        details += (partial(_plot_skill, study, skill) for skill in SKILLS)
     else:
         details += [partial(plot_depths, own)] * bool(own.depths)
         details += [partial(plot_copying_heads, own)] * bool(own.heads)
@@ -37,13 +38,16 @@ def plot_context(study: ContextStudy) -> Figure:
         figure, ax = panels(1, 1, (9, 4.2))
         plot_settings(study, ax)
         return figure
-    figure, grid = panels(2, len(details), (9, 7.4), squeeze=False, height_ratios=(4, 3))
+    columns = min(len(details), 2)
+    heights = [4.2, *[3.2] * (len(details) // columns)]
+    size = 9, sum(heights)
+    figure, grid = panels(len(heights), columns, size, squeeze=False, height_ratios=heights)
     top, *spare = grid[0]
     top.set_subplotspec(top.get_gridspec()[0, :])
     for ax in spare:
         ax.remove()
     plot_settings(study, top)
-    for plot, ax in zip(details, grid[1], strict=True):
+    for plot, ax in zip(details, grid[1:].flat, strict=True):
         plot(ax)
     return figure
 
@@ -64,9 +68,6 @@ def plot_settings(study: ContextStudy, ax: Axes | None = None) -> Axes:
             lengths, accuracy = zip(*((p.n, p.accuracy) for p in curve.forecast), strict=True)
             note = f"{'forecast' if curve.rows else literal(name)}{_breaks(curve.forecast_break)}"
             ax.plot(lengths, accuracy, ".--", linewidth=1, markersize=3, color=colour, label=note)
-    for finalist, colour in zip(study.finalists[1:], colours, strict=False):
-        role = "recommended" if finalist == study.recommended else "found by the search"
-        _band(ax, finalist.rows, colour, f"{finalist.rope}: {role}", finalist.measured)
     if study.target_length:
         ax.axvline(study.target_length, color=GREY, linewidth=0.8, label="target length")
     if study.break_level:
@@ -102,26 +103,27 @@ def plot_copying_heads(curve: ContextCurve, ax: Axes | None = None) -> Axes:
 
 
 def _plot_skill(study: ContextStudy, skill: str, ax: Axes) -> Axes:
-    """Each finalist has the colour that `plot_settings` gives it."""
-    for index, finalist in zip(chain([0], count(len(study.curves))), study.finalists, strict=False):
+    """The unchanged model has the colour that `plot_settings` gives it, and no other does."""
+    colours = chain(PALETTE[:1], islice(cycle(PALETTE), len(study.curves), None))
+    for finalist, colour in zip(study.finalists, colours, strict=False):
         points = zip(*((point.n, getattr(point, skill)) for point in finalist.skills), strict=True)
-        colour = PALETTE[index % len(PALETTE)]
-        ax.plot(*points, "o-" if finalist.measured else ".--", markersize=3, color=colour)
-    ax.set_title(NAMES[skill].capitalize(), fontsize="medium")
+        name = finalist.rope + ": recommended" * (finalist is study.recommended)
+        style = "o-" if finalist.measured else ".--"
+        ax.plot(*points, style, markersize=3, color=colour, label=name)
+    title = f"{NAMES[skill].capitalize()}, {'on unseen text' if finalist.measured else 'forecast'}"
     if skill in COPYING:
-        ax.set(ylabel="Accuracy", ylim=(-0.02, 1.02))
-    else:
-        ax.set(ylabel="Lower is better", yscale="log")
-    length_axis(ax)
-    return ax
+        return _finish(ax, title, "Accuracy", (-0.02, 1.02))
+    ax.set_yscale("log")
+    ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:,g}")
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    return _finish(ax, title, "Perplexity (lower is better)")
 
 
-def _band(ax: Axes, rows: Sequence[Point], colour: str, label: str, measured: bool = True) -> None:
-    lengths, style = [row.n for row in rows], "o-" if measured else ".--"
-    ax.plot(lengths, [row.accuracy for row in rows], style, markersize=4, color=colour, label=label)
-    if measured:
-        low, high = [row.low for row in rows], [row.high for row in rows]
-        ax.fill_between(lengths, low, high, color=colour, alpha=0.12, linewidth=0)
+def _band(ax: Axes, rows: Sequence[Point], colour: str, label: str) -> None:
+    lengths = [row.n for row in rows]
+    ax.plot(lengths, [row.accuracy for row in rows], "o-", markersize=4, color=colour, label=label)
+    low, high = [row.low for row in rows], [row.high for row in rows]
+    ax.fill_between(lengths, low, high, color=colour, alpha=0.12, linewidth=0)
 
 
 def _breaks(length: int | None) -> str:

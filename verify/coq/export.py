@@ -22,6 +22,7 @@ from ropeproof.verify.coq.terms import NotExportedError
 from ropeproof.verify.coq.theorems import GAPS, Theorem
 from ropeproof.verify.discrepancy import BoundResult, Subject
 from ropeproof.verify.files import write_file
+from ropeproof.verify.places import MARKS
 
 
 @checked
@@ -37,7 +38,7 @@ def export_proof(path: str | Path, subject: Subject, result: BoundResult) -> Non
         raise NotExportedError(
             f"The bound is {result.verdict}, and cannot be exported: {reason}."
         ) from None
-    write_file(path, text.encode())
+    write_file(path, text.encode(), MARKS["--proof"])
 
 
 def _proof(subject: Subject, result: BoundResult) -> str:

@@ -18,7 +18,6 @@ from ropeproof.verify.heads.inputs import (
     encode_bare,
     longest_input,
     own_tokenizer,
-    token_names,
     vocabulary_size,
 )
 from ropeproof.verify.heads.layers import Layer
@@ -98,7 +97,6 @@ __all__ = [
     "summed_amplitudes",
     "survey",
     "task_target",
-    "token_names",
     "unwrapped",
     "useful_processes",
     "vocabulary_size",

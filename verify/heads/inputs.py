@@ -221,18 +221,6 @@ def encode_bare(text: str, tokenizer: Tokenizer) -> list[int]:
     return list(_tokenised(text, tokenizer, add_special_tokens=False)["input_ids"])
 
 
-def token_names(
-    ids: Sequence[int], config: PreTrainedConfig, tokenizer: Tokenizer | None = None
-) -> list[str]:
-    """The text of each token, or its id if it is no whole text or there is no tokenizer."""
-    try:
-        tokenizer = own_tokenizer(config, tokenizer)
-    except InputError:
-        return [str(token) for token in ids]
-    names = (str(tokenizer.decode([token])) for token in ids)
-    return [str(i) if "\ufffd" in name else name for i, name in zip(ids, names, strict=True)]
-
-
 def _tokenised(text: str, tokenizer: Tokenizer, **options: bool) -> Any:
     if not callable(tokenizer):
         raise InputError("The tokenizer must be a loaded one. Open it with load_tokenizer.")

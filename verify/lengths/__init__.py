@@ -1,6 +1,6 @@
 """Accuracy against length, and the forecast of where it falls."""
 
-from ropeproof.verify.lengths.bands import TELLING_PREFIXES, band_sentence
+from ropeproof.verify.lengths.bands import TELLING_PREFIXES, Band, band_sentence, fall_band
 from ropeproof.verify.lengths.curve import (
     PREFIXES,
     SAMPLES,
@@ -22,6 +22,7 @@ __all__ = [
     "PREFIXES",
     "SAMPLES",
     "TELLING_PREFIXES",
+    "Band",
     "Curve",
     "Exposure",
     "Forecast",
@@ -33,6 +34,7 @@ __all__ = [
     "check_curve",
     "check_length",
     "check_samples",
+    "fall_band",
     "first_fall",
     "forecast",
     "length_axis",

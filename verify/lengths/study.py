@@ -15,6 +15,7 @@ from ropeproof.theory import (
     checked,
     listed_lengths,
 )
+from ropeproof.verify.lengths.bands import band_sentence
 from ropeproof.verify.lengths.curve import (
     LEVEL,
     PREFIXES,
@@ -54,7 +55,8 @@ class LengthStudy(Result):
         if not self.curve.rows:
             return said
         measured = f"Measured{_placed(self.curve.reach)}: {_measured(self.curve)}"
-        return [f"{measured} {_baseline(self.curve, self.trained_length)}".rstrip(), *said]
+        more = band_sentence(self.curve.rows), _baseline(self.curve, self.trained_length)
+        return [" ".join([measured, *more]).rstrip(), *said]
 
 
 @checked

@@ -64,7 +64,7 @@ class ModelFindings(Result):
 
     @property
     def band(self) -> str:
-        return lengths.band_sentence(self.curve)
+        return lengths.band_sentence(self.curve.rows)
 
     def table(self) -> list[dict[str, Any]]:
         return self.heads

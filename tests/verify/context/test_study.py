@@ -211,14 +211,13 @@ def test_pythias_induction_heads_copy_and_its_forecast_holds():
 @pytest.mark.parametrize(
     "level, width, words",
     [
-        (0.4, 0, "breaks at about 291 tokens, but recovers: it last holds at 400"),
-        (0.7, 0, "breaks at about 264 tokens"),
-        (0.2, 0.15, "about 478 tokens (its 95% band allows a break anywhere from 295 on)"),
-        (0.2, 0.05, "about 478 tokens (its 95% band allows a break anywhere from 468 to 489)"),
-        (0.05, 0.1, "up to 500 tokens, though its 95% band allows a break anywhere from 489 on"),
+        (0.4, 0, "breaks at about 291 tokens, but recovers: it last holds at 400."),
+        (0.7, 0, "breaks at about 264 tokens. Its 95% band puts the break between 256 and 300"),
+        (0.2, 0.15, "about 478 tokens. Its 95% band allows a break past 256 tokens, or none."),
+        (0.05, 0.1, "up to 500 tokens. Its 95% band allows a break past 400 tokens, or none."),
     ],
 )
 def test_a_break_is_told_with_its_doubt(level, width, words):
     curve = {256: 0.8, 300: 0.3, 400: 0.6, 500: 0.1}
     points = [Point(n, share, share - width, share + width, 9, 9) for n, share in curve.items()]
-    assert _course(points, level).endswith(words)
+    assert words in _course(points, level)

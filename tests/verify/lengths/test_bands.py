@@ -1,7 +1,7 @@
 import pytest
 
 from ropeproof.verify.confidence import binomial_interval
-from ropeproof.verify.lengths import TELLING_PREFIXES, Curve, Point, band_sentence
+from ropeproof.verify.lengths import TELLING_PREFIXES, Point, band_sentence
 
 ABOVE, ACROSS, BELOW = (0.92, 1), (0.8, 0.95), (0.5, 0.85)
 
@@ -11,7 +11,7 @@ ABOVE, ACROSS, BELOW = (0.92, 1), (0.8, 0.95), (0.5, 0.85)
     [
         ([ABOVE, ACROSS, ABOVE, BELOW], "between 10 and 40 tokens"),
         ([ABOVE, BELOW], "between 10 and 20 tokens"),
-        ([ABOVE, ABOVE], "whole 95% band is above 90%"),
+        ([ABOVE, ABOVE], "whole 95% band stays above"),
         ([ABOVE, ABOVE, ACROSS], "a fall past 20 tokens, or none"),
         ([ACROSS, ACROSS], "a fall at any length, or none"),
         ([ACROSS, BELOW], "at 20 tokens or before"),
@@ -19,7 +19,7 @@ ABOVE, ACROSS, BELOW = (0.92, 1), (0.8, 0.95), (0.5, 0.85)
 )
 def test_a_fall_is_placed_only_as_closely_as_the_band_allows(bands, said):
     rows = (Point(10 * i, sum(band) / 2, *band, 1, 1) for i, band in enumerate(bands, 1))
-    assert said in band_sentence(Curve("task", tuple(rows)))
+    assert said in band_sentence([*rows])
 
 
 def test_a_reports_prefixes_can_show_that_accuracy_holds():

@@ -5,7 +5,7 @@ from typing import Any
 
 from ropeproof.theory import Result
 from ropeproof.verify.context import ContextStudy, break_sentences
-from ropeproof.verify.lengths import LengthStudy, band_sentence
+from ropeproof.verify.lengths import LengthStudy
 from ropeproof.verify.matching import Closeup, InputStudy, TaskStudy, heads_headline
 
 
@@ -35,8 +35,7 @@ class ModelReport(Result):
     def breaks(self) -> list[str]:
         """Where the model breaks, in plain words."""
         if self.lengths:
-            measured, foreseen = self.lengths.sentences()
-            return [f"{measured} {band_sentence(self.lengths.curve)}", foreseen]
+            return self.lengths.sentences()
         if self.context:
             return break_sentences(self.context)
         return [f"Where it breaks was not measured. {self.no_length_reason}"]
