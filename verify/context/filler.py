@@ -75,7 +75,7 @@ def _first_tokens(config: PreTrainedConfig, tokenizer: Tokenizer | None) -> tupl
         tokenizer = own_tokenizer(config, tokenizer)
     except InputError:
         bos = getattr(config.get_text_config(), "bos_token_id", None)
-        return (bos,) if bos in range(vocabulary_size(config)) else ()
+        return (bos,) if isinstance(bos, int) and 0 <= bos < vocabulary_size(config) else ()
     word = tokenizer.decode(common_ids(config)[:1].tolist())
     whole = encode(word, tokenizer)
     return tuple(whole[: len(whole) - len(encode_bare(word, tokenizer))])

@@ -48,7 +48,7 @@ def trained_length(config: PreTrainedConfig) -> int:
     """The context that the configuration states, before any scaling."""
     part, allowed = _far_part(config), config.get_text_config().max_position_embeddings
     unscaled = allowed / far_factor(config) if part.get("rope_type") == "linear" else allowed
-    return round(part.get(ORIGINAL) or unscaled)
+    return int(part.get(ORIGINAL) or unscaled)
 
 
 def stated_length(config: PreTrainedConfig, setting: Setting | None = None) -> int:

@@ -131,5 +131,5 @@ def _foreseen(foreseen: Forecast) -> str:
         return f"accuracy is below {LEVEL:.0%} already at {foreseen.length:,} tokens."
     return (
         f"accuracy falls below {LEVEL:.0%} at about {foreseen.length:,} tokens. "
-        f"Layer {head.layer}, head {head.head} gives way first."
+        f"Layer {head.layer}, head {head.head} is the likeliest to give way first."
     )

@@ -32,6 +32,7 @@ from ropeproof.verify.models.interception import (
 )
 from ropeproof.verify.models.loading import (
     Configured,
+    hub_commit,
     load_attention,
     load_config,
     load_model,
@@ -87,6 +88,7 @@ __all__ = [
     "first_call",
     "free_bytes",
     "holds_only",
+    "hub_commit",
     "intercepted",
     "is_gptj",
     "load_attention",

@@ -19,7 +19,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
-from transformers.utils import ADAPTER_CONFIG_NAME, is_peft_available
+from transformers.utils import ADAPTER_CONFIG_NAME, CONFIG_NAME, cached_file, is_peft_available
 
 from ropeproof.theory import InputError, first_line
 from ropeproof.verify.exhaustion import is_out_of_memory
@@ -89,6 +89,13 @@ def load_config(name: Configured) -> PreTrainedConfig:
         return held
     with _opening(name, "configuration") as source:
         return _named(AutoConfig.from_pretrained(**source), name)
+
+
+def hub_commit(name: str) -> str:
+    """The commit that a hub name stands for today. The cache names a folder after it."""
+    with _opening(name, "configuration") as source:
+        file = cached_file(source.pop("pretrained_model_name_or_path"), CONFIG_NAME, **source)
+        return Path(file).parent.name
 
 
 def _named(config: PreTrainedConfig, name: str | Path) -> PreTrainedConfig:

@@ -85,7 +85,7 @@ def probe(
     seeds = list(dict.fromkeys(whole(seed, "A seed") for seed in seeds))
     samples = whole(samples, "samples")
     questions = make_questions(asked, seeds, samples, {**TEMPLATES, **(templates or {})})
-    with closing(ReplyStore(expanded(answers), respondent.identity)) as store:
+    with closing(ReplyStore(expanded(answers), respondent.identity, respondent.commit)) as store:
         saved = _answers(store)
         pending = list(dict.fromkeys(q.prompt for q in questions if q.prompt not in saved))
         progress(f"{len(pending)} requests to make, for {len(questions)} questions.")

@@ -41,6 +41,13 @@ class LocalModel:
         files = {path.name: path.stat() for path in folder.iterdir() if path.suffix in suffixes}
         return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in files.items()}
 
+    @property
+    def commit(self) -> str | None:
+        """A hub model's, so that new weights under the same name are asked afresh too."""
+        from ropeproof.verify.models import hub_commit
+
+        return None if expanded(self.name).is_dir() else hub_commit(self.name)
+
     def connect(self) -> Ask:
         from ropeproof.verify.models import load_model, load_tokenizer
 
@@ -90,6 +97,8 @@ class Endpoint:
     retries: int = 2
     options: Mapping[str, Any] = field(default_factory=dict)
     """More fields for each request. None removes a default one."""
+    commit: ClassVar[None] = None
+    """A server does not say which weights it holds."""
 
     def __post_init__(self) -> None:
         try:

@@ -26,11 +26,11 @@ COMMIT;
 class ReplyStore:
     """The replies of one respondent. Only a hash of `identity` is written. Threads may share it."""
 
-    def __init__(self, path: Path, identity: object) -> None:
+    def __init__(self, path: Path, identity: object, commit: str | None = None) -> None:
         check_file(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
-        self._respondent = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        self._respondent = _digest(identity)
         self._lock = threading.Lock()
         try:
             self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -46,6 +46,10 @@ class ReplyStore:
             raise InputError(f"{path} already holds something else. Choose another --answers.")
         if version != FORMAT:
             raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade ropeproof.")
+        if commit:  # the first one seen owns the name's replies. The empty prompt holds it.
+            self._run("INSERT OR IGNORE INTO replies VALUES (?, '', ?)", commit)
+            if self.replies()[""] != commit:
+                self._respondent = _digest([identity, commit])
 
     def replies(self) -> dict[str, str]:
         """Each saved prompt's reply."""
@@ -63,3 +67,7 @@ class ReplyStore:
                 return self._database.execute(statement, (self._respondent, *values)).fetchall()
         except sqlite3.Error as error:
             raise RunError(f"Cannot use {self._path}: {error}. Check the file and disk.") from error
+
+
+def _digest(identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

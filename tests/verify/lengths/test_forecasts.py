@@ -116,7 +116,7 @@ def test_the_command_gives_rows_the_forecast_and_files(cli, trained, tmp_path):
 
     alone = cli(*arguments, "--json", "--forecast-only", "--plot", picture).json
     assert (alone["rows"], alone["forecast_break"]) == ([], result["forecast_break"])
-    assert "Layer 0, head 0 gives way first" in cli(*arguments).out
+    assert "Layer 0, head 0 is the likeliest to give way first" in cli(*arguments).out
 
 
 def test_a_model_without_a_forecast_still_gets_its_curve(cli, tiny, tmp_path):

@@ -1,6 +1,7 @@
 """Against a hub cache that holds two revisions of one model, with the network switched off."""
 
 import shlex
+from contextlib import closing
 
 import pytest
 import torch
@@ -9,6 +10,8 @@ from huggingface_hub import constants
 from ropeproof.theory import NumberTask
 from ropeproof.verify.heads import own_tokenizer
 from ropeproof.verify.models import load_model, save_model
+from ropeproof.verify.probe import LocalModel
+from ropeproof.verify.probe.store import ReplyStore
 
 NAME, TASK = "lab/tiny", NumberTask()
 
@@ -39,6 +42,19 @@ def test_the_option_gives_that_revisions_heads(cli, snapshots):
     asked = cli("heads", NAME, "--revision", "step8", *options).json
     assert asked["heads"] == cli("heads", snapshots["step8"], *options).json["heads"]
     assert asked["settings"]["model"] == f"{NAME}@step8"
+
+
+def test_a_probe_asks_afresh_once_a_name_has_new_weights(snapshots, tmp_path):
+    def saved():
+        model = LocalModel(NAME)
+        with closing(ReplyStore(tmp_path / "a.sqlite", model.identity, model.commit)) as store:
+            return store.replies().get("question")
+
+    with closing(ReplyStore(tmp_path / "a.sqlite", NAME)) as store:  # which knows no commit
+        store.save("question", "answer")
+    assert saved() == "answer"
+    (tmp_path / "models--lab--tiny/refs/main").write_text(snapshots["step8"].name)
+    assert saved() is None
 
 
 def test_revisions_make_a_series(cli, snapshots):
