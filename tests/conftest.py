@@ -114,6 +114,15 @@ def tiny_llava():
 
 
 @pytest.fixture
+def brief_repair(monkeypatch):
+    """For tests of what a repair prints and writes, which need no good fit."""
+    from ropeproof.verify.repair import planning
+
+    for setting, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
+        monkeypatch.setattr(planning, setting, value)
+
+
+@pytest.fixture
 def stored(tmp_path, monkeypatch):
     """A working folder with copies of the files that release 0.1.0 wrote, and 0.2.0's inside."""
     released = Path(__file__).parent / "released"

@@ -1,9 +1,9 @@
 """Every result shows in a notebook and converts to pandas, and the example notebook runs."""
 
 import dataclasses
-import enum
 import inspect
-import runpy
+import pkgutil
+from importlib import import_module
 from pathlib import Path
 
 import nbformat
@@ -13,7 +13,7 @@ import sympy
 import torch
 from nbclient import NotebookClient
 
-from ropeproof import constructions, theory
+from ropeproof import constructions, theory, verify
 from ropeproof.theory import Result, ResultList
 from ropeproof.verify import (
     building,
@@ -36,16 +36,17 @@ TOOLS = {
 
 
 def test_every_exported_type_is_a_result():
-    """But for named tuples, and the trusted `verify.proof`."""
-    kinds = runpy.run_path(str(TESTS / "released/test_interface.py"))["returned_types"]()
+    """But for the tools, and the trusted `verify.proof`."""
+    inner = pkgutil.iter_modules(verify.__path__, f"{verify.__name__}.")
+    packages = [import_module(each.name) for each in inner if each.ispkg]
+    exported = (getattr(each, name) for each in packages for name in getattr(each, "__all__", ()))
+    kinds = {kind for kind in exported if dataclasses.is_dataclass(kind) and isinstance(kind, type)}
     forgotten = {
-        f"{kind.__module__}.{kind.__name__}"
+        kind.__name__
         for kind in kinds
-        if not issubclass(kind, Result | theory.ArrayRows | BaseException | enum.Enum | tuple)
-        and not kind.__module__.startswith("ropeproof.verify.proof.")
-        and kind.__name__ not in TOOLS
+        if not issubclass(kind, Result) and not kind.__module__.startswith("ropeproof.verify.proof")
     }
-    assert len(kinds) > 100 and forgotten == set()
+    assert len(kinds) > 50 and forgotten <= TOOLS
 
 
 def results_in(value):

@@ -56,10 +56,11 @@ def test_the_first_line_is_the_answer(cli, stored, command):
 
 def test_an_accepted_proof_shows_what_was_checked(cli, monkeypatch, tmp_path):
     (file := tmp_path / "bound.v").touch()
-    check = coq.ProofCheck(True, {"bound": "~ worst > 0"}, coq="8.16.1")
+    check = coq.ProofCheck(Verdict.REFUTED, True, {"bound": "~ worst > 0"}, coq="8.16.1")
     monkeypatch.setattr(coq, "check_proof", lambda *_: check)
     assert cli("check-proof", file).out.startswith(
-        "Accepted: the kernel of Coq 8.16.1 checked the statement below.\n\n  ~ worst > 0\n"
+        "Refuted: the bound is false, and the kernel of Coq 8.16.1 accepted the counterexample "
+        "(~ is not).\n\n  ~ worst > 0\n"
     )
 
 

@@ -8,7 +8,6 @@ import typer
 
 from ropeproof.verify import files
 from ropeproof.verify.cli.main import app
-from ropeproof.verify.repair import planning
 from ropeproof.verify.report import Findings
 
 NUMBER = "trained --task number --samples 8"
@@ -42,6 +41,7 @@ OPTIONS = options_by_command(typer.main.get_command(app))
 
 
 @pytest.mark.parametrize("name", [name for name in OPTIONS if {"csv", "plot"} & OPTIONS[name]])
+@pytest.mark.usefixtures("brief_repair")
 def test_the_result_is_shown_before_its_files_are_written(name, cli, stored, monkeypatch):
     staging = files._staging
 
@@ -54,8 +54,6 @@ def test_the_result_is_shown_before_its_files_are_written(name, cli, stored, mon
     monkeypatch.setattr(
         "ropeproof.verify.report.write_report", lambda *_, **__: Findings([], [], [])
     )
-    for setting, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
-        monkeypatch.setattr(planning, setting, value)
     (stored / "head.json").write_text(
         '{"vocabulary": ["a"], "angles": [1], "w_q": [[1], [0]], "w_k": [[1], [0]], '
         '"target": {"offset": 1}}'

@@ -52,7 +52,7 @@ def test_the_page_stands_alone_in_chromium(whole_report, opened):
     assert page.locator("h2").first.inner_text() == "Findings"
     findings = page.locator("#findings").inner_text()
     assert "each has a corrected form" in findings and "2 more, marked as our own" in findings
-    assert findings.count("The curve's 95% band puts the fall between") == 2
+    assert findings.count("Its 95% band puts the fall between") == 2
     assert "Stored training history" in page.locator("#dynamics").inner_text()
 
     claim = next(claim for claim in result["claims"] if claim["id"] == "retrieval-bound")
