@@ -4,6 +4,8 @@ An `Array` is a numpy array of floats, a numpy array of sympy expressions, or a 
 """
 
 import importlib
+from collections.abc import Iterator
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -20,7 +22,7 @@ TIE_ULPS = 64
 """Floats this many rounding errors apart count as tied: cos 2π must tie with cos 0."""
 EXACT_DIGITS, EXACT_TIE = 120, 1e-100
 """Exact entries are evaluated to 120 digits, and tie when the first 100 agree."""
-_SHORT_BITS, _SHORT_DIGITS = 16, 12
+_LONG_INTEGER = 10**12  # as a float, it would pass for a rounded one
 
 
 def namespace(array: Array) -> Any:
@@ -47,11 +49,25 @@ def softmax(logits: Array) -> Array:
     return weights / weights.sum(-1, keepdims=True)
 
 
-def backend_of(matrix: Any) -> Backend:
-    if _is_tensor(matrix):
-        return "torch"
-    entries = np.asarray(matrix, dtype=object).flat
-    return "sympy" if any(isinstance(entry, sympy.Expr) for entry in entries) else "numpy"
+def backend_of(*matrices: Any) -> Backend:
+    """sympy if floats could spoil an exact entry of any of them, and otherwise the first's."""
+    if any(map(_needs_sympy, entries_of(*matrices))):
+        return "sympy"
+    return "torch" if _is_tensor(matrices[0]) else "numpy"
+
+
+def _needs_sympy(entry: Any) -> bool:
+    if isinstance(entry, int | np.integer):
+        return abs(int(entry)) >= _LONG_INTEGER
+    return isinstance(entry, sympy.Expr | Fraction | Decimal | str)
+
+
+def entries_of(*matrices: Any) -> Iterator[Any]:
+    """Their entries as they were given, with most repeats left out."""
+    for given in matrices:
+        matrix = convert(given, "numpy") if _is_tensor(given) else given
+        is_plain = isinstance(matrix, np.ndarray) and not is_symbolic(matrix)
+        yield from np.unique(matrix).tolist() if is_plain else np.asarray(matrix, dtype=object).flat
 
 
 def convert(matrix: Any, backend: Backend) -> Array:
@@ -75,27 +91,6 @@ def convert(matrix: Any, backend: Backend) -> Array:
         ) from error
 
 
-def rounding_in(array: Array) -> float:
-    """The relative error of its floats, or 0 if each is short in binary or in decimal.
-
-    Numbers that people write are short. Those that were rounded fill their mantissa.
-    """
-    floats = np.unique(_floats_behind(array) if is_symbolic(array) else convert(array, "numpy"))
-    floats = floats[np.ldexp(np.frexp(floats)[0], _SHORT_BITS) % 1 != 0]
-    if not (long := [x for x in floats.tolist() if float(f"{x:.{_SHORT_DIGITS}g}") != x]):
-        return 0.0
-    with np.errstate(over="ignore"):
-        were_single = np.array(long, dtype=np.float32).tolist() == long
-    return float(np.finfo(np.float32 if were_single else np.float64).eps)
-
-
-def _floats_behind(array: Array) -> list[float]:
-    """The coefficients that a float would give."""
-    terms = (term for entry in set(array.flat) for term in sympy.Add.make_args(entry))
-    numbers = {without_floats(term.as_coeff_Mul()[0]) for term in terms}
-    return [float(x) for x in numbers if without_floats(float(x)) == x]
-
-
 def sparse_product(embedding: Array, weights: Array) -> Array:
     """`embedding @ weights.T`, skipping the embedding's zeros, on which sympy is slow."""
     used = (np.flatnonzero(row != 0) for row in embedding)
@@ -112,7 +107,7 @@ def _rounded(entry: Any) -> Any:
 
 
 def _exact(entry: Any) -> sympy.Expr:
-    if isinstance(entry, float) and entry.is_integer() and abs(entry) < 2**53:
+    if isinstance(entry, float) and entry.is_integer() and abs(entry) < _LONG_INTEGER:
         return sympy.Integer(int(entry))  # most entries are, and this is quick
     exact = without_floats(entry)
     return exact if isinstance(exact, sympy.Expr) else sympy.Rational(Fraction(exact))

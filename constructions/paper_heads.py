@@ -5,6 +5,7 @@ task's id less one.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from string import ascii_lowercase
 from typing import Any
@@ -16,6 +17,7 @@ from ropeproof.constructions.arrays import Array, Backend, convert
 from ropeproof.constructions.head import rotate
 from ropeproof.constructions.token_head import Angles, TokenHead, as_rope, has_symbols
 from ropeproof.theory import LETTER_NAMES, InputError, Rope, checked
+from ropeproof.theory.exact import rounding_of
 
 MAX_VOCABULARY = 2048
 """One-hot matrices have this many entries, squared."""
@@ -47,7 +49,8 @@ def index_head(
     vocabulary = (*map(str, range(1, integers + 1)), *LETTER_NAMES[:letters])
     values = np.diag([0] * integers + [2] * letters + [0])
     steps = [*offsets, *[0] * letters]
-    return _positional_head(vocabulary, rope, steps, _shares(weights, rope), values, True, backend)
+    head = _positional_head(vocabulary, rope, steps, _shares(weights, rope), values, True, backend)
+    return replace(head, rounded=rounding_of([*offsets, *(() if weights is None else weights)]))
 
 
 def reflexive_head(
@@ -84,7 +87,8 @@ def retrieval_head(
     directions = _turned_back(phases, Rope((sympy.Integer(1),)), backend)
     one_hot = convert(np.eye(len(vocabulary)), backend)
     w_q, w_k = directions[wanted].T, directions[left].T
-    return TokenHead(vocabulary, vocabulary, one_hot, w_q, w_k, one_hot, one_hot, rope)
+    head = TokenHead(vocabulary, vocabulary, one_hot, w_q, w_k, one_hot, one_hot, rope)
+    return replace(head, rounded=rounding_of(phases))
 
 
 @checked

@@ -1,7 +1,7 @@
 """A head as explicit matrices over a vocabulary: embedding, W_Q, W_K, W_V and read-out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,10 +13,10 @@ from ropeproof.constructions.arrays import (
     Backend,
     backend_of,
     convert,
+    entries_of,
     is_greatest,
     is_symbolic,
     namespace,
-    rounding_in,
     softmax,
     sparse_product,
 )
@@ -31,7 +31,7 @@ from ropeproof.theory import (
     Rope,
     parse_angle,
 )
-from ropeproof.theory.exact import Angle
+from ropeproof.theory.exact import Angle, Rounding, is_widened, rounding_of
 
 TIED = -1
 """The output id where several tokens share the top score."""
@@ -47,7 +47,8 @@ MATRICES = ("embedding", "w_q", "w_k", "w_v", "readout")
 def as_rope(angles: Angles) -> Rope:
     if isinstance(angles, Rope):
         return angles
-    return Rope((angles if isinstance(angles, sympy.Expr) else parse_angle(angles),))
+    angle = angles if isinstance(angles, sympy.Expr) else parse_angle(angles)
+    return Rope((angle,), rounding=Rounding(angles=rounding_of([angles])))
 
 
 def has_symbols(rope: Rope) -> bool:
@@ -102,6 +103,8 @@ class TokenHead(Result):
     rope: Rope
     residual: bool = False
     """Whether the query's own embedding is added to what it attends to."""
+    rounded: float = field(default=0.0, repr=False)
+    """The spacing of the rounded floats that its sympy entries were made from, if any were."""
 
     def __post_init__(self) -> None:
         tokens, width, rows = len(self.vocabulary), len(self.dimensions), len(self.w_q)
@@ -128,13 +131,15 @@ class TokenHead(Result):
         residual: bool = False,
         pairing: Pairing = "interleaved",
     ) -> "TokenHead":
-        """A head from nested lists, sympy matrices, arrays or tensors, in the backend of `w_q`.
+        """A head from nested lists, sympy matrices, arrays or tensors.
 
         By default tokens are one-hot and named by their ids, W_V is the identity, and the
-        read-out is the embedding. A symbolic angle makes the backend sympy.
+        read-out is the embedding. The backend is that of `w_q`, unless a symbolic angle, or an
+        exact entry of any matrix, makes it sympy.
         """
         rope = as_rope(angles)
-        backend = "sympy" if has_symbols(rope) else backend_of(w_q)
+        given = w_q, w_k, embedding, w_v, readout
+        backend = "sympy" if has_symbols(rope) else backend_of(*given)
         w_q, w_k = convert(w_q, backend), convert(w_k, backend)
         if w_q.ndim != 2 or w_q.shape != w_k.shape or len(w_q) < 2 * rope.planes:
             raise InputError(
@@ -154,6 +159,7 @@ class TokenHead(Result):
             embedding if readout is None else convert(readout, backend),
             rope,
             residual,
+            rounding_of(entries_of(*given[:3])) if backend == "sympy" else 0.0,
         )
         for name in MATRICES:
             matrix = getattr(head, name)
@@ -163,7 +169,8 @@ class TokenHead(Result):
 
     def to(self, backend: Backend) -> "TokenHead":
         """The same matrices in another library."""
-        return replace(self, **{name: convert(getattr(self, name), backend) for name in MATRICES})
+        matrices = {name: convert(getattr(self, name), backend) for name in MATRICES}
+        return replace(self, **matrices, rounded=self.rounding.sizes)
 
     @property
     def head_dimensions(self) -> tuple[str, ...]:
@@ -191,9 +198,16 @@ class TokenHead(Result):
         return self.embedding @ self.readout.T if self.residual else 0 * self.embedding[:, :1]
 
     @cached_property
-    def rounding(self) -> float:
-        """The relative error of the floats in its queries and keys, or 0 if none looks rounded."""
-        return max(map(rounding_in, (self.embedding, self.w_q, self.w_k)))
+    def rounding(self) -> Rounding:
+        """Of the floats in its queries, keys and angles."""
+        floats = rounding_of(entries_of(self.embedding, self.w_q, self.w_k))
+        return self.rope.rounding | Rounding(max(self.rounded, floats))
+
+    @cached_property
+    def float_error(self) -> float:
+        """How far, relatively, its entries and gain as doubles may be from what they stand for."""
+        numbers = [self.rope.gain, *entries_of(self.embedding, self.w_q, self.w_k)]
+        return max(self.rounding.sizes, float(np.finfo(np.float32).eps) * is_widened(numbers))
 
     def encode(self, tokens: Tokens) -> Ids:
         """Ids from names or ids."""
@@ -231,7 +245,7 @@ class TokenHead(Result):
         queries, keys = (sparse_product(embedding, weights).T for weights in (w_q, w_k))
         matrices = {"w_q": gains * queries, "w_k": keys}
         fields = {"vocabulary": self.vocabulary, "angles": self.rope.angles, "target": target}
-        return replace(OwnHead.of(fields | matrices), rounding=self.rounding)
+        return OwnHead.of(fields | matrices).with_rounding(self.rounding)
 
     def on(self, tokens: Tokens, beta: Any = 1) -> Head:
         """The head on given inputs, with its logits multiplied by β."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 
 from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact import (
+    EXACT,
     Angle,
+    Rounding,
+    Stored,
     exact_number,
     nearest_float,
     parse_angle,
+    rounding_of,
     sign,
     without_floats,
 )
@@ -32,8 +36,11 @@ class Rope(Result):
 
     angles: tuple[sympy.Expr, ...]
     gain: float = 1.0
+    rounding: Rounding = field(default=EXACT, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        given = Rounding(rounding_of([self.gain]), rounding_of(self.angles))
+        object.__setattr__(self, "rounding", self.rounding | given)
         object.__setattr__(self, "angles", tuple(map(without_floats, self.angles)))
 
     @classmethod
@@ -42,7 +49,7 @@ class Rope(Result):
         values = [float(frequency) for frequency in frequencies]
         if not all(map(math.isfinite, [*values, gain])):
             raise InputError("RoPE frequencies and gain must be finite numbers.")
-        return cls(tuple(map(sympy.Rational, values)), gain)
+        return cls(tuple(map(sympy.Rational, values)), Stored(gain))
 
     @classmethod
     def geometric(cls, base: sympy.Expr | float, rotary_dim: int) -> "Rope":
@@ -53,7 +60,8 @@ class Rope(Result):
         if not exact.is_positive:
             raise InputError(f"The RoPE base must be positive, not {base}.")
         exponents = (sympy.Rational(-k, rotary_dim) for k in range(0, rotary_dim, 2))
-        return cls(tuple(exact**exponent for exponent in exponents))
+        angles = tuple(exact**exponent for exponent in exponents)
+        return cls(angles, rounding=Rounding(angles=rounding_of([base])))
 
     @property
     def planes(self) -> int:
@@ -73,7 +81,7 @@ class Rope(Result):
         chosen = list(planes)
         if missing := [plane for plane in chosen if not 0 <= plane < self.planes]:
             raise InputError(f"There is no plane {missing[0]}. Choose from 0 to {self.planes - 1}.")
-        return Rope(tuple(self.angles[plane] for plane in chosen), self.gain)
+        return Rope(tuple(self.angles[plane] for plane in chosen), self.gain, self.rounding)
 
     def table(self) -> list[dict[str, Any]]:
         return [{"plane": k, "angle": _number(angle)} for k, angle in enumerate(self.angles)]
@@ -85,11 +93,12 @@ class Planes(Result):
 
     angles: tuple[sympy.Expr, ...]
     weights: tuple[sympy.Expr, ...]
+    rounding: Rounding = field(default=EXACT, repr=False, compare=False)
 
     @classmethod
     def one(cls, theta: Angle) -> "Planes":
         """The paper's single plane."""
-        return cls((parse_angle(theta),), (sympy.S.One,))
+        return cls((parse_angle(theta),), (sympy.S.One,), Rounding(angles=rounding_of([theta])))
 
     @classmethod
     def of(cls, rope: Rope, weights: Sequence[Weight] | None = None) -> "Planes":
@@ -113,12 +122,13 @@ class Planes(Result):
         if not shares or rope.gain == 0:
             raise InputError("Weights: every plane has weight 0. Make at least one positive.")
         factor = rope.exact_gain**2 / sum(shares.values())
-        return cls(tuple(shares), tuple(factor * share for share in shares.values()))
+        rounding = rope.rounding | Rounding(rounding_of(given))
+        return cls(tuple(shares), tuple(factor * share for share in shares.values()), rounding)
 
     @classmethod
     def with_unrotated(cls, rope: Rope, weights: Sequence[Weight]) -> "Planes":
         """`weights` has one more at its end, for the unrotated dimensions: a plane of angle 0."""
-        return cls.of(Rope((*rope.angles, sympy.S.Zero), rope.gain), weights)
+        return cls.of(Rope((*rope.angles, sympy.S.Zero), rope.gain, rope.rounding), weights)
 
     def __len__(self) -> int:
         return len(self.angles)

@@ -35,7 +35,16 @@ from ropeproof.theory.exact.expressions import (
     sides_in_words,
     with_values,
 )
-from ropeproof.theory.exact.floats import has_floats, without_floats
+from ropeproof.theory.exact.floats import (
+    EXACT,
+    SINGLE_BITS,
+    Rounding,
+    Stored,
+    has_floats,
+    is_widened,
+    rounding_of,
+    without_floats,
+)
 from ropeproof.theory.exact.inequalities import Limits, Prover
 from ropeproof.theory.exact.regions import (
     PIECEWISE,
@@ -59,15 +68,19 @@ from ropeproof.theory.exact.signs import (
 )
 
 __all__ = [
+    "EXACT",
     "PIECEWISE",
     "PRECISIONS",
+    "SINGLE_BITS",
     "Angle",
     "Box",
     "Inequality",
     "Limits",
     "N",
     "Prover",
+    "Rounding",
     "Sealed",
+    "Stored",
     "UndecidedError",
     "UndefinedError",
     "as_typed",
@@ -83,6 +96,7 @@ __all__ = [
     "floor",
     "has_floats",
     "highest",
+    "is_widened",
     "is_zero",
     "midpoint",
     "multiplied_out",
@@ -98,6 +112,7 @@ __all__ = [
     "precision",
     "reduce_angle",
     "refine",
+    "rounding_of",
     "sides_in_words",
     "sign",
     "simplest_between",

@@ -87,7 +87,7 @@ class OwnDiscrepancy(Discrepancy):
         logits = Logits(head.matrices(values))
         angles = tuple(dict.fromkeys(logits.matrices.angles)) or (sympy.S.Zero,)
         share = sympy.Rational(logits.largest) / len(angles)
-        planes = Planes(angles, (share,) * len(angles))
+        planes = Planes(angles, (share,) * len(angles), head.rounding)
         return cls(planes, head=head, values=tuple(sorted(values.items())), _logits=logits, **more)
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, cached_property
 from numbers import Real
@@ -17,7 +17,9 @@ import sympy
 
 from ropeproof.theory.errors import InputError, UnavailableError, first_line
 from ropeproof.theory.exact import (
+    EXACT,
     Angle,
+    Rounding,
     UndecidedError,
     as_typed,
     enclose,
@@ -25,6 +27,7 @@ from ropeproof.theory.exact import (
     names_in,
     parse_angle,
     parse_formula,
+    rounding_of,
     substituted,
     to_float,
     without_floats,
@@ -82,8 +85,7 @@ class OwnHead(Result):
     wants: tuple[tuple[int, int | frozenset[int]], ...]
     """Each query token, with its offset or with the tokens that it matches."""
     source: str | None = field(default=None, compare=False)
-    rounding: float = field(default=0.0, repr=False, compare=False)
-    """The relative error of its entries, if they were computed in floats."""
+    rounding: Rounding = field(default=EXACT, repr=False, compare=False)
 
     @classmethod
     def read(cls, path: str | Path) -> "OwnHead":
@@ -135,9 +137,13 @@ class OwnHead(Result):
             )
 
         parsed = tuple(_entry(angle, f"angles[{i}]") for i, angle in enumerate(angles))
-        return cls(
-            vocabulary, Matrices(parsed, columns(w_q, "w_q"), columns(w_k, "w_k")), wants, source
-        )
+        typed = Matrices(parsed, columns(w_q, "w_q"), columns(w_k, "w_k"))
+        rounding = Rounding(rounding_of(x for row in w_q + w_k for x in row), rounding_of(angles))
+        return cls(vocabulary, typed, wants, source, rounding)
+
+    def with_rounding(self, rounding: Rounding) -> "OwnHead":
+        """The same head, known to rest on these rounded floats too."""
+        return replace(self, rounding=self.rounding | rounding) if rounding else self
 
     @cached_property
     def entries(self) -> set[sympy.Expr]:
@@ -207,7 +213,11 @@ class OwnHead(Result):
         if missing := [name for name in self.parameters if name not in values]:
             option = "--theta VALUE" if missing[0] == "theta" else f"--set {missing[0]}=VALUE"
             raise InputError(f"The head's parameter {missing[0]} has no value. Give {option}.")
-        return OwnDiscrepancy.of(self, {name: parse_angle(x, name) for name, x in values.items()})
+        names = frozenset(name for name, x in values.items() if rounding_of([x]))
+        turning = {x.name for angle in self.typed.angles for x in angle.free_symbols}
+        errors = rounding_of(values.values()), rounding_of(values[name] for name in turning)
+        head = self.with_rounding(Rounding(*errors, names))
+        return OwnDiscrepancy.of(head, {name: parse_angle(x, name) for name, x in values.items()})
 
     @cached_property
     def distinct_keys(self) -> Keys:

@@ -17,7 +17,7 @@ from ropeproof.theory import (
     parse_angle,
     parse_ranges,
 )
-from ropeproof.theory.exact import parse_angles, parse_expression
+from ropeproof.theory.exact import parse_angles, parse_expression, without_floats
 from ropeproof.verify.discrepancy import Subject, choose_planes, discrepancy_of_config, name_rope
 from ropeproof.verify.places import expanded
 
@@ -87,7 +87,8 @@ class Source:
         unrotated = None
         if self.layer is not None and self.head is not None:
             how = self.inputs, self.column, self.seed or 0, self.device or "cpu"
-            *shares, rest = _weights_of_head(_folder(model), self.layer, self.head, *how)
+            measured = _weights_of_head(_folder(model), self.layer, self.head, *how)
+            *shares, rest = map(without_floats, measured)  # they define the head, so are exact
             weights, unrotated = [*shares], None if planes else rest
             planes = planes and sorted(planes)
             origin += f"; planes weighted as by its head {self.head}"

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import sympy
 
@@ -21,7 +20,16 @@ from ropeproof.theory import (
     UndecidedError,
     checked,
 )
-from ropeproof.theory.discrepancy import BITS, QUANTITIES, THETA, Search, Stop, middle, names_for
+from ropeproof.theory.discrepancy import (
+    BITS,
+    QUANTITIES,
+    THETA,
+    Cell,
+    Search,
+    Stop,
+    middle,
+    names_for,
+)
 from ropeproof.theory.exact import (
     PRECISIONS,
     Angle,
@@ -33,10 +41,11 @@ from ropeproof.theory.exact import (
     parse_angles,
     parse_inequality,
     precision,
-    substituted,
+    rounding_of,
     with_values,
 )
 from ropeproof.verify import Verdict
+from ropeproof.verify.discrepancy.room import Room
 from ropeproof.verify.discrepancy.subjects import (
     Subject,
     as_ranges,
@@ -45,8 +54,6 @@ from ropeproof.verify.discrepancy.subjects import (
     searchable,
 )
 
-ROUNDINGS_IN_A_GAP = 16
-"""Two logits, each of a query and a key, whose entries took a few operations to compute."""
 BUDGET = 40_000
 """Units of work, each about one span in balls. It runs out within seconds."""
 
@@ -179,7 +186,8 @@ def decide_bound(
         ):
             raise InputError("A range of angles needs a head with one angle θ, of weight 1.")
         subject = head = head.at_angle(middle(cell))
-    values = {name: exact_number(value, name) for name, value in (constants or {}).items()}
+    constants = constants or {}
+    values = {name: exact_number(value, name) for name, value in constants.items()}
     inequality = parse_inequality(claim, names_for(head) | values)
     inequality = replace(inequality, text=with_values(inequality.text, values))
     if not inequality.slack.has(*QUANTITIES.values()):
@@ -189,17 +197,29 @@ def decide_bound(
         raise InputError(f"{shorter} no gap to bound. Give a length of {least} or more.")
     ranges = replace(ranges, spans=tuple((max(a, least), b) for a, b in ranges.spans if b >= least))
 
-    def first_unproved(bound: Inequality) -> Stop | None:
-        with precision(2 * BITS):
-            return Search(searchable(subject), bound, budget, cell).first_unproved(ranges)
+    seen: list[Discrepancy] = []
 
-    stop = first_unproved(inequality) or _hinge_on_rounding(head, inequality, first_unproved)
+    def first_unproved(bound: Inequality, within: Cell | None) -> Stop | None:
+        search = Search(searchable(subject), bound, budget, within)
+        with precision(2 * BITS):
+            stop = search.first_unproved(ranges)
+        seen.extend(search.heads.values() or [head])
+        return stop
+
+    stop = first_unproved(inequality, cell)
+    room = Room(tuple(seen), constants, cell, angles if isinstance(angles, tuple | list) else ())
+    if stop is None and room.share:
+        exact = {name: x for name, x in values.items() if not rounding_of([constants[name]])}
+        names = names_for(head) | {name: sympy.Symbol(name) for name in values} | exact
+        stop = _without_room(room, parse_inequality(claim, names), ranges.first, first_unproved)
     title = describe(subject, ranges.first, cell)
     method = METHOD + RULES * bool(cell or ranges.endless) + OWN * isinstance(head, OwnDiscrepancy)
     span = cell and "..".join(map(as_typed, cell))
     result = partial(BoundResult, inequality.text, angles=span)
     if stop is None:
         scope = f"{title}; every {'θ, and every ' * bool(cell)}n in {ranges.in_words()}"
+        if room.share:
+            scope += f"; with room for rounded floats to be off by {float(room.share):.0e}"
         if isinstance(head, OwnDiscrepancy) and head.head.source is None:
             scope += f"; the head has {head.head.in_words()}"
         return result(Verdict.PROVED, scope, method, None, str(ranges), None)
@@ -214,24 +234,24 @@ def decide_bound(
     return result(Verdict.REFUTED, scope, method, witness, settled, None)
 
 
-def _hinge_on_rounding(
-    head: Discrepancy, claim: Inequality, first_unproved: Callable[[Inequality], Stop | None]
+def _without_room(
+    room: Room,
+    claim: Inequality,
+    first: int,
+    first_unproved: Callable[[Inequality, Cell | None], Stop | None],
 ) -> Stop | None:
-    """A float such as sin(0.3) stands for a number near it. So a proof must leave room for that."""
-    if not (isinstance(head, OwnDiscrepancy) and head.head.rounding):
-        return None
-    error = sympy.Rational(
-        f"{ROUNDINGS_IN_A_GAP * head.head.rounding * float(head.planes.scale):.1e}"
+    """Where a claim that holds of the rounded floats may fail for the numbers that were meant."""
+    try:
+        stops = [first_unproved(each, room.cell) for each in room.extremes(claim)]
+    except UndecidedError as error:
+        n, cause = first, str(error).rstrip(".")
+    else:
+        if not any(stops):
+            return None
+        n = min(stop.n for stop in stops if stop)
+        cause = f"the bound is not proved if they are off by {float(room.share):.0e}"
+    return Stop(
+        n,
+        f"it rests on rounded floats, and {cause}. "
+        'Give exact numbers: text such as "2*pi/7", or sympy numbers',
     )
-    gaps = [QUANTITIES[name] for name in ("worst", "best") if claim.slack.has(QUANTITIES[name])]
-    for shifts in product((error, -error), repeat=len(gaps)) if gaps else ():
-        moved = {gap: gap + shift for gap, shift in zip(gaps, shifts, strict=True)}
-        lesser, greater = (substituted(side, moved) for side in (claim.lesser, claim.greater))
-        if stop := first_unproved(replace(claim, lesser=lesser, greater=greater)):
-            return Stop(
-                stop.n,
-                f"the head's floats are rounded, which may move a gap by {float(error):.0e}, and "
-                "the bound is not proved with that much room. Give sympy numbers, such as "
-                "sympy.sin(sympy.Rational(3, 10))",
-            )
-    return None

@@ -87,7 +87,8 @@ def check_bound(
     builder = None if isinstance(subject, OwnHead) else head_builder(subject)
     rest = {name: x for name, x in parameters.items() if name not in named}
     refuse_unused(rest, inequality, [builder, inputs, lengths])
-    trier = _trier(inequality, subject, inputs, target, lengths, angles)
+    is_drawn = any(isinstance(x, SearchStrategy) for x in parameters.values())
+    trier = _trier(inequality, subject, inputs, target, lengths, angles, is_drawn)
     trials: list[Trial] = []
 
     def fails(draw: Draw) -> bool:
@@ -104,11 +105,10 @@ def check_bound(
         raise BoundError(f"refuted: {inequality.text}\n{witness}", witness)
     if reason := next((trial.undecided for trial in trials if trial.undecided), None):
         raise BoundError(f"undecided: {inequality.text}\n{reason}")
-    is_drawn = any(isinstance(x, SearchStrategy) for x in parameters.values())
     if not trials:
         raise InputError("No input had a gap, so nothing was tested. Give inputs with a rival.")
     result, first = Checked(inequality.text, len(trials), 0), trials[0]
-    if first.scope and not is_drawn:
+    if first.scope:
         result = replace(result, verdict=Verdict.PROVED, scope=first.scope, head=first.head)
     print(result)
     return result
@@ -138,6 +138,7 @@ def _trier(
     target: Target | Mapping[str, Any] | None,
     lengths: Lengths,
     angles: str | None,
+    is_drawn: bool,
 ) -> AtEveryLength | OnInputs:
     is_on_all = inputs is None and not bound.slack.has(GAP, DISTANCE)
     if isinstance(head, OwnHead) or isinstance(target, Mapping):
@@ -151,11 +152,11 @@ def _trier(
                 "all inputs. Bound worst, best or least_beta, with no inputs and no second target."
             )
         if isinstance(head, OwnHead):
-            return AtEveryLength(bound, head, lengths, angles)
+            return AtEveryLength(bound, head, lengths, angles, is_drawn)
         assert isinstance(target, Mapping)
-        return AtEveryLength(bound, HeadFunction(head, target), lengths, angles)
+        return AtEveryLength(bound, HeadFunction(head, target), lengths, angles, is_drawn)
     if isinstance(head, Construction) and head.discrepancy and is_on_all and target is None:
-        return AtEveryLength(bound, head, lengths, angles)
+        return AtEveryLength(bound, head, lengths, angles, is_drawn)
     if angles:
         raise InputError(
             "Single inputs need single angles. Draw them, with theta=angles(low, high)."

@@ -23,8 +23,6 @@ from ropeproof.theory.exact import (
 )
 
 GAP = sympy.Symbol("gap")
-# Numbers that people write have short numerators; those that were rounded fill their mantissa.
-_SHORT_FRACTION_BITS = 40
 
 _DOUBLE_ERROR = 16 * float(np.finfo(np.float64).eps)  # making q and k, turning them, and the sum
 _ALIKE = 1e-6  # a few roundings in float32
@@ -102,27 +100,11 @@ def _on(head: TokenHead, tokens: Sequence[Any], backend: Backend) -> Head:
     return Head(convert(given.queries, backend), convert(given.keys, backend), given.rope)
 
 
-def is_exact(head: TokenHead, meant: set[sympy.Expr]) -> bool:
-    """Whether no entry or angle looks rounded. The numbers in `meant` are known to be exact."""
-    numbers = {*head.rope.angles, head.rope.exact_gain}
-    if is_symbolic(head.w_q):
-        numbers |= {*head.embedding.flat, *head.w_q.flat, *head.w_k.flat}
-    elif head.rounding:
-        return False
-    atoms = sympy.Tuple(*numbers).atoms(sympy.Number) - sympy.Tuple(*meant).atoms(sympy.Rational)
-    return all(atom.is_Rational and _digits(atom.p) < 2**_SHORT_FRACTION_BITS for atom in atoms)
-
-
 def are_alike(one: TokenHead, other: TokenHead) -> bool:
     """Whether their logits are the same but for rounding."""
     mine, theirs = (np.append(_entries(head), head.rope.radians) for head in (one, other))
     is_same_size = one.vocabulary == other.vocabulary and mine.shape == theirs.shape
     return is_same_size and np.allclose(mine, theirs, _ALIKE, _DOUBLE_ERROR)
-
-
-def _digits(numerator: int) -> int:
-    """Without its closing zeros: 10^300 is a number that people write."""
-    return abs(numerator) // 10 ** (sympy.multiplicity(10, numerator) if numerator else 0)
 
 
 def gap_error(head: TokenHead, tokens: Sequence[Any]) -> float:
@@ -135,7 +117,7 @@ def gap_error(head: TokenHead, tokens: Sequence[Any]) -> float:
     query, key = _size(head, head.w_q, ids[-1:]), _size(head, head.w_k, np.unique(ids))
     fastest = np.abs(head.rope.radians).max(initial=0)
     making = len(head.w_q) + len(head.vocabulary) * fastest
-    error = _DOUBLE_ERROR * (making + len(ids) * fastest) + 2 * head.rounding * making
+    error = _DOUBLE_ERROR * (making + len(ids) * fastest) + 2 * head.float_error * making
     underflow = _UNDERFLOW * len(head.w_q) * (1 + query + key)
     return float((error * (query * key) + underflow) * max(head.rope.gain**2, 1))
 

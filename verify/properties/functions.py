@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy
@@ -10,9 +11,9 @@ import sympy
 from ropeproof.constructions import TokenHead
 from ropeproof.theory import InputError, OwnHead, first_line
 from ropeproof.theory.discrepancy import THETA, cuts, middle
-from ropeproof.theory.exact import has_floats, parse_angles, sign, without_floats
-from ropeproof.verify.properties.cases import are_alike, is_exact
-from ropeproof.verify.properties.parameters import Parameters, call, exact_values, takes
+from ropeproof.theory.exact import Rounding, has_floats, parse_angles, rounding_of, sign
+from ropeproof.verify.properties.cases import are_alike
+from ropeproof.verify.properties.parameters import Parameters, call, exact_values, made_exact, takes
 from ropeproof.verify.properties.watching import questions_about
 
 _GETS_A_SYMBOL = "Over a range of angles, the head's function gets theta as a sympy symbol"
@@ -30,17 +31,11 @@ def exact_twin(
     function: Callable[..., TokenHead], parameters: Parameters, head: TokenHead
 ) -> TokenHead | None:
     """The function's `head` at these parameters with nothing rounded, if there is such a one."""
-    exact = _made_exact(parameters)
     if _floats_for(function, parameters):
-        with suppress(TypeError):  # numpy's functions take no sympy number
-            twin = built_head(function, exact)
+        with suppress(Exception):  # it needs the floats themselves, as numpy's functions do
+            twin = built_head(function, made_exact(parameters))
             head = twin if are_alike(head, twin) else head
-    meant = {value for value in exact.values() if isinstance(value, sympy.Expr)}
-    return head if is_exact(head, meant) else None
-
-
-def _made_exact(parameters: Parameters) -> Parameters:
-    return {name: without_floats(value) for name, value in parameters.items()}
+    return None if head.rounding else head
 
 
 def _floats_for(function: Callable[..., TokenHead], parameters: Parameters) -> list[str]:
@@ -57,22 +52,27 @@ class HeadFunction:
     def exact_head(self, parameters: Parameters, angles: str | None) -> OwnHead:
         """Its head, with θ as a symbol if there is a range of `angles`.
 
-        The function is refused where it is seen to mean another head than that.
+        It is built from exact numbers if the function takes those, and otherwise from the floats.
+        The function is refused where it is seen to mean another head.
         """
-        exact, floats = _made_exact(parameters), _floats_for(self.function, parameters)
+        build = self._at if angles is None else partial(self._over, angles=angles)
+        if not (floats := _floats_for(self.function, parameters)):
+            return build(parameters)
         try:
-            head = self._at(exact) if angles is None else self._over(exact, angles)
-        except TypeError as error:
-            raise InputError(
-                f"{_GETS_FRACTIONS}, and it failed on that: {first_line(error)}\n"
-                "Use sympy's sin and cos, or let them round, as in np.sin(float(theta))."
-            ) from error
-        if floats and not self._gives(head, parameters):  # `c == 0.3` is false of 3/10
+            head = build(made_exact(parameters))
+        except Exception:  # it needs the floats themselves, as numpy's functions do
+            head = build(parameters)
+        plain = None
+        with suppress(Exception):  # or it may need the fractions
+            plain = self._at(parameters)
+        if plain is not None and not _is_alike(head, plain, parameters):  # as by `c == 0.3`
             raise InputError(
                 f"{_GETS_FRACTIONS}, but it builds another head from the float itself.\n"
                 f"Give {' and '.join(floats)} as sympy.Rational, and compare only with such."
             )
-        return head
+        error = rounding_of(parameters[name] for name in floats)
+        turns = plain is None or plain.rounding.angles or rounding_of([parameters.get("theta")])
+        return head.with_rounding(Rounding(error, error if turns else 0.0))
 
     def _over(self, parameters: Parameters, angles: str) -> OwnHead:
         symbol = sympy.Dummy(THETA.name)  # a new one, or a cache could answer for the function
@@ -81,7 +81,8 @@ class HeadFunction:
         cell = parse_angles(angles)
         inner = [middle(cell), *cuts(cell, 2)] if sign(cell[1] - cell[0]) else []
         for theta in (*cell, *inner):
-            if not self._gives(head, {**parameters, "theta": theta}):
+            there = {**parameters, "theta": theta}
+            if not _is_alike(head, self._at(there), there):
                 raise InputError(
                     f"{_GETS_A_SYMBOL}, but at theta = {theta} it builds another head.\n"
                     f"{_NO_BRANCHES}"
@@ -104,9 +105,16 @@ class HeadFunction:
         return head.with_target(self.target)
 
     def _at(self, parameters: Parameters) -> OwnHead:
-        return built_head(self.function, parameters).with_target(self.target)
+        try:
+            return built_head(self.function, parameters).with_target(self.target)
+        except TypeError as error:
+            raise InputError(
+                f"The head's function failed on its parameters: {first_line(error)}\n"
+                "An exact angle is a sympy number. Use sympy's sin and cos, or float(theta)."
+            ) from error
 
-    def _gives(self, head: OwnHead, parameters: Parameters) -> bool:
-        """Whether these parameters give that head, but for rounding."""
-        values = exact_values(parameters, {sympy.Symbol(name) for name in head.parameters})
-        return head.is_close(self._at(parameters), {x.name: value for x, value in values.items()})
+
+def _is_alike(head: OwnHead, other: OwnHead, parameters: Parameters) -> bool:
+    """Whether at these parameters they are one head, but for rounding."""
+    values = exact_values(parameters, {sympy.Symbol(name) for name in head.parameters})
+    return head.is_close(other, {x.name: value for x, value in values.items()})

@@ -27,10 +27,15 @@ def drawn_parameters(given: Parameters) -> st.SearchStrategy[Parameters]:
 
 
 def _read(name: str, value: Any) -> Any:
-    """A `theta` given as text is an exact angle, and numpy's 0.3 of any width is Python's."""
+    """A `theta` given as text is an exact angle, and a 0.3 of any width is Python's."""
     if name == "theta" and isinstance(value, str):
         return parse_angle(value)
-    return float(without_floats(value)) if isinstance(value, np.floating) else value
+    is_float = isinstance(value, float | np.floating)
+    return float(without_floats(value)) if is_float else value
+
+
+def made_exact(parameters: Parameters) -> Parameters:
+    return {name: without_floats(value) for name, value in parameters.items()}
 
 
 def call(function: Callable[..., T], parameters: Parameters) -> T:

@@ -23,12 +23,12 @@ from ropeproof.theory import (
     token_sequences,
 )
 from ropeproof.theory.discrepancy import check_count, unspell
-from ropeproof.theory.exact import Inequality, N, parse_inequality
+from ropeproof.theory.exact import EXACT, Inequality, N, has_floats, parse_inequality
 from ropeproof.verify.discrepancy import as_ranges, decide_bound
 from ropeproof.verify.properties.cases import GAP, Case
 from ropeproof.verify.properties.functions import HeadFunction, built_head, exact_twin
 from ropeproof.verify.properties.outcomes import Counterexample, Trial
-from ropeproof.verify.properties.parameters import Parameters, call, exact_values
+from ropeproof.verify.properties.parameters import Parameters, call, exact_values, made_exact
 
 Tokens = Sequence[Any]
 Inputs = st.SearchStrategy[Tokens] | Iterable[Tokens]
@@ -87,35 +87,43 @@ class AtEveryLength:
     lengths: Lengths
     angles: str | None = None
     """The range of `theta`, if all of it is to be decided at once."""
+    is_drawn: bool = False
+    """Then a pass is no proof."""
 
     def draws(self, parameters: Parameters) -> st.SearchStrategy[Draw]:
         return st.just(partial(self._trials, parameters))
 
-    def _gaps(self, parameters: Parameters) -> Discrepancy:
+    def _gaps(self, parameters: Parameters, values: Parameters) -> Discrepancy:
         if isinstance(self.head, Construction):
-            return self.head.gaps(Planes.one(parameters["theta"]), parameters["m"], parameters["A"])
+            return self.head.gaps(Planes.one(values["theta"]), values["m"], values["A"])
         written = self.head
         if isinstance(written, HeadFunction):
             written = written.exact_head(parameters, self.angles)
-        values = exact_values(parameters, {sympy.Symbol(name) for name in written.parameters})
-        return written.gaps(**{symbol.name: value for symbol, value in values.items()})
+        if self.is_drawn and written.rounding:
+            written = replace(written, rounding=EXACT)
+        return written.gaps(**_named(values, {sympy.Symbol(name) for name in written.parameters}))
 
     def _trials(self, parameters: Parameters) -> Iterator[Trial]:
-        head = self._gaps(parameters)
+        lengths, is_own = (
+            _lengths(self.lengths, parameters),
+            not isinstance(self.head, Construction),
+        )
+        is_proof = not self.is_drawn and (is_own or self.angles or lengths.endless)
+        # Only a proof needs room for rounding. Any float is as good a sample as another.
+        values = parameters if is_proof else made_exact(parameters)
+        head = self._gaps(parameters, values)
         # The decider knows the head's own parameters. Others are constants to it.
-        is_own = isinstance(head, OwnDiscrepancy)
         known = dict(head.values) if isinstance(head, OwnDiscrepancy) else head.parameters
-        others = {s for s in self.bound.slack.free_symbols if s.name not in known}
-        constants = {s.name: x for s, x in exact_values(parameters, others).items()}
-        lengths = _lengths(self.lengths, parameters)
+        constants = _named(
+            values, {s for s in self.bound.slack.free_symbols if s.name not in known}
+        )
         result = decide_bound(
             head, self.bound.text, lengths, constants=constants, angles=self.angles
         )
         if (found := result.witness) is None:
-            is_whole = is_own or self.angles or lengths.endless
             yield Trial(
                 undecided=result.reason and f"{result.scope}: {result.reason}",
-                scope=result.scope if is_whole else None,
+                scope=result.scope if is_proof else None,
                 head=head.head if isinstance(head, OwnDiscrepancy) else None,
             )
             return
@@ -126,6 +134,12 @@ class AtEveryLength:
             parameters = {**parameters, "theta": parse_angle(str(found.theta))}
         fields = parameters, found.n, tokens, found.lesser, found.greater, found.command
         yield Trial(partial(Counterexample, *fields, bound=self.bound.text))
+
+
+def _named(parameters: Parameters, symbols: set[sympy.Symbol]) -> dict[str, Any]:
+    """The value of each symbol that is a parameter. A float stays one, since it may be rounded."""
+    given = {name: x for name, x in parameters.items() if has_floats(x)}
+    return {s.name: given.get(s.name, x) for s, x in exact_values(parameters, symbols).items()}
 
 
 @dataclass(frozen=True)
@@ -182,7 +196,7 @@ class OnInputs:
                 where = ", ".join(f"{name} = {x}" for name, x in {**parameters, "n": n}.items())
                 yield Trial(
                     undecided=f"at {where}, rounding ({case.error:.0e}) hides which side is the "
-                    "greater. Give sympy matrices, or leave the bound more room than that."
+                    "greater. Give exact numbers, as text or in sympy, or leave more room."
                 )
             else:
                 yield Trial(None if holds else partial(self._counterexample, parameters, case))

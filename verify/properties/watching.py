@@ -1,9 +1,11 @@
 """Noticing when a user's function asks about a symbol, and so may branch on its value.
 
 To sympy, `theta == 3` is simply false, and no sample of angles need find the branch. Arithmetic
-turns formulas into formulas, so a question is any call into sympy that gives something plainer.
+turns formulas into formulas, so a question is a call into sympy that gives something plainer, or
+one that is known to take a formula apart. Not every question can be seen.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,11 +18,17 @@ from unittest.mock import patch
 import sympy
 from sympy.logic.boolalg import BooleanAtom
 
-_ANSWERS = NoneType, Number, str, set, dict, type, BooleanAtom
+_ANSWERS = NoneType, Number, str, set, dict, type, BooleanAtom, sympy.Set, sympy.Eq, sympy.Ne
 """A call that raises gives None too."""
-_BOOKKEEPING = {"__init__", "__getitem__", "__setitem__", "__len__", "shape", "rows", "cols"}
-_GO_BETWEENS = {*sys.stdlib_module_names, "numpy", "mpmath"}
+_TAKES_APART = re.compile(
+    r"as_(numer|coeff|indep|base).*|coeff|numer|denom|fraction|.*solve.*|roots"
+    r"|(null|column|row)space|rref|echelon_form|pinv|eigenvects"
+)
+"""These give a formula that may be wrong at some values."""
+_BOOKKEEPING = {"__init__", "__getitem__", "__len__", "shape", "rows", "cols", "is_square"}
+_GO_BETWEENS = {*sys.stdlib_module_names, "numpy", "mpmath"} - {"copy"}
 """These ask only on behalf of whoever called them."""
+_TRUSTED = "sympy", "ropeproof", "copy"
 
 
 @contextmanager
@@ -71,11 +79,20 @@ def _asked_from(frame: FrameType) -> str | None:
     if _package(frame) != "sympy" and frame.f_code not in (_truth.__code__, _attribute.__code__):
         return None
     caller = frame.f_back
+    if frame.f_code is _attribute.__code__ and caller and _is_sorting_types(caller):
+        return None
     while caller and _package(caller) in _GO_BETWEENS:
         caller = caller.f_back
-    if caller is None or _package(caller) in ("sympy", "ropeproof"):
+    if caller is None or _package(caller) in _TRUSTED:
         return None
     return f"line {caller.f_lineno} of {Path(caller.f_code.co_filename).name}"
+
+
+def _is_sorting_types(frame: FrameType) -> bool:
+    """Whether a library looks at an attribute, as numpy does to learn what it was given."""
+    while _package(frame) == "abc" and frame.f_back:  # `isinstance`, for whoever called it
+        frame = frame.f_back
+    return _package(frame) in _GO_BETWEENS
 
 
 def _is_about(frame: FrameType, symbol: sympy.Symbol) -> bool:
@@ -88,6 +105,9 @@ def _is_about(frame: FrameType, symbol: sympy.Symbol) -> bool:
 
 
 def _answers(frame: FrameType, result: Any) -> bool:
-    if frame.f_code.co_name in ("__eq__", "__ne__"):  # `theta == 0` gives NotImplemented
-        return True
+    name, owner = frame.f_code.co_name, frame.f_locals.get("self")
+    if name in ("__eq__", "__ne__") or _TAKES_APART.fullmatch(name):
+        return True  # `theta == 0` gives NotImplemented
+    if result is None and isinstance(owner, sympy.MatrixBase) and not name.startswith("is_"):
+        return False  # it changed the matrix in place
     return isinstance(result, _ANSWERS) and not isinstance(result, sympy.Expr)

@@ -144,7 +144,7 @@ def test_exact_heads_settle_what_floats_cannot_see(head):
         previous_token,
         lambda theta: previous_token(theta, dtype=np.float32),
         lambda theta: previous_token(theta, dtype=object),
-        lambda theta: exact_previous_token(sympy.Rational(float(theta))),
+        lambda theta: exact_previous_token(float(theta)),
     ],
     ids=["float64", "float32", "floats in sympy", "rounded angle"],
 )

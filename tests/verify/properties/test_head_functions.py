@@ -1,7 +1,10 @@
 """A proof is about the head that the user's function means, or there is no proof."""
 
+import copy
+import dataclasses
 import functools
 import math
+import numbers
 import sys
 from fractions import Fraction
 
@@ -67,6 +70,16 @@ QUESTIONS = {
     "a rank": lambda x: sympy.Matrix([x - ODD]).rank() == 0,
     "a callback": lambda x: sympy.Matrix(1, 1, lambda i, j: int(x == ODD))[0],
     "math": lambda x: math.isclose(x, 0.03),
+    "Eq by identity": lambda x: sympy.Eq(x, ODD) is sympy.true,
+    "denom": lambda x: sympy.denom(x) == 100,
+    "fraction": lambda x: sympy.fraction(x)[1] == 100,
+    "as_numer_denom": lambda x: x.as_numer_denom()[1] == 100,
+    "coeff": lambda x: (x * sympy.pi).coeff(ODD * sympy.pi) == 1,
+    "a null space": lambda x: sympy.Matrix([x - ODD]).nullspace(),
+    "rref": lambda x: not sympy.Matrix([x - ODD]).rref()[1],
+    "solve": lambda x: not sympy.solve((x - ODD) * sympy.Symbol("y") - 1, sympy.Symbol("y")),
+    "a finite set": lambda x: len(sympy.FiniteSet(x, ODD)) == 1,
+    "an abstract class": lambda x: isinstance(x, numbers.Rational),
 }
 
 
@@ -115,7 +128,26 @@ def with_matrices(theta):
     return TokenHead.from_matrices(rows, sympy.Matrix([[0, 0], [1, 1]]), sum([theta / 2] * 2))
 
 
-@pytest.mark.parametrize("function", [previous_token, with_arrays, with_matrices])
+def in_place(theta):
+    w_q, rows = sympy.zeros(3, 2), [[sympy.cos(theta)] * 2, [sympy.sin(theta)] * 2]
+    w_q.copyin_matrix((slice(0, 2), slice(0, 2)), sympy.Matrix(rows))
+    w_q.row_swap(0, 1)
+    w_q.row_del(2)
+    w_q.simplify()
+    assert w_q.is_square
+    return TokenHead.from_matrices(w_q, [[0, 0], [1, 1]], theta)
+
+
+def through_libraries(theta):
+    settings = dataclasses.make_dataclass("Settings", ["theta"])(Fraction(1, 1) * theta)
+    theta = copy.deepcopy(dataclasses.asdict(settings)["theta"])
+    w_q = np.block([[np.vectorize(sympy.sin)([theta] * 2)], [sympy.cos(theta)] * 2])
+    return TokenHead.from_matrices(w_q, [[0, 0], [1, 1]], theta)
+
+
+@pytest.mark.parametrize(
+    "function", [previous_token, with_arrays, with_matrices, in_place, through_libraries]
+)
 def test_arithmetic_is_no_question_and_the_scope_names_the_matrices(function):
     result = over_angles(function)
     assert result.verdict == "proved" and result.head.parameters == ["theta"]
@@ -133,7 +165,7 @@ def test_the_papers_own_matrices_take_a_symbol():
     assert check_bound("worst > 0", head, **options).verdict == "proved"
 
 
-FLOATS = [0.3, np.float64(0.3), np.float32(0.3), sympy.Float(0.3), sympy.Float("0.3", 40)]
+FLOATS = [0.3, np.float32(0.3), float(np.float32(0.3)), sympy.Float(0.3), sympy.Float("0.3", 40)]
 
 
 @pytest.mark.parametrize("theta", [*FLOATS, st.just(0.3)], ids=repr)
@@ -190,14 +222,34 @@ def test_a_float_in_a_matrix_is_the_decimal_too():
             check_bound("worst > 0.1", head, **options)
 
 
-@pytest.mark.parametrize(
-    ("function", "cause"),
-    [
-        (lambda theta: previous_token(0 if theta == 0.3 else theta), "from the float itself"),
-        (lambda theta: previous_token(np.sin(theta)), "float\\(theta\\)"),
-    ],
-)
-def test_a_function_that_needs_the_float_itself_is_sampled_but_not_proved(function, cause):
-    with pytest.raises(InputError, match=cause):
+def test_a_function_that_tells_a_float_from_its_decimal_is_sampled_but_not_proved():
+    def function(theta):
+        return previous_token(0 if theta == 0.3 else theta)
+
+    with pytest.raises(InputError, match="from the float itself"):
         check_bound("worst >= 0", function, theta=0.3, **PREVIOUS)
     assert check_bound("gap >= 0", function, theta=0.3, inputs=["0 1"]).verdict == "checked"
+
+
+def scaled(c):
+    w_q = np.array([[np.sin(0.3)] * 2, [np.cos(0.3)] * 2])
+    w_q *= c
+    return TokenHead.from_matrices(np.sqrt(c) * w_q, [[0, 0], [1, 1]], 0.3)
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [
+        (lambda theta: previous_token(np.arcsin(np.sin(theta))), {"theta": 0.3}),
+        (scaled, {"c": 1.0}),
+    ],
+)
+def test_a_function_that_needs_floats_gets_them_and_a_verdict(function, parameters):
+    assert check_bound("worst > 0.044", function, **parameters, **PREVIOUS).verdict == "proved"
+    with pytest.raises(BoundError, match="refuted"):
+        check_bound("worst > 0.045", function, **parameters, **PREVIOUS)
+
+
+def test_a_function_that_needs_the_fraction_gets_it():
+    function = lambda theta: previous_token(Rational(theta.p, theta.q))  # noqa: E731
+    assert check_bound("worst >= 1-cos(theta)", function, theta=0.3, **PREVIOUS).verdict == "proved"

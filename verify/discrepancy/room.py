@@ -1,0 +1,140 @@
+"""The room that a proof must leave for rounded floats, which stand for unknown numbers nearby."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import product
+from operator import or_
+
+import sympy
+from flint import arb
+
+from ropeproof.theory import Discrepancy, OwnDiscrepancy, UndecidedError
+from ropeproof.theory.discrepancy import BITS, QUANTITIES, THETA, Cell
+from ropeproof.theory.exact import (
+    SINGLE_BITS,
+    Angle,
+    Inequality,
+    N,
+    Rounding,
+    ball,
+    balls_of,
+    ends,
+    exact_number,
+    precision,
+    rounding_of,
+    substituted,
+    to_float,
+)
+
+_ROUNDINGS = 8
+"""In making one number. Each counts as float32's at least, since a double may have been one."""
+
+Ends = tuple[sympy.Expr, sympy.Expr]
+
+
+@dataclass(frozen=True)
+class Room:
+    """How far what a bound was decided on may be from what was meant."""
+
+    heads: Sequence[Discrepancy]
+    constants: Mapping[str, Angle]
+    angles: Cell | None
+    given_ends: Sequence[Angle]
+    """Of the `angles`, unless those were text."""
+
+    @cached_property
+    def share(self) -> sympy.Expr:
+        """Of itself, by which a query, a key or a rounded number may be off. 0 if none is."""
+        others = rounding_of([*self.constants.values(), *self.given_ends])
+        spacing = max(self._rounding.sizes, self._rounding.angles, others)
+        return sympy.Rational(spacing and _ROUNDINGS * max(spacing, 2.0 ** (1 - SINGLE_BITS)))
+
+    @cached_property
+    def cell(self) -> Cell | None:
+        """The `angles`, widened at each end that is rounded."""
+        if self.angles is None or not self.given_ends:
+            return self.angles
+        low, high = (
+            self._around(end) if rounding_of([given]) else (end, end)
+            for end, given in zip(self.angles, self.given_ends, strict=True)
+        )
+        return low[0], high[1]
+
+    def extremes(self, claim: Inequality) -> Iterator[Inequality]:
+        """Claims that together imply this one, in which the rounded constants are symbols.
+
+        A claim that is linear in each uncertain part holds throughout if it does at their ends.
+        """
+        with precision(BITS):
+            limits = dict(self._rounded_parts(claim.slack))
+            if self._rounding and claim.slack.has(QUANTITIES["least_beta"]):
+                raise UndecidedError("least_beta can be given no room for that")
+            for gap in claim.slack.free_symbols & {*QUANTITIES.values()} if self._rounding else ():
+                limits[gap] = gap - self._gap_error, gap + self._gap_error
+        unknowns = {part: sympy.Dummy() for part in limits}
+        slack = substituted(claim.slack, unknowns)
+        if not all(slack.is_polynomial(x) and slack.diff(x, 2) == 0 for x in unknowns.values()):
+            raise UndecidedError("only a bound that is linear in what they move can be given room")
+        for corner in product(*limits.values()):
+            moved = dict(zip(limits, corner, strict=True))
+            lesser, greater = (substituted(side, moved) for side in (claim.lesser, claim.greater))
+            yield replace(claim, lesser=lesser, greater=greater)
+
+    @cached_property
+    def _rounding(self) -> Rounding:
+        return reduce(or_, (head.planes.rounding for head in self.heads))
+
+    def _around(self, value: sympy.Expr) -> Ends:
+        error = self.share * sympy.Rational(abs(to_float(value)))
+        return value - error, value + error
+
+    @cached_property
+    def _rounded_names(self) -> set[sympy.Symbol]:
+        names = {name for name, x in self.constants.items() if rounding_of([x])}
+        names |= self._rounding.names | ({THETA.name} if self._rounding.angles else set())
+        return {sympy.Symbol(name) for name in names} - ({THETA} if self.angles else set())
+
+    @cached_property
+    def _balls(self) -> dict[sympy.Symbol, arb]:
+        """Of each name that has one value throughout."""
+        values = self.heads[0].by_symbol if len(self.heads) == 1 else {}
+        if self.angles:
+            values.pop(THETA, None)
+        values |= {sympy.Symbol(name): exact_number(x, name) for name, x in self.constants.items()}
+        rounded = self._rounded_names
+        return balls_of({s: self._around(x) if s in rounded else (x, x) for s, x in values.items()})
+
+    def _rounded_parts(self, formula: sympy.Expr) -> Iterator[tuple[sympy.Expr, Ends]]:
+        """Its largest constant parts that hold a rounded name."""
+        if not formula.free_symbols & self._rounded_names:
+            return
+        if formula.free_symbols <= self._balls.keys():
+            yield formula, ends(ball(formula, self._balls))
+        elif formula.is_Symbol:
+            raise UndecidedError(f"{formula} changes with the length")
+        else:
+            for part in formula.args:
+                yield from self._rounded_parts(part)
+
+    @cached_property
+    def _gap_error(self) -> sympy.Expr:
+        """A gap is of two logits, each of a query and a key that are under n steps of θ apart."""
+        sizes, speeds = zip(*map(self._size_and_speed, self.heads), strict=True)
+        size, growth = max(1, *sizes), (1 + self.share) ** 2  # terms near 1 may have cancelled
+        from_sizes = growth - 1 if self._rounding.sizes else 0
+        from_angles = growth * self.share * max(speeds) if self._rounding.angles else 0
+        return 2 * size * from_sizes + 2 * size * from_angles * N
+
+    def _size_and_speed(self, head: Discrepancy) -> Ends:
+        """At least ‖q‖‖k‖, and at least its fastest angle, on all of the `angles`."""
+        known = self._balls | (balls_of({THETA: self.cell}) if self.cell else {})
+
+        def longest(vectors: Sequence[Sequence[sympy.Expr]]) -> sympy.Expr:
+            squares = (sum(ball(x, known).abs_upper() ** 2 for x in vector) for vector in vectors)
+            return max(sympy.Rational(1.01 * float(ends(arb(x).sqrt())[1])) for x in squares)
+
+        if not (self.cell and isinstance(head, OwnDiscrepancy)):
+            return longest([[head.planes.scale]]), longest([[x] for x in head.planes.angles])
+        typed = head.head.typed
+        return longest(typed.queries) * longest(typed.keys), longest([typed.angles])
