@@ -60,12 +60,9 @@ def test_an_unknown_request_is_refused_with_the_choices(bench, request_):
 
 def test_a_summary_follows_its_rows(bench, folder):
     rows = bench.records.read("repairs", folder)["proved-letter"]["rows"]
-    others = bench.page.Records(folder).rows("repairs:proved-number")
-    longest = max(row["after"] for row in others)
-    reached = sum(row["after"] == longest for row in others)
     failed = [row | {"after": None} for row in rows]
     page = with_rows(bench, folder, "repairs", "proved-letter", failed)
-    assert f"After a repair, {reached} of {len(rows) + len(others)} one-layer models" in page
+    assert f"After a repair, 0 of {len(rows)} one-layer letter models" in page
     assert "`proved-letter` measured at abcdef0 (2030-01-01; a processor)" in page
 
 
