@@ -114,10 +114,13 @@ def tiny_llava():
 
 
 @pytest.fixture
-def brief_repair(monkeypatch):
-    """For tests of what a repair prints and writes, which need no good fit."""
+def brief_work(monkeypatch):
+    """For tests of what commands print and write, which need no good fit and few samples."""
     from ropeproof.verify.repair import planning
+    from ropeproof.verify.report.own import examining
 
+    brief = examining.Effort(1, 2, 2, length_samples=4, prefixes=2, task_multiple=2)
+    monkeypatch.setattr(examining, "QUICK", brief)
     for setting, value in {"STEPS": 1, "STEPS_PER_HOP": 0, "ROUNDS": 0}.items():
         monkeypatch.setattr(planning, setting, value)
 

@@ -327,7 +327,7 @@ def test_options_stay():
 
 
 @pytest.mark.parametrize("name", RUNS)
-@pytest.mark.usefixtures("brief_repair")
+@pytest.mark.usefixtures("brief_work")
 def test_keys_and_columns_stay(name, tmp_path):
     assert gone(f"`{name}`", output_facts(name, tmp_path)) == []
 

@@ -35,10 +35,14 @@ class Effort:
     gap_lengths: tuple[int, ...]
     curve_samples: int
     curve_lengths: tuple[int, ...]
+    curve_prefixes: int
+    """At the longest length. The shorter ones, where the bundled models fall, get many more."""
 
 
-QUICK = Effort(128, 16, (17, 32, 64, 128, 256), 128, (17, 32, 48, 64, 128, 256, 512))
-FULL = Effort(512, 32, (17, 32, 64, 128, 256, 512, 1024), 512, (*QUICK.curve_lengths, 1024, 3000))
+QUICK = Effort(128, 16, (17, 32, 64, 128, 256), 128, (17, 32, 48, 64, 128, 256, 512), 16)
+FULL = Effort(
+    512, 32, (17, 32, 64, 128, 256, 512, 1024), 512, (*QUICK.curve_lengths, 1024, 3000), 64
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     drawn = study.comparisons[following.index(closest)]
     (gap,) = matching.task_gaps(model, [closest], effort.gap_lengths, effort.gap_samples, seed)
     curve = lengths.accuracy_curve(
-        model, effort.curve_lengths, effort.curve_samples, seed, lengths.TELLING_PREFIXES
+        model, effort.curve_lengths, effort.curve_samples, seed, effort.curve_prefixes
     )
     forecast = lengths.forecast(model, effort.curve_samples, seed)
     run = training.read_run("reference", task)

@@ -41,7 +41,7 @@ OPTIONS = options_by_command(typer.main.get_command(app))
 
 
 @pytest.mark.parametrize("name", [name for name in OPTIONS if {"csv", "plot"} & OPTIONS[name]])
-@pytest.mark.usefixtures("brief_repair")
+@pytest.mark.usefixtures("brief_work")
 def test_the_result_is_shown_before_its_files_are_written(name, cli, stored, monkeypatch):
     staging = files._staging
 

@@ -212,7 +212,7 @@ def disk_full_after(size):
         "run index a*99 --csv x.csv",
     ],
 )
-@pytest.mark.usefixtures("brief_repair")
+@pytest.mark.usefixtures("brief_work")
 def test_a_full_disk_is_one_error_and_loses_nothing(arguments, cli, stored):
     before = {path: data for path, data in everything(stored).items() if data}
     with disk_full_after(2000):
