@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: verify test proofs lint bench wheel-check
+.PHONY: verify test test-processes proofs lint bench wheel-check
 
 verify: .venv/.installed
 	$(BIN)/ropeproof verify
 
 test: .venv/.extra-test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+
+test-processes: .venv/.extra-test
+	$(BIN)/pytest -n auto --maxprocesses 4 -m processes
 
 # Needs Coq: apt-get install --no-install-recommends coq libcoq-interval
 proofs: .venv/.extra-test

@@ -85,6 +85,7 @@ for command in [
 """
 
 
+@pytest.mark.processes
 def test_a_third_task_is_one_file_and_a_third_head_one_record(tmp_path):
     for name in FOLDERS:
         shutil.copytree(ROOT / name, tmp_path / "ropeproof" / name)

@@ -124,6 +124,7 @@ FIGURE = "from ropeproof.verify.heads import plot_plane_use\nplot_plane_use(head
 AFTER_PYPLOT = "import matplotlib.pyplot as plt\nplot_scores(heads, plt.subplots()[1])"
 
 
+@pytest.mark.processes
 def test_the_example_notebook_runs_and_shows_each_result_once(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     notebook = nbformat.read(EXAMPLE, as_version=4)

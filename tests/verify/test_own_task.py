@@ -144,6 +144,7 @@ def test_a_reordered_vocabulary_is_the_same_task_and_another_one_is_refused(cli)
     assert "lacks the token 'w0'" in cli(*HEADS).err
 
 
+@pytest.mark.processes
 def test_a_run_resumes_alone_or_in_a_sweep_but_not_on_other_data(cli):
     recipe = recipe_for("marker.py", width=8, steps=50, samples=700)
 

@@ -21,7 +21,7 @@ def install(folder, name, script):
     (folder / name).chmod(0o755)
 
 
-@pytest.mark.coq  # each case starts a process, so they wait for `make proofs`
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("call", "stop"),
     [

@@ -53,6 +53,7 @@ def served(chat_model):
         server.wait()
 
 
+@pytest.mark.processes
 def test_a_served_model_replies_as_it_does_locally(cli, chat_model, served, tmp_path):
     remote = cli("probe", chat_model, "--endpoint", served, "--concurrency", 2, *SMALL)
     local = cli("probe", chat_model, *SMALL)
@@ -65,12 +66,14 @@ def test_a_served_model_replies_as_it_does_locally(cli, chat_model, served, tmp_
     assert served_replies == local_replies and len(set(local_replies.values())) > 1
 
 
+@pytest.mark.processes
 def test_a_prompt_past_the_context_is_a_failure_not_a_wrong_answer(cli, chat_model):
     outcome = cli("probe", chat_model, "--lengths", 2000, *SMALL[2:])
     assert [(row["accuracy"], row["failed"]) for row in outcome.json["rows"]] == [(None, 2)] * 2
     assert outcome.json["screen"]["passed"] is False
 
 
+@pytest.mark.processes
 def test_a_multimodal_model_has_the_context_of_its_text(cli, chat_model, tiny_llava):
     tiny_llava(97).save_pretrained(chat_model)
     outcome = cli("probe", chat_model, *SMALL)

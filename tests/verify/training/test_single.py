@@ -70,6 +70,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, brief, outcome,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.processes
 def test_a_killed_command_resumes_to_the_same_result(tmp_path, cli, outcome):
     arguments = ["train", "letter", "--width", "32", "--hops", "1", "--out"]
     script = "from ropeproof.verify.cli.main import main; main()"

@@ -38,6 +38,7 @@ def start_worker(scheduler, tmp_path):
         yield start
 
 
+@pytest.mark.processes
 def test_killing_a_worker_loses_nothing(tmp_path, scheduler, start_worker, brief, outcome):
     first, out, seen = start_worker("first"), tmp_path / "sweep", []
 
@@ -63,6 +64,7 @@ def test_killing_a_worker_loses_nothing(tmp_path, scheduler, start_worker, brief
         sweep(brief(), out, [2], scheduler=address, threads=-1)
 
 
+@pytest.mark.processes
 def test_a_local_sweep_skips_finished_seeds_and_resumes_the_rest(tmp_path, brief):
     pytest.importorskip("distributed", reason="needs the sweeps extra")
     finished = train(brief(), tmp_path / "seed-0", 0)
