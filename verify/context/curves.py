@@ -19,7 +19,7 @@ from ropeproof.verify.context.needles import SHORTEST, Ending, Haystack, depths_
 from ropeproof.verify.context.passes import NEAR
 from ropeproof.verify.context.settings import Parameters, rope_parameters
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points
-from ropeproof.verify.lengths import Band, Point, fall_band, first_fall
+from ropeproof.verify.lengths import Band, Point, fall_band, fall_of
 
 LEAST_ACCURACY = 0.1
 """A model that has less at 256 tokens does not copy, and so has no break."""
@@ -148,7 +148,3 @@ class Examiner:
 
     def _band(self, points: Sequence[Point]) -> Band:
         return (None, None) if self.level is None else fall_band(points, self.level)
-
-
-def fall_of(points: Sequence[Point], level: float) -> int | None:
-    return first_fall({point.n: point.accuracy for point in points}, level)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ropeproof.theory import checked
 from ropeproof.verify.context.copying_heads import Shielding
-from ropeproof.verify.context.curves import ContextCurve, fall_of
+from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.passes import NEAR
 from ropeproof.verify.context.study import ContextStudy
-from ropeproof.verify.lengths import Point, band_sentence, fall_band
+from ropeproof.verify.lengths import Point, band_sentence, fall_band, fall_of
 
 COARSE = 1.5
 """Between lengths that are further apart, an interpolated break would mislead."""

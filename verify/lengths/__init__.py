@@ -10,6 +10,7 @@ from ropeproof.verify.lengths.curve import (
     accuracy_curve,
     check_curve,
     check_samples,
+    fall_of,
     first_fall,
 )
 from ropeproof.verify.lengths.forecasts import HORIZON, Exposure, Forecast, forecast
@@ -35,6 +36,7 @@ __all__ = [
     "check_length",
     "check_samples",
     "fall_band",
+    "fall_of",
     "first_fall",
     "forecast",
     "length_axis",

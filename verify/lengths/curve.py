@@ -79,7 +79,11 @@ class Curve(Result):
 
     def falls_below(self, level: float = LEVEL) -> int | None:
         """The length at which accuracy first falls below `level`, if it does."""
-        return first_fall({row.n: row.accuracy for row in self.rows}, level)
+        return fall_of(self.rows, level)
+
+
+def fall_of(rows: Iterable[Point], level: float) -> int | None:
+    return first_fall({row.n: row.accuracy for row in rows}, level)
 
 
 def first_fall(accuracy: Mapping[int, float], level: float = LEVEL) -> int | None:
