@@ -5,10 +5,10 @@ from functools import partial
 
 from benchmarks.harness import Case
 from ropeproof.constructions.design import design_stack
-from ropeproof.constructions.gptj import build_gptj
 from ropeproof.theory import task_named
+from ropeproof.verify.certificate_checker.proving import prove
 from ropeproof.verify.models import TaskModel
-from ropeproof.verify.proof.proving import prove
+from ropeproof.verify.models.architectures.gptj import build
 
 LENGTH = 16_384
 HOPS = {"number": 8, "letter": 7}
@@ -16,7 +16,7 @@ HOPS = {"number": 8, "letter": 7}
 
 def _built(name: str) -> TaskModel:
     task = task_named(name, HOPS[name])
-    return TaskModel.of(build_gptj(design_stack(task, LENGTH)), task)
+    return TaskModel.of(build(design_stack(task, LENGTH)), task)
 
 
 def certificate(name: str) -> Callable[[], None]:

@@ -13,8 +13,8 @@ from transformers.masking_utils import eager_mask
 
 from benchmarks.harness import Case
 from ropeproof.verify.heads import survey
-from ropeproof.verify.heads.inputs import TOKENS_PER_READ
 from ropeproof.verify.heads.scores import TAU
+from ropeproof.verify.inputs.tokens import TOKENS_PER_READ
 from ropeproof.verify.models import load_model, load_task_model
 
 PYTHIA, SMOLLM = "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import Case
-from ropeproof.theory import parse_lengths
+from ropeproof.theory.support.ranges import parse_lengths
 from ropeproof.verify.lengths import accuracy_curve
 from ropeproof.verify.lengths.curve import SAMPLES
 from ropeproof.verify.models import load_task_model

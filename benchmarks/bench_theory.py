@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import Case
-from ropeproof.constructions.head import rotate
-from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, Rope, to_float
-from ropeproof.theory.own.heads import OwnHead
+from ropeproof.constructions import rotate
+from ropeproof.theory import IndexDiscrepancy, OwnHead, Planes, RetrievalDiscrepancy, Rope, to_float
 from ropeproof.verify.discrepancy import decide_bound
 
 SCANNED = 10**7

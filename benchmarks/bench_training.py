@@ -5,8 +5,8 @@ from tempfile import TemporaryDirectory
 import torch
 
 from benchmarks.harness import Case
+from ropeproof.verify.models.architectures.gptj import answer_logits
 from ropeproof.verify.training import read_run, recipe_for, train
-from ropeproof.verify.training.lean import answer_logits
 from ropeproof.verify.training.learner import TRAINING, Learner
 from ropeproof.verify.training.muon import Muon
 

@@ -8,7 +8,7 @@ baselines need only the configuration.
 from functools import partial
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
-from ropeproof.verify.lengths import first_fall
+from ropeproof.verify.lengths.breaks import first_fall
 from ropeproof.verify.models import load_model
 
 TEXTS = 12

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks.trained import fast_folder
-from ropeproof.theory import parse_lengths
+from ropeproof.theory.support.ranges import parse_lengths
 from ropeproof.verify.lengths import accuracy_curve, forecast
 from ropeproof.verify.models import load_task_model
 from ropeproof.verify.models.interception import intercepted

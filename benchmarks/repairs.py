@@ -1,7 +1,6 @@
 """What a repair achieves: proved for one layer, sampled for more, and with each part left out."""
 
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +10,9 @@ import numpy as np
 from benchmarks.trained import fast_folder, fast_model, one_layer
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
-from ropeproof.verify.models import top_tokens
+from ropeproof.verify.models.architectures.gptj import without_rotation
+from ropeproof.verify.models.task_model import top_tokens
 from ropeproof.verify.repair import repair, repaired_copy
-from ropeproof.verify.repair.edits import without_rotation
 from ropeproof.verify.repair.fitting import Fit
 from ropeproof.verify.repair.planning import STEPS, STEPS_PER_HOP
 
@@ -91,7 +90,7 @@ def controls():
     for name, load in CONTROLLED.items():
         model = load().with_positions(LONGEST)
         for label, weights in variants(model):
-            variant = replace(model, model=weights)
+            variant = model.holding(weights)
             (point,) = accuracy_curve(variant, [SAMPLED], prefixes=32, answer="anywhere").rows
             row = {"model": name, "variant": label, "accuracy": point.accuracy}
             if model.task.hops == 1:

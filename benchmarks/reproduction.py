@@ -14,6 +14,10 @@ from benchmarks.records import ROOT
 from benchmarks.trained import fast_folder, trained
 from ropeproof.verify import heads, lengths, matching, plotting, training
 from ropeproof.verify.cli.output import progress
+from ropeproof.verify.lengths.curve import Curve
+from ropeproof.verify.matching.comparison import Comparison
+from ropeproof.verify.matching.flow import Flow
+from ropeproof.verify.matching.studies import TaskStudy
 from ropeproof.verify.models import load_task_model
 
 TASKS, SEEDS = ("number", "letter"), range(5)
@@ -33,11 +37,11 @@ class Subject:
     task: str
     kind: str
     run: training.Run
-    study: matching.TaskStudy
-    flow: matching.Flow
-    curve: lengths.Curve
+    study: TaskStudy
+    flow: Flow
+    curve: Curve
     gaps: matching.GapCurve
-    best: matching.Comparison
+    best: Comparison
     """Of the head that agrees best with Index or Retrieval."""
 
 

@@ -1,7 +1,8 @@
 """The steps that the fast preset takes to reach 99%, beside the runs of the bundled models."""
 
 from benchmarks.trained import fast_folder
-from ropeproof.verify.models import locate, read_record
+from ropeproof.verify.models import locate
+from ropeproof.verify.models.folders import read_record
 from ropeproof.verify.training import read_run
 
 TASKS, SEEDS = ("number", "letter"), range(8)

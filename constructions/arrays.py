@@ -13,7 +13,8 @@ import numpy as np
 import sympy
 
 from ropeproof.theory import InputError
-from ropeproof.theory.exact import nearest_float, without_floats
+from ropeproof.theory.exact.floats import without_floats
+from ropeproof.theory.exact.signs import nearest_float
 
 Array: TypeAlias = Any
 Backend = Literal["sympy", "numpy", "torch"]

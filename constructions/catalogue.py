@@ -11,20 +11,17 @@ from ropeproof.constructions.paper_heads import (
 )
 from ropeproof.constructions.token_head import TokenHead
 from ropeproof.theory import (
-    Discrepancy,
     IndexDiscrepancy,
     InputError,
     Planes,
-    Result,
     RetrievalDiscrepancy,
-    Spelled,
     index,
-    index_inputs,
-    index_target,
     retrieval,
-    retrieval_inputs,
-    retrieval_target,
 )
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.functions import index_target, retrieval_target
+from ropeproof.theory.strategies import Spelled, index_inputs, retrieval_inputs
+from ropeproof.theory.support.results import Result
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

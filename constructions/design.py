@@ -9,19 +9,12 @@ import sympy
 
 from ropeproof.constructions.catalogue import Construction, construction_named
 from ropeproof.constructions.token_head import TokenHead
-from ropeproof.theory import (
-    Discrepancy,
-    Ids,
-    InputError,
-    Planes,
-    Result,
-    Rope,
-    Task,
-    last_holding,
-    parse_angle,
-    to_float,
-)
-from ropeproof.theory.exact import Angle
+from ropeproof.theory import InputError, Planes, Rope, Task, to_float
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.angles import Angle, parse_angle
+from ropeproof.theory.support.ranges import last_holding
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Ids
 
 BASE = 10_000
 """GPT-J's RoPE base, which its configuration cannot change."""

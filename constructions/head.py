@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 
 from ropeproof.constructions.arrays import Array, apply, is_symbolic, namespace, softmax
-from ropeproof.theory import ArrayRows, InputError, Result, Rope, checked
+from ropeproof.theory import InputError, Rope
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import ArrayRows, Result
 
 Pairing = Literal["interleaved", "half"]
 

@@ -16,8 +16,10 @@ import sympy
 from ropeproof.constructions.arrays import Array, Backend, convert
 from ropeproof.constructions.head import rotate
 from ropeproof.constructions.token_head import Angles, TokenHead, as_rope, has_symbols
-from ropeproof.theory import LETTER_NAMES, InputError, Rope, checked
-from ropeproof.theory.exact import rounding_of
+from ropeproof.theory import InputError, Rope
+from ropeproof.theory.exact.floats import rounding_of
+from ropeproof.theory.functions import LETTER_NAMES
+from ropeproof.theory.support.arguments import checked
 
 MAX_VOCABULARY = 2048
 """One-hot matrices have this many entries, squared."""

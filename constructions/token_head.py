@@ -21,17 +21,11 @@ from ropeproof.constructions.arrays import (
     sparse_product,
 )
 from ropeproof.constructions.head import Head, Pairing, interleave, rotate
-from ropeproof.theory import (
-    ArrayRows,
-    Ids,
-    InputError,
-    OwnHead,
-    Result,
-    ResultList,
-    Rope,
-    parse_angle,
-)
-from ropeproof.theory.exact import Angle, Rounding, is_widened, rounding_of
+from ropeproof.theory import InputError, OwnHead, Rope
+from ropeproof.theory.exact.angles import Angle, parse_angle
+from ropeproof.theory.exact.floats import Rounding, is_widened, rounding_of
+from ropeproof.theory.support.results import ArrayRows, Result, ResultList
+from ropeproof.theory.tasks.base import Ids
 
 TIED = -1
 """The output id where several tokens share the top score."""
@@ -56,7 +50,7 @@ def has_symbols(rope: Rope) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Run(Result):
+class HeadRun(Result):
     """Each step of a head on some inputs. With one query position, the `queries` axis is absent."""
 
     ids: Ids
@@ -252,7 +246,7 @@ class TokenHead(Result):
         ids = self.encode(tokens)
         return Head(self.queries[ids], self.keys[ids], self.rope, scale=beta)
 
-    def run(self, tokens: Tokens, beta: Any = None, position: int | None = None) -> Run:
+    def run(self, tokens: Tokens, beta: Any = None, position: int | None = None) -> HeadRun:
         """Attend by softmax over β·logit, at every position or at one.
 
         Without β attention is hard, the limit of large β: tied keys share it equally.
@@ -267,7 +261,7 @@ class TokenHead(Result):
         attention = _hard_attention(plain) if beta is None else _soft_attention(logits(beta))
         queries = ids if position is None else ids[..., [position]]
         steps = plain, attention, attention @ self.votes[ids] + self.own_votes[queries]
-        return Run(ids, *(step if position is None else step[..., 0, :] for step in steps))
+        return HeadRun(ids, *(step if position is None else step[..., 0, :] for step in steps))
 
     def table(self) -> list[dict[str, Any]]:
         """Each token's query and key, before rotation."""
@@ -292,14 +286,14 @@ def _soft_attention(logits: Array) -> Array:
     return softmax(xp.where(is_greatest(logits), xp.amax(logits, -1)[..., None], logits))
 
 
-def run_stack(heads: Sequence[TokenHead], tokens: Tokens, beta: Any = None) -> ResultList[Run]:
+def run_stack(heads: Sequence[TokenHead], tokens: Tokens, beta: Any = None) -> ResultList[HeadRun]:
     """Run each head on the tokens that the one before decoded. A tied position keeps its token.
 
     This is section 3.2's decomposition: h rounds of Index or Retrieval solve h hops.
     """
     if len({head.vocabulary for head in heads}) != 1:
         raise InputError("A stack needs one or more heads, all with the same vocabulary.")
-    ids, runs = heads[0].encode(tokens), ResultList[Run]()
+    ids, runs = heads[0].encode(tokens), ResultList[HeadRun]()
     for head in heads:
         runs.append(run := head.run(ids, beta))
         ids = np.where(run.outputs == TIED, ids, run.outputs)

@@ -11,7 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from ropeproof.theory import Floats, Result
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Floats
 
 ROUNDING = 1e-6
 """What float32 adds to a logit, as a share of the logit: a few units in the last place."""

@@ -1,7 +1,7 @@
-"""Packages meet only at `__all__`, and a new task or head is one file's work."""
+"""Public means documented, and a new task or head is one file's work."""
 
-import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,37 +15,20 @@ FOLDERS = "theory", "constructions", "verify"
 SOURCES = sorted(path.relative_to(ROOT) for name in FOLDERS for path in (ROOT / name).rglob("*.py"))
 
 
-def trespasses(path, text):
-    """What a file imports from inside a package that it is not in, or from outside `__all__`."""
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names if alias.name.startswith("ropeproof"))
-        if not (isinstance(node, ast.ImportFrom) and node.module.startswith("ropeproof.")):
-            continue
-        place = Path(*node.module.split(".")[1:])
-        is_package = (ROOT / place).is_dir()
-        if not is_package and place.parent not in path.parents:
-            yield node.module
-        if is_package and place not in path.parents and place.parts[:2] != ("verify", "cli"):
-            offered = import_module(node.module).__all__
-            yield from (alias.name for alias in node.names if alias.name not in offered)
+def documented():
+    """Every word that the user docs set as code, today or in a release."""
+    released = (ROOT / "tests/released").glob("*/[ep]*.*")
+    code = [file.read_text("utf-8") for file in released if file.is_file()]
+    for page in {ROOT / "README.md", *ROOT.glob("docs/**/*.md")} - {ROOT / "docs/architecture.md"}:
+        code += re.findall(r"```.*?```|`[^`]*`", page.read_text("utf-8"), re.DOTALL)
+    return set(re.findall(r"\w+", " ".join(code)))
 
 
-def test_packages_use_each_other_only_through_all():
-    found = {path: [*trespasses(path, (ROOT / path).read_text("utf-8"))] for path in SOURCES}
-    assert {path: names for path, names in found.items() if names} == {}
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "from ropeproof.verify.heads.reader import HeadReader",
-        "from ropeproof.verify.heads import reader",
-        "import ropeproof.verify.heads.reader",
-    ],
-)
-def test_a_way_round_all_is_noticed(line):
-    assert [*trespasses(Path("verify/lengths/curve.py"), line)]
+def test_packages_export_only_what_the_docs_show():
+    packages = (path.parent.parts for path in SOURCES if path.name == "__init__.py")
+    modules = (import_module(".".join(["ropeproof", *parts])) for parts in packages)
+    exported = {name for module in modules for name in getattr(module, "__all__", ())}
+    assert len(exported) > 100 and exported - documented() == set()
 
 
 THIRD_TASK = """

@@ -13,7 +13,7 @@ from ropeproof.theory import InputError, Rope, task_named
 from ropeproof.verify import building, certificates, claims, heads, lengths, matching, training
 from ropeproof.verify.models import load_task_model
 from ropeproof.verify.probe import LocalModel
-from ropeproof.verify.serialise import plain
+from ropeproof.verify.support.serialise import plain
 
 
 def test_numpys_integers_and_whole_floats_are_sizes(stored):

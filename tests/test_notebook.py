@@ -14,7 +14,7 @@ import torch
 from nbclient import NotebookClient
 
 from ropeproof import constructions, theory, verify
-from ropeproof.theory import Result, ResultList
+from ropeproof.theory.support.results import Result, ResultList
 from ropeproof.verify import (
     building,
     certificates,
@@ -44,7 +44,8 @@ def test_every_exported_type_is_a_result():
     forgotten = {
         kind.__name__
         for kind in kinds
-        if not issubclass(kind, Result) and not kind.__module__.startswith("ropeproof.verify.proof")
+        if not issubclass(kind, Result)
+        and not kind.__module__.startswith("ropeproof.verify.certificate_checker")
     }
     assert len(kinds) > 50 and forgotten <= TOOLS
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import product
 from string import ascii_lowercase
 
-from ropeproof.theory.errors import InputError
+from ropeproof.theory.support.errors import InputError
 
 MAX_TOKENS = 10**6
 LETTER_NAMES = (*ascii_lowercase, *map("".join, product(ascii_lowercase, repeat=2)))

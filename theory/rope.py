@@ -11,20 +11,12 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import (
-    EXACT,
-    Angle,
-    Rounding,
-    Stored,
-    exact_number,
-    nearest_float,
-    parse_angle,
-    rounding_of,
-    sign,
-    without_floats,
-)
-from ropeproof.theory.results import Result
+from ropeproof.theory.exact.angles import Angle, parse_angle
+from ropeproof.theory.exact.expressions import exact_number
+from ropeproof.theory.exact.floats import EXACT, Rounding, Stored, rounding_of, without_floats
+from ropeproof.theory.exact.signs import nearest_float, sign
+from ropeproof.theory.support.errors import InputError
+from ropeproof.theory.support.results import Result
 
 MAX_PLANES = 1024
 Weight: TypeAlias = sympy.Expr | Fraction | float | str

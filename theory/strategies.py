@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
-from ropeproof.theory.errors import InputError, checked
 from ropeproof.theory.functions import LETTER_NAMES
-from ropeproof.theory.ranges import parse_lengths
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import InputError
+from ropeproof.theory.support.ranges import parse_lengths
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ropeproof.constructions import CONSTRUCTIONS
-from ropeproof.theory import TASKS
-from ropeproof.verify.files import write_file
+from ropeproof.theory.tasks.naming import TASKS
+from ropeproof.verify.support.files import write_file
 
 # Okabe and Ito's palette, which survives colour blindness.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from ropeproof.constructions.design import design_one_plane, design_stack, nearest_plane
-from ropeproof.theory import InputError, LetterTask, NumberTask
+from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory.tasks.number import NumberTask
 
 
 def test_index_takes_several_planes_whose_gap_is_the_heads_own():

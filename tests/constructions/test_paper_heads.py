@@ -10,7 +10,8 @@ from ropeproof.constructions import (
     reflexive_head,
     retrieval_head,
 )
-from ropeproof.theory import InputError, LetterTask, NumberTask, Rope, functions
+from ropeproof.theory import InputError, LetterTask, Rope, functions
+from ropeproof.theory.tasks.number import NumberTask
 
 THETA, PHI, D, S, OMEGA = sympy.symbols("theta phi d s omega", real=True)
 

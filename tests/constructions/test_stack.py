@@ -9,7 +9,8 @@ from ropeproof.constructions import (
     run_stack,
     stack_answers,
 )
-from ropeproof.theory import InputError, LetterTask, NumberTask
+from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory.tasks.number import NumberTask
 
 CASES = [(NumberTask(), index_head(0.8, 16, 120)), (LetterTask(), retrieval_head(0.0027))]
 

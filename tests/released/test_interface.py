@@ -256,7 +256,7 @@ def test_only_a_change_that_callers_would_feel_is_a_break(changed, is_break, mon
 
 
 def option_facts():
-    from ropeproof.theory import TASKS
+    from ropeproof.theory.tasks.naming import TASKS
 
     facts = {}
     for name, command in commands().items():

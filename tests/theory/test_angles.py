@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sympy import pi
 
-from ropeproof.theory import InputError, parse_angle, to_float
-from ropeproof.theory.exact.angles import convergents, period, reduce_angle, stand_in
+from ropeproof.theory import InputError, to_float
+from ropeproof.theory.exact.angles import convergents, parse_angle, period, reduce_angle, stand_in
 
 
 @pytest.mark.parametrize("angle", ["0.8", 0.8, np.float64(0.8), Fraction(4, 5), sympy.Float("0.8")])

@@ -13,13 +13,12 @@ from ropeproof.theory import (
     Planes,
     RetrievalDiscrepancy,
     Rope,
-    UnavailableError,
-    parse_tokens,
     sign,
     to_float,
 )
 from ropeproof.theory.exact.regions import N
-from ropeproof.theory.functions import is_proper, is_valid, offset, wanted
+from ropeproof.theory.functions import is_proper, is_valid, offset, parse_tokens, wanted
+from ropeproof.theory.support.errors import UnavailableError
 
 ANGLES = ["0", "pi", "0.8", "-0.8", "0.0027", "7", "3.1", "2*pi/5", "-3*pi/4", "6*pi/17", "pi/16"]
 SEVERAL = [

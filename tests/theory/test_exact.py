@@ -3,8 +3,8 @@ import sympy
 from flint import arb, ctx
 from sympy import Rational, cos, pi, sin, sqrt
 
-from ropeproof.theory import UndecidedError, sign, to_float
-from ropeproof.theory.exact.balls import ball
+from ropeproof.theory import sign, to_float
+from ropeproof.theory.exact.balls import UndecidedError, ball
 from ropeproof.theory.exact.signs import floor, is_zero
 
 x = sympy.Symbol("x")

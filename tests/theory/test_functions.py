@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ropeproof.theory import InputError, index, parse_tokens, reflexive, retrieval, task_named
-from ropeproof.theory.functions import is_proper, is_valid
+from ropeproof.theory import InputError, index, reflexive, retrieval, task_named
+from ropeproof.theory.functions import is_proper, is_valid, parse_tokens
 
 TOKENS = st.lists(st.sampled_from(["a", "zz", "7", "16", "a4", "ca"]), min_size=1, max_size=8)
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ropeproof.theory import InputError, parse_lengths
-from ropeproof.theory.ranges import MAX_LENGTH
+from ropeproof.theory import InputError
+from ropeproof.theory.support.ranges import MAX_LENGTH, parse_lengths
 
 
 @pytest.mark.parametrize(

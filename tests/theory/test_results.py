@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, make_dataclass
 import numpy as np
 import pytest
 
-from ropeproof.theory import ArrayRows, InputError, Result, ResultList
+from ropeproof.theory import InputError
+from ropeproof.theory.support.results import ArrayRows, Result, ResultList
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from ropeproof.theory import (
     Planes,
     RetrievalDiscrepancy,
     Rope,
-    UnavailableError,
     ladder,
     retrieval,
     to_float,
 )
 from ropeproof.theory.functions import is_proper, wanted
+from ropeproof.theory.support.errors import UnavailableError
 
 SEVERAL = Planes.of(Rope.stored([0.21, -0.02, 0.0], gain=1.25), [1, 5, 2])
 ROUNDING = 1e-8  # the twin's gaps, down to 1e-7, are differences of doubles

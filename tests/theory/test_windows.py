@@ -11,10 +11,10 @@ from ropeproof.theory import (
     Planes,
     RetrievalDiscrepancy,
     Rope,
-    UnavailableError,
-    parse_tokens,
     to_float,
 )
+from ropeproof.theory.functions import parse_tokens
+from ropeproof.theory.support.errors import UnavailableError
 from ropeproof.verify.discrepancy import decide_bound, discrepancy_table
 
 PLANES = [Planes.one("0.8"), Planes.one("0.05"), Planes.of(Rope.stored([0.9, 0.02], 1.25), [1, 5])]

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ropeproof.theory import InputError, LetterTask, NumberTask
+from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory.tasks.number import NumberTask
 
 
 @st.composite

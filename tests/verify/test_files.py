@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from ropeproof.theory import InputError
-from ropeproof.verify.files import whole_file, whole_folder
-from ropeproof.verify.serialise import stream_json, to_json, write_csv
+from ropeproof.verify.support.files import whole_file, whole_folder
+from ropeproof.verify.support.serialise import stream_json, to_json, write_csv
 
 
 def test_an_interrupted_write_leaves_the_earlier_file_and_folder(tmp_path):

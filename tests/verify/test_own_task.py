@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ropeproof.theory import CustomTask, InputError, task_named
-from ropeproof.theory.errors import InputWarning
+from ropeproof.theory import CustomTask, InputError, InputWarning, task_named
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.cli.main import main
-from ropeproof.verify.confidence import binomial_interval
 from ropeproof.verify.lengths import accuracy_curve, forecast
-from ropeproof.verify.models import load_task_model, load_tokenizer
+from ropeproof.verify.models import load_task_model
+from ropeproof.verify.models.loading import load_tokenizer
+from ropeproof.verify.support.confidence import binomial_interval
 from ropeproof.verify.training import read_run, recipe_for, sweep, train
 
 pytestmark = pytest.mark.xdist_group("own task")

@@ -7,7 +7,8 @@ from unittest.mock import Mock
 import pytest
 
 from ropeproof import verify
-from ropeproof.theory import IndexDiscrepancy, Planes, Result, ResultList
+from ropeproof.theory import IndexDiscrepancy, Planes
+from ropeproof.theory.support.results import Result, ResultList
 from ropeproof.verify import Verdict
 from ropeproof.verify.discrepancy import decide_bound
 

@@ -11,6 +11,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ropeproof.theory import InputError
 from ropeproof.verify import certificates, context, heads, lengths, matching, models, repair
+from ropeproof.verify.inputs.tokens import as_inputs
+from ropeproof.verify.models.opened import OpenModel
 
 FOLDER = Path(__file__).parents[1] / "released/0.1.0/trained"
 TEXTS = ["a b c d 3 1", "x y z 2"]
@@ -48,7 +50,9 @@ def test_every_form_of_inputs_gives_the_same_ids(tokenizer):
     single = [TEXTS[0], rows[0], np.array(rows[0]), torch.tensor(rows[:1]), tokenizer(TEXTS[0])]
     for forms, expected in [(several, rows), ([*single, [*torch.tensor(rows[0])]], rows[:1])]:
         for form in forms:
-            assert [list(x.ids) for x in heads.as_inputs(form, tokenizer=tokenizer)] == expected
+            assert [
+                list(x.ids) for x in as_inputs(form, OpenModel.of(FOLDER, tokenizer))
+            ] == expected
 
 
 @pytest.mark.parametrize(
@@ -71,7 +75,7 @@ def test_what_is_no_input_is_refused(given, cause, homeless):
 def test_a_misplaced_or_unloaded_tokenizer_is_refused(loaded, tokenizer):
     with pytest.raises(InputError, match="Positions are"):
         heads.survey(loaded, TEXTS, tokenizer)
-    with pytest.raises(InputError, match="load_tokenizer"):
+    with pytest.raises(InputError, match="AutoTokenizer"):
         heads.survey(loaded, TEXTS, tokenizer=str(FOLDER))
 
 

@@ -16,24 +16,13 @@ from flint import arb
 from ropeproof.theory.discrepancy.base import THETA, Cell, Discrepancy
 from ropeproof.theory.discrepancy.rules import gap_on_cell, holds_by_rules
 from ropeproof.theory.discrepancy.spans import BITS, SYMBOLIC_WORK, SpanChecker
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import (
-    Inequality,
-    N,
-    UndecidedError,
-    by_value,
-    enclose,
-    ends,
-    evaluate,
-    highest,
-    midpoint,
-    parse_angle,
-    precision,
-    sign,
-    simplest_between,
-    to_float,
-    turn_between,
-)
+from ropeproof.theory.exact.angles import parse_angle, simplest_between, turn_between
+from ropeproof.theory.exact.balls import UndecidedError, ends, midpoint, precision
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.exact.regions import N, highest
+from ropeproof.theory.exact.signs import by_value, enclose, sign, to_float
+from ropeproof.theory.support.errors import InputError, UnavailableError
 
 CELLS_A_SPAN, CELLS_A_TAIL = 48, 8
 """After so many cells that do not yield, the lengths are cut instead."""

@@ -22,22 +22,16 @@ from numpy.typing import NDArray
 from ropeproof.theory.discrepancy.orbit import Orbit
 from ropeproof.theory.discrepancy.scan import Scan, Waves
 from ropeproof.theory.discrepancy.softmax import Contest, OffsetContest
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import (
-    PRECISIONS,
-    Limits,
-    N,
-    by_value,
-    enclose,
-    period,
-    precision,
-    substituted,
-    to_float,
-    turns,
-)
-from ropeproof.theory.ranges import MAX_LENGTH
-from ropeproof.theory.results import Result
+from ropeproof.theory.exact.angles import period, turns
+from ropeproof.theory.exact.balls import PRECISIONS, precision
+from ropeproof.theory.exact.evaluation import substituted
+from ropeproof.theory.exact.inequalities import Limits
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.exact.signs import by_value, enclose, to_float
 from ropeproof.theory.rope import Planes
+from ropeproof.theory.support.errors import InputError, UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH
+from ropeproof.theory.support.results import Result
 
 Reading = Literal["worst", "best"]
 Quantity = Literal["worst", "best", "least_beta"]

@@ -24,21 +24,15 @@ from ropeproof.theory.discrepancy.base import (
 )
 from ropeproof.theory.discrepancy.returns import closest_return, drop_floor, why_no_floor
 from ropeproof.theory.discrepancy.softmax import Contest
-from ropeproof.theory.errors import InputError, checked
-from ropeproof.theory.exact import (
-    Limits,
-    N,
-    by_value,
-    floor,
-    neighbours,
-    period,
-    sign,
-    stand_in,
-    turn_between,
-)
-from ropeproof.theory.ranges import MAX_LENGTH
-from ropeproof.theory.results import Result
+from ropeproof.theory.exact.angles import neighbours, period, stand_in, turn_between
+from ropeproof.theory.exact.inequalities import Limits
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.exact.signs import by_value, floor, sign
 from ropeproof.theory.rope import MAX_PLANES, Rope
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import InputError
+from ropeproof.theory.support.ranges import MAX_LENGTH
+from ropeproof.theory.support.results import Result
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import sympy
 from flint import arb
 
-from ropeproof.theory.exact import ball, midpoint, neighbours, period, stand_in, to_whole, turns
-from ropeproof.theory.ranges import MAX_LENGTH
+from ropeproof.theory.exact.angles import neighbours, period, stand_in, to_whole, turns
+from ropeproof.theory.exact.balls import ball, midpoint
+from ropeproof.theory.support.ranges import MAX_LENGTH
 
 
 class Key(NamedTuple):

@@ -27,9 +27,12 @@ from ropeproof.theory.discrepancy.base import (
 from ropeproof.theory.discrepancy.orbit import Key
 from ropeproof.theory.discrepancy.scan import MAX_SCANNED_LETTERS, letter_phase
 from ropeproof.theory.discrepancy.softmax import Contest, LetterContest
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import Limits, N, by_value, ceil, reduce_angle, sign, to_float
-from ropeproof.theory.ranges import MAX_LENGTH, last_holding
+from ropeproof.theory.exact.angles import reduce_angle
+from ropeproof.theory.exact.inequalities import Limits
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.exact.signs import by_value, ceil, sign, to_float
+from ropeproof.theory.support.errors import InputError, UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH, last_holding
 
 MAX_LETTERS = 10**9
 MAX_SPELLED = 10**4

@@ -7,7 +7,9 @@ import math
 
 import sympy
 
-from ropeproof.theory.exact import N, period, sign
+from ropeproof.theory.exact.angles import period
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.exact.signs import sign
 
 MAHLER = 42
 """|π − p/q| > 1/q⁴² for all q ≥ 2 (Mahler, 1953)."""

@@ -7,19 +7,13 @@ import sympy
 
 from ropeproof.theory.discrepancy.base import THETA, Cell, Discrepancy, Reading
 from ropeproof.theory.discrepancy.spans import BETA, MAX_BETA_TERMS, QUANTITIES
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import (
-    Box,
-    Inequality,
-    Limits,
-    N,
-    Prover,
-    UndecidedError,
-    enclose,
-    ends,
-    sign,
-    substituted,
-)
+from ropeproof.theory.exact.balls import UndecidedError, ends
+from ropeproof.theory.exact.evaluation import substituted
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.exact.inequalities import Limits, Prover
+from ropeproof.theory.exact.regions import Box, N
+from ropeproof.theory.exact.signs import enclose, sign
+from ropeproof.theory.support.errors import InputError, UnavailableError
 
 WORST, BEST = QUANTITIES["worst"], QUANTITIES["best"]
 WORK_PER_STEP = 2

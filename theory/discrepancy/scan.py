@@ -16,11 +16,13 @@ from flint import acb, arb
 from numpy.typing import NDArray
 
 from ropeproof.theory.discrepancy.orbit import Key
-from ropeproof.theory.errors import UnavailableError
-from ropeproof.theory.exact import by_value, enclose, period, precision, to_float, turns
-from ropeproof.theory.ranges import MAX_LENGTH
+from ropeproof.theory.exact.angles import period, turns
+from ropeproof.theory.exact.balls import precision
+from ropeproof.theory.exact.signs import by_value, enclose, to_float
 from ropeproof.theory.rope import Planes
-from ropeproof.theory.tasks import Floats
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH
+from ropeproof.theory.tasks.base import Floats
 
 Waves = NDArray[np.complex128]
 

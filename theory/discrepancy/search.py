@@ -9,9 +9,11 @@ from ropeproof.theory.discrepancy.angles import AngleChecker
 from ropeproof.theory.discrepancy.base import Cell, Discrepancy
 from ropeproof.theory.discrepancy.rules import holds_by_rules
 from ropeproof.theory.discrepancy.spans import BETA, QUANTITIES, SpanChecker
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import Inequality, UndecidedError, UndefinedError
-from ropeproof.theory.ranges import MAX_LENGTH, Ranges
+from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.evaluation import UndefinedError
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.support.errors import InputError, UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH, Ranges
 
 OUT_OF_WORK = "the work budget ran out; raise --budget, or give a shorter range"
 TAILS = 2, 4, 32, 2**10, 2**20, 2**60, MAX_LENGTH

@@ -16,8 +16,8 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from ropeproof.theory.errors import UnavailableError
-from ropeproof.theory.exact import precision
+from ropeproof.theory.exact.balls import precision
+from ropeproof.theory.support.errors import UnavailableError
 
 Values = NDArray[Any]
 """Doubles, or balls as objects."""

@@ -12,19 +12,12 @@ import sympy
 from flint import arb
 
 from ropeproof.theory.discrepancy.base import Discrepancy, Quantity
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import (
-    PIECEWISE,
-    Inequality,
-    N,
-    UndecidedError,
-    ball,
-    derivative,
-    enclose,
-    evaluate,
-    sign,
-    vanishes,
-)
+from ropeproof.theory.exact.balls import UndecidedError, ball
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.exact.regions import PIECEWISE, N, derivative, vanishes
+from ropeproof.theory.exact.signs import enclose, sign
+from ropeproof.theory.support.errors import InputError, UnavailableError
 
 QUANTITIES: dict[Quantity, sympy.Symbol] = {
     name: sympy.Symbol(name) for name in ("worst", "best", "least_beta")

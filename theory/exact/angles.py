@@ -9,10 +9,10 @@ from typing import TypeAlias
 import sympy
 from flint import arb, fmpq
 
-from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import UndecidedError, ball, midpoint, refine
 from ropeproof.theory.exact.expressions import exact_number
 from ropeproof.theory.exact.signs import enclose, floor, is_zero, sign
+from ropeproof.theory.support.errors import InputError
 
 Angle: TypeAlias = sympy.Expr | Fraction | float | str
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 import sympy
 from flint import arb, ctx, fmpq
 
-from ropeproof.theory.errors import RunError
+from ropeproof.theory.support.errors import RunError
 
 T = TypeVar("T")
 

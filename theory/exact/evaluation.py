@@ -12,9 +12,9 @@ from typing import Any
 import sympy
 from flint import arb
 
-from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import PRECISIONS, Sealed, ball, precision
 from ropeproof.theory.exact.signs import by_value, ceil, floor, sign
+from ropeproof.theory.support.errors import InputError
 
 MAX_BITS = 2048
 """Of any number on the way to the result: about 600 digits."""

@@ -11,10 +11,10 @@ from typing import Any
 
 import sympy
 
-from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import UndecidedError
 from ropeproof.theory.exact.evaluation import evaluate
 from ropeproof.theory.exact.floats import without_floats
+from ropeproof.theory.support.errors import InputError
 
 MAX_CHARACTERS = 400
 MAX_DEPTH = 30

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import sympy
 from flint import arb
 
-from ropeproof.theory.errors import InputError
 from ropeproof.theory.exact.balls import UndecidedError, ball
 from ropeproof.theory.exact.evaluation import evaluate, substituted
 from ropeproof.theory.exact.regions import PIECEWISE, Box, N, balls_of, is_positive
 from ropeproof.theory.exact.signs import sign
+from ropeproof.theory.support.errors import InputError
 
 BELOW, ABOVE = -1, 1
 MOST_TRIED = 16

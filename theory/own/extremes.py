@@ -12,11 +12,14 @@ import numpy as np
 import sympy
 from flint import arb, ctx
 
-from ropeproof.theory.discrepancy import BLOCK, MAX_SCANNED, Orbit, Waves, phase_tables
-from ropeproof.theory.errors import UnavailableError
-from ropeproof.theory.exact import period, precision, refine, sign
+from ropeproof.theory.discrepancy.orbit import Orbit
+from ropeproof.theory.discrepancy.scan import BLOCK, MAX_SCANNED, Waves, phase_tables
+from ropeproof.theory.exact.angles import period
+from ropeproof.theory.exact.balls import precision, refine
+from ropeproof.theory.exact.signs import sign
 from ropeproof.theory.own.logits import BITS, HIGH, Keys, Logits, Placed
-from ropeproof.theory.tasks import Floats, Ids
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.tasks.base import Floats, Ids
 
 KEPT = 36
 """The most distances that may be asked for."""

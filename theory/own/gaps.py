@@ -10,42 +10,31 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, product
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import sympy
 from flint import arb
 
-from ropeproof.theory.discrepancy import BITS as PROOF_BITS
-from ropeproof.theory.discrepancy import (
-    MAX_BETA_TERMS,
-    MAX_SCANNED,
-    THETA,
-    Cell,
-    Discrepancy,
-    Reading,
-    farthest,
-    spell,
-    why_no_floor,
-)
-from ropeproof.theory.errors import InputError, UnavailableError
-from ropeproof.theory.exact import (
-    Limits,
-    N,
-    Prover,
-    UndecidedError,
-    ball,
-    balls_of,
-    period,
-    precision,
-    sign,
-)
+from ropeproof.theory.discrepancy.base import THETA, Cell, Discrepancy, Reading, farthest, spell
+from ropeproof.theory.discrepancy.returns import why_no_floor
+from ropeproof.theory.discrepancy.scan import MAX_SCANNED
+from ropeproof.theory.discrepancy.spans import BITS as PROOF_BITS
+from ropeproof.theory.discrepancy.spans import MAX_BETA_TERMS
+from ropeproof.theory.exact.angles import period
+from ropeproof.theory.exact.balls import UndecidedError, ball, precision
+from ropeproof.theory.exact.inequalities import Limits, Prover
+from ropeproof.theory.exact.regions import N, balls_of
+from ropeproof.theory.exact.signs import sign
 from ropeproof.theory.own.extremes import KEPT, Envelope, Extremes
-from ropeproof.theory.own.heads import OwnHead, Query
 from ropeproof.theory.own.limits import Formulas
-from ropeproof.theory.own.logits import DISTANCE, HIGH, LOW, Keys, Lazy, Logits, Placed
+from ropeproof.theory.own.logits import DISTANCE, HIGH, LOW, Keys, Lazy, Logits, Placed, Query
 from ropeproof.theory.own.softmax import Contests
-from ropeproof.theory.ranges import MAX_LENGTH, last_holding
 from ropeproof.theory.rope import Planes
+from ropeproof.theory.support.errors import InputError, UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH, last_holding
+
+if TYPE_CHECKING:
+    from ropeproof.theory.own.heads import OwnHead
 
 MAX_WORK = 2**34
 """Distances × pairs of tokens × (planes + 4), in a scan of several planes: some seconds."""
@@ -54,7 +43,7 @@ SAFE_SEARCHED = 2**20
 """With several planes, the last safe length is sought this far."""
 
 
-class Call(NamedTuple):
+class Rivalry(NamedTuple):
     """An input, by the keys that decide its gap."""
 
     gap: Lazy
@@ -76,14 +65,14 @@ class OwnDiscrepancy(Discrepancy):
     falling = ("worst",)
     wanted = "wanted position"
 
-    head: OwnHead = field(repr=False)
+    head: "OwnHead" = field(repr=False)
     values: tuple[tuple[str, sympy.Expr], ...]
     _logits: Logits = field(repr=False, compare=False)
     _shared: dict[str, Formulas] = field(default_factory=dict, repr=False, compare=False)
     """What the same head at other angles can use too."""
 
     @classmethod
-    def of(cls, head: OwnHead, values: Mapping[str, sympy.Expr], **more: Any) -> "OwnDiscrepancy":
+    def of(cls, head: "OwnHead", values: Mapping[str, sympy.Expr], **more: Any) -> "OwnDiscrepancy":
         logits = Logits(head.matrices(values))
         angles = tuple(dict.fromkeys(logits.matrices.angles)) or (sympy.S.Zero,)
         share = sympy.Rational(logits.largest) / len(angles)
@@ -134,7 +123,7 @@ class OwnDiscrepancy(Discrepancy):
             )
         return self._spelled(n, self.with_lowest_keys(call, n), keys[0])
 
-    def with_lowest_keys(self, call: Call, n: int) -> Call:
+    def with_lowest_keys(self, call: Rivalry, n: int) -> Rivalry:
         """Every other place gets its lowest key, unless all keys are the same."""
         keys = self.head.distinct_keys
         lowest = (
@@ -287,7 +276,7 @@ class OwnDiscrepancy(Discrepancy):
     def _itself(self, query: Query) -> Placed:
         return self._logits.at(query.row, (query.token,), 0, HIGH)
 
-    def calls(self, n: int) -> list[Call]:
+    def calls(self, n: int) -> list[Rivalry]:
         """For each query, the weakest wanted key and the strongest rival in another place."""
         calls, top, n = [], self._extremes.top, int(n)
         for query in self._asking(n):
@@ -300,16 +289,18 @@ class OwnDiscrepancy(Discrepancy):
                 ]
             rivals = [*top(Envelope(query.row, query.rivals, HIGH, HIGH), n - 1, 2), itself]
             pairs = ((w, r) for w, r in product(wanted, rivals) if w.distance != r.distance)
-            calls.append(min((Call(w.logit - r.logit, query, (w, r)) for w, r in pairs), key=_gap))
+            calls.append(
+                min((Rivalry(w.logit - r.logit, query, (w, r)) for w, r in pairs), key=_gap)
+            )
         return calls
 
-    def closest_call(self, n: int) -> Call:
+    def closest_call(self, n: int) -> Rivalry:
         if n not in self._found:
             self._found[n] = min(self.calls(n), key=_gap)
         return self._found[n]
 
     @cached_property
-    def _found(self) -> dict[int, Call]:
+    def _found(self) -> dict[int, Rivalry]:
         return {}
 
     def _lists(self, query: Query, helping: int, hurting: int) -> tuple[list[Placed], ...]:
@@ -324,7 +315,7 @@ class OwnDiscrepancy(Discrepancy):
             found.append(top(Envelope(row, _owed(query), side, side), helping - 1, 2))
         return tuple(found)
 
-    def widest(self, helping: int, hurting: int) -> Call:
+    def widest(self, helping: int, hurting: int) -> Rivalry:
         """One key on top, and the lowest elsewhere. At one length, this is `best`.
 
         The keys that widen the gap stand within `helping` tokens, and those that narrow it within
@@ -353,10 +344,10 @@ class OwnDiscrepancy(Discrepancy):
                 choices += [(x,) for x in tops(owed[0], _owed(query))]
             for first, *rest in choices:
                 others = (x.logit for x in (itself, *lows, *rest) if x.distance != first.distance)
-                calls.append(Call(first.logit - max(others), query, (first, *rest)))
+                calls.append(Rivalry(first.logit - max(others), query, (first, *rest)))
         return max(calls, key=_gap)
 
-    def _spelled(self, n: int, call: Call, filler: int) -> str:
+    def _spelled(self, n: int, call: Rivalry, filler: int) -> str:
         tokens, runs, previous = call.tokens, [], int(n)
         for distance in sorted(tokens, reverse=True):
             runs += [(filler, previous - distance - 1), (tokens[distance], 1)]
@@ -367,7 +358,7 @@ class OwnDiscrepancy(Discrepancy):
         )
 
 
-def _gap(call: Call) -> Lazy:
+def _gap(call: Rivalry) -> Lazy:
     return call.gap
 
 

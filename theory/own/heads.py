@@ -10,35 +10,23 @@ from functools import cache, cached_property
 from numbers import Real
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy
 
-from ropeproof.theory.errors import InputError, UnavailableError, first_line
-from ropeproof.theory.exact import (
-    EXACT,
-    Angle,
-    Rounding,
-    UndecidedError,
-    as_typed,
-    enclose,
-    evaluate,
-    names_in,
-    parse_angle,
-    parse_formula,
-    rounding_of,
-    substituted,
-    to_float,
-    without_floats,
-)
-from ropeproof.theory.own.logits import Keys, Matrices, Vector
-from ropeproof.theory.paths import expanded
-from ropeproof.theory.ranges import MAX_LENGTH
-from ropeproof.theory.results import Result, ResultList
-
-if TYPE_CHECKING:
-    from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.exact.angles import Angle, parse_angle
+from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.evaluation import evaluate, substituted
+from ropeproof.theory.exact.expressions import as_typed, names_in, parse_formula
+from ropeproof.theory.exact.floats import EXACT, Rounding, rounding_of, without_floats
+from ropeproof.theory.exact.signs import enclose, to_float
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.own.logits import Keys, Matrices, Query, Vector
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.errors import InputError, UnavailableError, first_line
+from ropeproof.theory.support.ranges import MAX_LENGTH
+from ropeproof.theory.support.results import Result, ResultList
 
 MAX_TOKENS, MAX_ROWS = 256, 256
 MAX_FILE_BYTES = 10**7
@@ -60,19 +48,6 @@ class LogitFormula(Result):
     key: str
     formula: str
     latex: str
-
-
-class Query(NamedTuple):
-    """A token that asks. Of several keys with one vector, `wanted` and `rivals` have the first."""
-
-    token: int
-    row: int
-    """The first token with the same query vector."""
-    offset: int | None
-    """The wanted distance: 0 also if the token matches itself, and None if it matches others."""
-    wanted: Keys
-    rivals: Keys
-    matches: bool
 
 
 @dataclass(frozen=True)
@@ -203,10 +178,8 @@ class OwnHead(Result):
             for key, name in enumerate(names)
         )
 
-    def gaps(self, **values: Angle) -> "OwnDiscrepancy":
+    def gaps(self, **values: Angle) -> OwnDiscrepancy:
         """Its discrepancy, with an exact value for each of its parameters."""
-        from ropeproof.theory.own.gaps import OwnDiscrepancy
-
         if unknown := sorted(values.keys() - self.parameters):
             known = ", ".join(self.parameters) or "none"
             raise InputError(f"The head has no parameter {unknown[0]}. It has: {known}.")

@@ -8,11 +8,13 @@ from itertools import product
 import sympy
 from flint import arb
 
-from ropeproof.theory.discrepancy import closest_return, drop_floor
-from ropeproof.theory.errors import UnavailableError
-from ropeproof.theory.exact import N, ball, derivative, ends, evaluate, multiplied_out, sign
-from ropeproof.theory.own.heads import Query
-from ropeproof.theory.own.logits import HIGH, LOW, Matrices
+from ropeproof.theory.discrepancy.returns import closest_return, drop_floor
+from ropeproof.theory.exact.balls import ball, ends
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.regions import N, derivative
+from ropeproof.theory.exact.signs import multiplied_out, sign
+from ropeproof.theory.own.logits import HIGH, LOW, Matrices, Query
+from ropeproof.theory.support.errors import UnavailableError
 
 MAX_TERMS = 2**14
 """Pairs of tokens × planes that are written as formulas."""

@@ -9,19 +9,12 @@ import numpy as np
 import sympy
 from flint import arb, ctx
 
-from ropeproof.theory.discrepancy import Waves
-from ropeproof.theory.exact import (
-    ball,
-    enclose,
-    multiplied_out,
-    nearest_float,
-    period,
-    precision,
-    sign,
-    turns,
-)
-from ropeproof.theory.results import Result
-from ropeproof.theory.tasks import Floats, Mask
+from ropeproof.theory.discrepancy.scan import Waves
+from ropeproof.theory.exact.angles import period, turns
+from ropeproof.theory.exact.balls import ball, precision
+from ropeproof.theory.exact.signs import enclose, multiplied_out, nearest_float, sign
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Floats, Mask
 
 T = TypeVar("T", bound=Any)
 BITS = 512
@@ -29,6 +22,19 @@ DISTANCE = sympy.Symbol("d", real=True)
 Vector = tuple[sympy.Expr, ...]
 Keys = tuple[int, ...]
 HIGH, LOW = 1, -1
+
+
+class Query(NamedTuple):
+    """A token that asks. Of several keys with one vector, `wanted` and `rivals` have the first."""
+
+    token: int
+    row: int
+    """The first token with the same query vector."""
+    offset: int | None
+    """The wanted distance: 0 also if the token matches itself, and None if it matches others."""
+    wanted: Keys
+    rivals: Keys
+    matches: bool
 
 
 @dataclass(frozen=True)

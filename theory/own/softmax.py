@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from flint import arb
 
-from ropeproof.theory.errors import UnavailableError
-from ropeproof.theory.exact import ends, period, precision, to_float
+from ropeproof.theory.exact.angles import period
+from ropeproof.theory.exact.balls import ends, precision
+from ropeproof.theory.exact.signs import to_float
 from ropeproof.theory.own.extremes import KEPT, Envelope, Extremes
-from ropeproof.theory.own.heads import Query
-from ropeproof.theory.own.logits import BITS, HIGH, LOW, Lazy, Placed
-from ropeproof.theory.ranges import MAX_LENGTH
-from ropeproof.theory.tasks import Floats, Ids
+from ropeproof.theory.own.logits import BITS, HIGH, LOW, Lazy, Placed, Query
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH
+from ropeproof.theory.tasks.base import Floats, Ids
 
 MOST_SUMMED = 2**16
 """Past this many distances, only the `KEPT` most extreme are summed, and the rest are bounded."""

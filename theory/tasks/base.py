@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory.errors import InputError
-from ropeproof.theory.results import Result
+from ropeproof.theory.support.errors import InputError
+from ropeproof.theory.support.results import Result
 
 Ids = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ropeproof.theory.errors import InputError, first_line
+from ropeproof.theory.support.errors import InputError, first_line
 from ropeproof.theory.tasks.base import PREFIX_RUNS, BaseTask, Batch, Groups, Ids, Instances
 
 Draw = Callable[[np.random.Generator, int], tuple[Sequence[Any], int]]

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ropeproof.theory.errors import InputError
+from ropeproof.theory.support.errors import InputError
 from ropeproof.theory.tasks.base import PAD, Batch, Ids, Instances, Mask
 from ropeproof.theory.tasks.lookups import Choices, Lookups
 from ropeproof.theory.tasks.multi_hop import Task, swapped

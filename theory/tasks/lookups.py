@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ropeproof.theory.results import Result
+from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids, Mask
 
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ropeproof.theory.errors import InputError
+from ropeproof.theory.support.errors import InputError
 from ropeproof.theory.tasks.base import (
     NOWHERE,
     PREFIX_RUNS,

@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, overload
 
-from ropeproof.theory.errors import InputError, checked
-from ropeproof.theory.paths import expanded
+from ropeproof.theory.support.arguments import checked, expanded
+from ropeproof.theory.support.errors import InputError
 from ropeproof.theory.tasks.base import BaseTask
 from ropeproof.theory.tasks.custom import CustomTask, users_code
 from ropeproof.theory.tasks.multi_hop import Task

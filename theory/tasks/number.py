@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ropeproof.theory.errors import InputError
 from ropeproof.theory.functions import LETTER_NAMES
+from ropeproof.theory.support.errors import InputError
 from ropeproof.theory.tasks.base import PAD, Ids, Instances
 from ropeproof.theory.tasks.lookups import Choices, Lookups
 from ropeproof.theory.tasks.multi_hop import Task

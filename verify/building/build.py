@@ -4,32 +4,25 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ropeproof.constructions import (
+from ropeproof.constructions.catalogue import construction_named
+from ropeproof.constructions.design import (
     Design,
-    build_gptj,
-    construction_named,
     design_one_plane,
     design_stack,
-    dimension_names,
     predicted_break,
     too_long,
 )
-from ropeproof.theory import (
-    InputError,
-    Result,
-    RunError,
-    Task,
-    TaskLike,
-    checked,
-    multi_hop,
-    task_named,
-)
-from ropeproof.theory.exact import Angle
-from ropeproof.verify.places import check_folder, expanded
-from ropeproof.verify.serialise import plain
+from ropeproof.theory import InputError, RunError, Task, task_named
+from ropeproof.theory.exact.angles import Angle
+from ropeproof.theory.support.arguments import checked, expanded
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.support.places import check_folder
+from ropeproof.verify.support.serialise import plain
 
 SHARE_OF_LIMIT = 0.9
-"""Of ω/2n₀. GPT-J's nearest angle then stays below the limit, and leaves float32 a gap."""
+"""Of ω/2n₀. The model's nearest angle then stays below the limit, and leaves float32 a gap."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +84,7 @@ def build_model(
     one_plane: bool = False,
     theta: Angle | None = None,
 ) -> Built:
-    """Write a stock GPT-J that is right on every instance of `task` up to `max_length` tokens.
+    """Write a stock model that is right on every instance of `task` up to `max_length` tokens.
 
     With `one_plane` it is the paper's version, which is written however soon it breaks.
     """
@@ -100,11 +93,14 @@ def build_model(
         raise InputError("An angle is for the one-plane version. Add --one-plane, or drop --theta.")
     design = paper_design(task, max_length, theta) if one_plane else design_stack(task, max_length)
     # The refusals above come at once: what follows imports torch.
-    from ropeproof.verify.models import TaskModel, holds_only, save_model
-    from ropeproof.verify.proof import prove, unsupported
+    from ropeproof.verify.certificate_checker.coverage import unsupported
+    from ropeproof.verify.certificate_checker.proving import prove
+    from ropeproof.verify.models.architectures import USUAL
+    from ropeproof.verify.models.folders import holds_only, save_model
+    from ropeproof.verify.models.task_model import TaskModel
 
     check_folder(out := expanded(out), holds_only("built", task))
-    model = build_gptj(design)
+    model = USUAL.build(design)
     if reason := unsupported(model):
         raise RunError(f"The model cannot be certified here: {reason}.")
     proof = prove(model, task, TaskModel.of(model, task).token_ids, design.positions)
@@ -126,7 +122,7 @@ def build_model(
         heads=tuple(
             Role(layer, 0, head.name, head.kind, design.planes) for layer in range(task.hops)
         ),
-        dimensions=tuple(dimension_names(task)),
+        dimensions=tuple(USUAL.dimension_names(task)),
     )
     save_model(out, model, task, "built", plain(built))
     return built

@@ -8,7 +8,7 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from ropeproof.constructions import TokenHead
-from ropeproof.theory import checked
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.building.trace import Trace
 from ropeproof.verify.plotting import HEAT, ShownFigure, axes, literal
 

@@ -8,27 +8,16 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from ropeproof.constructions import (
-    CONSTRUCTIONS,
-    Construction,
-    Run,
-    TokenHead,
-    is_greatest,
-    reflexive_head,
-    run_stack,
-)
-from ropeproof.theory import (
-    LETTER_NAMES,
-    InputError,
-    Planes,
-    Result,
-    checked,
-    parse_angle,
-    parse_tokens,
-    reflexive,
-)
-from ropeproof.theory.discrepancy import lead
-from ropeproof.theory.exact import Angle, reduce_angle
+from ropeproof.constructions import CONSTRUCTIONS, TokenHead, reflexive_head, run_stack
+from ropeproof.constructions.arrays import is_greatest
+from ropeproof.constructions.catalogue import Construction
+from ropeproof.constructions.token_head import HeadRun
+from ropeproof.theory import InputError, Planes, reflexive
+from ropeproof.theory.discrepancy.base import lead
+from ropeproof.theory.exact.angles import Angle, parse_angle, reduce_angle
+from ropeproof.theory.functions import LETTER_NAMES, parse_tokens
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result
 
 MAX_TRACED = 2048
 """Tokens times rounds. Each round keeps matrices of n² numbers."""
@@ -187,7 +176,9 @@ def _alphabets(
     return integers, letters
 
 
-def _steps(number: int, head: TokenHead, run: Run, expected: list[str | None]) -> Iterator[Step]:
+def _steps(
+    number: int, head: TokenHead, run: HeadRun, expected: list[str | None]
+) -> Iterator[Step]:
     outputs = head.decode(run.outputs)
     for position, token in enumerate(run.ids):
         logits = run.logits[position, : position + 1]

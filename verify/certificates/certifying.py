@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,23 +9,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from ropeproof.theory import BaseTask, InputError, RunError, Task, TaskLike, checked
+from ropeproof.theory import InputError, RunError, Task
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.tasks.base import BaseTask
+from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify import Verdict
+from ropeproof.verify.certificate_checker.float32 import ASSUMPTIONS
+from ropeproof.verify.certificate_checker.proving import MAX_CERTIFIED_LENGTH, prove
 from ropeproof.verify.certificates.one_layer_search import OneLayerSearch
-from ropeproof.verify.certificates.results import Certificate, Witness, confirm
+from ropeproof.verify.certificates.results import Certificate, Failure, confirm
 from ropeproof.verify.certificates.search import LONGEST, SAMPLES, Guided, Sampling
-from ropeproof.verify.models import (
-    HeldModel,
-    TaskModel,
-    load_config,
-    load_model,
-    load_task_model,
-    locate,
-    needs_longer_table,
-)
-from ropeproof.verify.places import hub_address
-from ropeproof.verify.progress import Progress, silent
-from ropeproof.verify.proof import ASSUMPTIONS, MAX_CERTIFIED_LENGTH, prove
+from ropeproof.verify.models.architectures import needs_longer_table
+from ropeproof.verify.models.loading import load_model
+from ropeproof.verify.models.opened import Model, OpenModel
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.support.places import check_name, hub_address
+from ropeproof.verify.support.progress import Progress, silent
 
 TRIAL_SAMPLES = 64
 CLOSE = 3
@@ -35,22 +33,25 @@ CLOSE = 3
 
 @checked
 def certify(
-    model: HeldModel,
+    model: Model,
     max_length: int | None = None,
     *,
     task: TaskLike | None = None,
+    hops: int | None = None,
     samples: int = SAMPLES,
     seed: int = 0,
+    device: str = "cpu",
     progress: Progress | None = None,
 ) -> Certificate:
     """Decide whether `model` is right on every instance of its task up to `max_length` tokens.
 
-    By default that is the longest input that it accepts. A longer one extends GPT-J's table of
+    By default that is the longest input that it accepts. A longer one extends its table of
     angles, on a copy. `samples` and `seed` are for the search, and change no proof.
     """
-    held, model = model, TaskModel.of(model, task)
+    held, model = model, TaskModel.of(model, task, device=device, hops=hops)
     task, text = model.task, model.model.config.get_text_config()
-    caveat = _stored_caveat(held, task) if isinstance(held, str | Path) else ""
+    is_stored = isinstance(held, str | Path)  # a loaded model may differ from its files by now
+    caveat = _stored_caveat(model.opened, task) if is_stored else ""
     accepted = getattr(text, "max_position_embeddings", MAX_CERTIFIED_LENGTH)
     longest = min(accepted, MAX_CERTIFIED_LENGTH) if max_length is None else max_length
     _check_request(task.length, longest, samples)
@@ -85,6 +86,7 @@ def certify(
         reason=proof.obstacle,
         assumptions=ASSUMPTIONS if has_proof else (),
         first_layer=proof.first_layer,
+        replay=_replay(model.opened, witness) if witness and is_stored else None,
     )
 
 
@@ -98,13 +100,13 @@ def _check_request(shortest: int, longest: int, samples: int) -> None:
         raise InputError(f"The search needs at least one sample, not {samples}.")
 
 
-def _check_agreement(model: TaskModel, proved: int, witness: Witness | None) -> None:
+def _check_agreement(model: TaskModel, proved: int, witness: Failure | None) -> None:
     """A proof reads weights. Code that was patched shows only when the model is run."""
     trial = model.task.sample(TRIAL_SAMPLES, np.random.default_rng(0))
     if (witness and witness.n <= proved) or not model.correct(trial).all():
         raise RunError(
             "The model fails on an instance, against the proof. No certificate is given.\n"
-            "It may not run as stock GPT-J in plain float32 here; if it does, please report this."
+            "It may not run as a stock model in float32 here; if it does, please report this."
         )
 
 
@@ -127,26 +129,24 @@ def certify_checkpoint(
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Certificate:
-    """`certify` for a folder, a hub name or `reference`. `hops` defaults to the folder's record."""
-    model = load_task_model(name, task, device, hops)
-    caveat, source = _stored_caveat(name, model.task), locate(name, model.task)
-    found = certify(model, max_length, samples=samples, seed=seed, progress=progress)
-    replay = None if found.witness is None else _replay(source, found.witness)
-    return replace(found, scope=found.scope + caveat, replay=replay)
+    """`certify`, with the task first. `hops` defaults to the folder's record."""
+    check_name(name)
+    search: dict[str, Any] = {"samples": samples, "seed": seed, "progress": progress}
+    return certify(name, max_length, task=task, hops=hops, device=device, **search)
 
 
-def _stored_caveat(name: str | Path, task: BaseTask) -> str:
+def _stored_caveat(opened: OpenModel, task: BaseTask) -> str:
     """What the scope must add if stock loading gives another model than the one that is judged.
 
     A saved model that accepts no instance is refused.
     """
-    stored = load_config(source := locate(name, task))
+    stored = opened.stored_config
     if needs_longer_table(stored, task.length):
         raise InputError(
-            f"{name} accepts {stored.n_positions} tokens, fewer than any instance has. "
+            f"{opened.name} accepts {stored.n_positions} tokens, fewer than any instance has. "
             "Raise n_positions in its config.json."
         )
-    if (dtype := _stock_dtype(source, stored)) == torch.float32:
+    if (dtype := _stock_dtype(opened.source, stored)) == torch.float32:
         return ""
     plain = str(dtype).removeprefix("torch.")
     return f", when its weights are run in float32 and not in the {plain} that they load as"
@@ -157,11 +157,11 @@ def _stock_dtype(source: str, stored: Any) -> Any:
     return stored.dtype or load_model(source, dtype="auto").dtype  # type: ignore[arg-type]
 
 
-def _replay(source: str, witness: Witness) -> str:
+def _replay(opened: OpenModel, witness: Failure) -> str:
     """The very call that confirmed the witness: another rounds differently, and may be right."""
-    is_past_table = needs_longer_table(load_config(source), witness.n)
+    is_past_table = needs_longer_table(opened.stored_config, witness.n)
     options = f", n_positions={witness.n}" if is_past_table else ""
-    name, revision = hub_address(source)
+    name, revision = hub_address(opened.source)
     quote = partial(json.dumps, ensure_ascii=False)  # double quotes, which the shell leaves alone
     quoted = quote(name) + (f", revision={quote(revision)}" if revision else "")
     code = (

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from ropeproof.theory import Placement, Result, TaskLike, checked
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Placement
+from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify import plotting
 from ropeproof.verify.certificates.certifying import certify
 from ropeproof.verify.certificates.results import Certificate
-from ropeproof.verify.lengths import Point, accuracy_curve, length_axis
-from ropeproof.verify.models import HeldModel, TaskModel
+from ropeproof.verify.lengths.breaks import Point
+from ropeproof.verify.lengths.curve import accuracy_curve
+from ropeproof.verify.lengths.plots import WITH_BAND, against_length, draw_rows
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel
 
 SAMPLES = 256
 LONGEST_SAMPLED = 1024
@@ -34,7 +40,7 @@ class SideBySide(Result):
 
 @checked
 def side_by_side(
-    model: HeldModel,
+    model: Model,
     certificate: Certificate | None = None,
     *,
     task: TaskLike | None = None,
@@ -64,28 +70,12 @@ def side_by_side(
 def plot_side_by_side(result: SideBySide, title: str = "", ax: Axes | None = None) -> Axes:
     """Sampled accuracy against length, over the certified lengths and the shortest failure."""
     ax = plotting.axes(ax)
-    lengths, accuracy, low, high = np.array(
-        [(point.n, point.accuracy, point.low, point.high) for point in result.curve]
-    ).T
     if certified := result.certified_length:
         label = f"proved right up to {certified:,}"
-        span = lengths[0] - 0.5, certified + 0.5
+        span = result.curve[0].n - 0.5, certified + 0.5
         ax.axvspan(*span, color=plotting.GREEN, alpha=0.2, linewidth=0, label=label)
     if failure := result.shortest_failure:
         label = f"a failure at {failure:,}"
         ax.axvline(failure, color=plotting.VERMILION, linestyle="--", label=label)
-    ax.errorbar(
-        lengths,
-        accuracy,
-        [accuracy - low, high - accuracy],
-        color=plotting.BLUE,
-        marker="o",
-        markersize=4,
-        capsize=2,
-        label="sampled, with 95% interval",
-    )
-    length_axis(ax)
-    ax.set(ylabel="Accuracy", ylim=(-0.02, 1.04))
-    ax.set_title(plotting.literal(title))
-    ax.legend(loc="best", fontsize="small")
-    return ax
+    draw_rows(ax, result.curve, "sampled", plotting.BLUE)
+    return against_length(ax, WITH_BAND, plotting.literal(title))

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linprog
 
-from ropeproof.theory import Floats, Ids
-from ropeproof.verify.proof import ABSENT, Family, Goal, OneLayerProof
+from ropeproof.theory.tasks.base import Floats, Ids
+from ropeproof.verify.certificate_checker.family import ABSENT, Family
+from ropeproof.verify.certificate_checker.one_layer import Goal, OneLayerProof
 
 TERMS_PER_CHUNK = 400_000  # stays in the processor's cache
 DESCENT_STEPS = (1, 5)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from ropeproof.theory import Ids, Result, Task
+from ropeproof.theory import Task
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify import Verdict
-from ropeproof.verify.models import TaskModel
-from ropeproof.verify.proof import Attention
+from ropeproof.verify.certificate_checker.first_layer import AttentionBounds
+from ropeproof.verify.models.task_model import TaskModel
 
 
 @dataclass(frozen=True)
-class Witness(Result):
+class Failure(Result):
     """An instance on which the stock model's top token is not the answer. Ids are the model's."""
 
     n: int
@@ -32,7 +34,7 @@ class Certificate(Result):
     """`proved` if `certified_length` reaches `max_length`, `refuted` if there is a witness."""
     certified_length: int | None
     """The model is right on every instance up to this length. None: at no length is that proved."""
-    witness: Witness | None
+    witness: Failure | None
     """The shortest failure found. None can be as short as `certified_length`."""
     max_length: int
     hops: int
@@ -43,7 +45,7 @@ class Certificate(Result):
     """Why `certified_length` falls short of `max_length`."""
     assumptions: tuple[str, ...]
     """What `certified_length` and `first_layer` rest on."""
-    first_layer: tuple[Attention, ...]
+    first_layer: tuple[AttentionBounds, ...]
     """Only where there is no `certified_length`."""
     replay: str | None = None
     """For a saved model, a command that runs the witness in stock transformers."""
@@ -52,7 +54,7 @@ class Certificate(Result):
         return bool(self.verdict)
 
 
-def confirm(model: TaskModel, ids: Ids, answer: int | None = None) -> Witness | None:
+def confirm(model: TaskModel, ids: Ids, answer: int | None = None) -> Failure | None:
     """Run one instance alone in the stock model. None if the top token is the answer.
 
     A task that can be solved is, and any other must have drawn `ids` with this `answer`.
@@ -66,7 +68,7 @@ def confirm(model: TaskModel, ids: Ids, answer: int | None = None) -> Witness | 
     if predicted_id == answer_id:
         return None
     names = dict(zip(model.token_ids.tolist(), task.vocabulary, strict=True))
-    return Witness(
+    return Failure(
         n=len(ids),
         input_ids=tuple(model.token_ids[ids].tolist()),
         answer_id=answer_id,

@@ -6,11 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from ropeproof.theory import Floats, Ids, InputError, Instances, Task, last_holding, multi_hop
-from ropeproof.theory.discrepancy import lead
-from ropeproof.verify.certificates.results import Witness, confirm
-from ropeproof.verify.models import TaskModel
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.theory import InputError, Task
+from ropeproof.theory.discrepancy.base import lead
+from ropeproof.theory.support.ranges import last_holding
+from ropeproof.theory.tasks.base import Floats, Ids, Instances
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.verify.certificates.results import Failure, confirm
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.support.progress import Progress, silent
 
 SAMPLES = 1024
 """The effort at each length, in instances of the shortest length."""
@@ -38,10 +41,10 @@ class Sampling:
     progress: Progress = silent
     tokens: int = 0
     """The cost so far: tokens passed through the model."""
-    witness: Witness | None = None
+    witness: Failure | None = None
     _limit: int = 0
 
-    def shortest_failure(self, shortest: int, longest: int) -> Witness | None:
+    def shortest_failure(self, shortest: int, longest: int) -> Failure | None:
         """The shortest failure found from `shortest` to `longest` tokens, or else `witness`."""
         if self._passes(shortest):
             limit = longest if self.witness is None else min(longest, self.witness.n - 1)

@@ -8,9 +8,14 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from ropeproof.theory import Spelled, parse_tokens, sign, to_float
-from ropeproof.theory.discrepancy import Reading, exact_lead, lead, names_for
-from ropeproof.theory.exact import Inequality, N, evaluate, parse_inequality
+from ropeproof.theory import sign, to_float
+from ropeproof.theory.discrepancy.base import Reading, exact_lead, lead
+from ropeproof.theory.discrepancy.spans import names_for
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.expressions import Inequality, parse_inequality
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.functions import parse_tokens
+from ropeproof.theory.strategies import Spelled
 from ropeproof.verify import Verdict
 from ropeproof.verify.claims.definitions import recompute
 from ropeproof.verify.claims.paper_heads import PaperHead
@@ -24,7 +29,7 @@ from ropeproof.verify.claims.running import (
 )
 from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, Witness, conclude, in_coq
 from ropeproof.verify.claims.wording import abbreviate, apart, length, span
-from ropeproof.verify.discrepancy import BoundResult, decide_bound
+from ropeproof.verify.discrepancy.bounds import BoundResult, decide_bound
 
 _LONGEST_SEARCHED = 100  # shrinking a longer counterexample takes Hypothesis many seconds
 

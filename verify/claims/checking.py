@@ -8,19 +8,13 @@ from tempfile import TemporaryDirectory
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from ropeproof.constructions import INDEX, RETRIEVAL
-from ropeproof.theory import (
-    InputError,
-    LetterTask,
-    Result,
-    ResultList,
-    UnavailableError,
-    UndecidedError,
-    checked,
-    parse_angle,
-    whole,
-)
-from ropeproof.theory.exact import Angle
+from ropeproof.constructions.catalogue import INDEX, RETRIEVAL
+from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory.exact.angles import Angle, parse_angle
+from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.support.arguments import checked, whole
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.results import Result, ResultList
 from ropeproof.verify.claims import (
     decomposition,
     feasibility,

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ropeproof.theory import InputError, LetterTask, NumberTask, Task, reflexive
+from ropeproof.theory import InputError, LetterTask, Task, reflexive
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.claims.paper_heads import TASK_LENGTH, PaperHead, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.verdicts import Claim, Evidence, Statement, conclude, in_coq
 

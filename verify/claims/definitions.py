@@ -10,7 +10,8 @@ import mpmath
 import sympy
 
 from ropeproof.theory import to_float
-from ropeproof.theory.exact import Inequality, precision
+from ropeproof.theory.exact.balls import precision
+from ropeproof.theory.exact.expressions import Inequality
 from ropeproof.verify.claims.paper_heads import PaperHead
 from ropeproof.verify.claims.verdicts import Evidence
 

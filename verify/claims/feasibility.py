@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import sympy
 
-from ropeproof.theory import Spelled, sign, to_float, wanted
-from ropeproof.theory.discrepancy import exact_lead
-from ropeproof.theory.exact import period
+from ropeproof.theory import sign, to_float
+from ropeproof.theory.discrepancy.base import exact_lead
+from ropeproof.theory.exact.angles import period
+from ropeproof.theory.functions import wanted
+from ropeproof.theory.strategies import Spelled
 from ropeproof.verify.claims.formulas import (
     index_logit,
     index_scores,
@@ -32,7 +34,7 @@ from ropeproof.verify.claims.verdicts import (
     unsettled,
 )
 from ropeproof.verify.claims.wording import length
-from ropeproof.verify.discrepancy import decide_bound
+from ropeproof.verify.discrepancy.bounds import decide_bound
 
 INDEX_FEASIBLE = Statement(
     "index-feasible",

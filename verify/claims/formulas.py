@@ -6,8 +6,9 @@ import numpy as np
 import sympy
 
 from ropeproof.constructions import TokenHead
-from ropeproof.theory import Rope, offset, wanted
-from ropeproof.theory.exact import is_zero
+from ropeproof.theory import Rope
+from ropeproof.theory.exact.signs import is_zero
+from ropeproof.theory.functions import offset, wanted
 from ropeproof.verify.claims.paper_heads import PaperHead, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.verdicts import Evidence
 

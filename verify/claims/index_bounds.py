@@ -3,7 +3,7 @@
 import sympy
 
 from ropeproof.theory import IndexDiscrepancy, Planes, sign
-from ropeproof.theory.exact import is_zero
+from ropeproof.theory.exact.signs import is_zero
 from ropeproof.verify.claims.bounds import UpperBound, check_upper_bound
 from ropeproof.verify.claims.formulas import X, index_logit
 from ropeproof.verify.claims.paper_heads import LONGEST, PaperIndex

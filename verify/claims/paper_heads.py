@@ -11,23 +11,18 @@ from typing import ClassVar
 import sympy
 from hypothesis.strategies import SearchStrategy
 
-from ropeproof.constructions import INDEX, RETRIEVAL, Construction, Head, TokenHead, sparse_product
-from ropeproof.theory import (
-    Discrepancy,
-    LetterTask,
-    NumberTask,
-    Planes,
-    Spelled,
-    Task,
-    is_proper,
-    is_valid,
-    parse_angle,
-    sign,
-    to_float,
-)
-from ropeproof.theory.exact import Angle, ceil, reduce_angle
+from ropeproof.constructions import Head, TokenHead
+from ropeproof.constructions.arrays import sparse_product
+from ropeproof.constructions.catalogue import INDEX, RETRIEVAL, Construction
+from ropeproof.theory import LetterTask, Planes, Task, sign, to_float
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.angles import Angle, parse_angle, reduce_angle
+from ropeproof.theory.exact.signs import ceil
+from ropeproof.theory.functions import is_proper, is_valid
+from ropeproof.theory.strategies import Spelled
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.claims.wording import abbreviate
-from ropeproof.verify.discrepancy import describe
+from ropeproof.verify.discrepancy.subjects import describe
 
 LONGEST = 10**18
 """The rigorous checks cover every length up to this."""

@@ -5,8 +5,10 @@ from dataclasses import replace
 import sympy
 
 from ropeproof.theory import sign, to_float
-from ropeproof.theory.discrepancy import names_for
-from ropeproof.theory.exact import N, is_zero, parse_inequality
+from ropeproof.theory.discrepancy.spans import names_for
+from ropeproof.theory.exact.expressions import parse_inequality
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.exact.signs import is_zero
 from ropeproof.verify.claims.bounds import (
     UpperBound,
     check_upper_bound,
@@ -28,7 +30,7 @@ from ropeproof.verify.claims.verdicts import (
     unsettled,
 )
 from ropeproof.verify.claims.wording import apart, span
-from ropeproof.verify.discrepancy import decide_bound
+from ropeproof.verify.discrepancy.bounds import decide_bound
 
 RETRIEVAL_BOUND = Statement(
     "retrieval-bound",

@@ -8,12 +8,13 @@ import sympy
 from numpy.typing import NDArray
 
 from ropeproof.constructions import Head, stack_answers
-from ropeproof.theory import Spelled, sign, to_float
-from ropeproof.theory.exact import by_value
+from ropeproof.theory import sign, to_float
+from ropeproof.theory.exact.signs import by_value
+from ropeproof.theory.strategies import Spelled
 from ropeproof.verify.claims.paper_heads import PaperHead
 from ropeproof.verify.claims.verdicts import Evidence, Witness
 from ropeproof.verify.claims.wording import abbreviate
-from ropeproof.verify.properties import shrunk_failure
+from ropeproof.verify.properties.search import shrunk_failure
 
 LONGEST_DRAWN = 64
 LONGEST_RUN = 2048

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import sympy
 
-from ropeproof.constructions import POSITIONAL_RETRIEVAL
-from ropeproof.theory import Spelled, wanted
+from ropeproof.constructions.catalogue import POSITIONAL_RETRIEVAL
+from ropeproof.theory.functions import wanted
+from ropeproof.theory.strategies import Spelled
 from ropeproof.verify.claims.formulas import retrieval_scores, scores_are
 from ropeproof.verify.claims.paper_heads import LONGEST, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.running import decoding, try_inputs

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import sympy
 
-from ropeproof.theory import Spelled, sign
+from ropeproof.theory import sign
+from ropeproof.theory.strategies import Spelled
 from ropeproof.verify.claims.feasibility import untied_length
 from ropeproof.verify.claims.formulas import (
     index_logit,

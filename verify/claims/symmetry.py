@@ -6,9 +6,11 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from ropeproof.constructions import Array
-from ropeproof.theory import Spelled, sign, to_float
-from ropeproof.theory.exact import is_zero, period, reduce_angle
+from ropeproof.constructions.arrays import Array
+from ropeproof.theory import sign, to_float
+from ropeproof.theory.exact.angles import period, reduce_angle
+from ropeproof.theory.exact.signs import is_zero
+from ropeproof.theory.strategies import Spelled
 from ropeproof.verify.claims.formulas import THETA, D, X, Y, retrieval_logit
 from ropeproof.verify.claims.paper_heads import LONGEST, PaperHead, PaperIndex, PaperRetrieval
 from ropeproof.verify.claims.running import TOLERANCE, Property, exact_logits, try_inputs

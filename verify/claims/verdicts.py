@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ropeproof.theory import Result
+from ropeproof.theory.support.results import Result
 from ropeproof.verify import Verdict
 
 _METHODS = {
@@ -24,7 +24,7 @@ class Evidence(Result):
     supports: bool | None
     """False if it tells against the statement or a step of its proof; None if it cannot tell."""
     theorems: tuple[str, ...] = ()
-    """Names in theory/proofs/Statements.v. They are cited, and the kernel is not run."""
+    """Names in theory/coq/Statements.v. They are cited, and the kernel is not run."""
 
 
 @dataclass(frozen=True)

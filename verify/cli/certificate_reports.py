@@ -8,8 +8,8 @@ from ropeproof.verify import Verdict
 from ropeproof.verify.cli.output import print_table, say, say_whole
 
 if TYPE_CHECKING:
-    from ropeproof.verify.certificates import Certificate, Witness
-    from ropeproof.verify.proof import Attention
+    from ropeproof.verify.certificate_checker.first_layer import AttentionBounds
+    from ropeproof.verify.certificates.results import Certificate, Failure
 
 LONGEST_SHOWN = 128
 MOST_LISTED = 4
@@ -49,7 +49,7 @@ def show(result: "Certificate") -> None:
             say(f"- {assumption}")
 
 
-def _show_witness(witness: "Witness", replay: str | None) -> None:
+def _show_witness(witness: "Failure", replay: str | None) -> None:
     predicted = f"{witness.predicted or 'another token'} (id {witness.predicted_id})"
     say(
         f"\nOn the shortest failure found, the answer is {witness.answer} "
@@ -63,7 +63,7 @@ def _show_witness(witness: "Witness", replay: str | None) -> None:
         say("Add --json for its tokens and the command that replays it.")
 
 
-def _show_first_layer(rows: "tuple[Attention, ...]") -> None:
+def _show_first_layer(rows: "tuple[AttentionBounds, ...]") -> None:
     say("\nProved of layer 0, for any query on a path. Its match is the next token on the path.")
     print_table(
         ["head", "query", "leads\nto", "n", "match's\nattention", "top\ndistance", "top\ntoken"],

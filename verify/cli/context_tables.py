@@ -1,17 +1,13 @@
 """What `ropeproof lengths` prints for a language model."""
 
 from ropeproof.verify.cli.output import print_table, say, say_whole
-from ropeproof.verify.context import (
-    ContextCurve,
-    ContextStudy,
-    CopyingHead,
-    advice_sentences,
-    blame_sentence,
-    break_sentences,
-    loading_code,
-)
-from ropeproof.verify.lengths import Point
-from ropeproof.verify.places import hub_address
+from ropeproof.verify.context.advice import advice_sentences, loading_code
+from ropeproof.verify.context.copying_heads import CopyingHead
+from ropeproof.verify.context.curves import ContextCurve
+from ropeproof.verify.context.findings import blame_sentence, break_sentences
+from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.lengths.breaks import Point
+from ropeproof.verify.support.places import hub_address
 
 LEAST_SHOWN = 0.05
 

@@ -9,25 +9,26 @@ from typing import Any
 
 import typer
 
-from ropeproof.theory import Discrepancy, InputError, OwnDiscrepancy, Ranges
-from ropeproof.theory.exact import sides_in_words
+from ropeproof.theory import InputError
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.expressions import sides_in_words
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.support.ranges import Ranges
 from ropeproof.verify import Verdict
 from ropeproof.verify.cli.output import print_table, progress, say, say_whole
-from ropeproof.verify.discrepancy import (
-    BUDGET,
+from ropeproof.verify.discrepancy.bounds import BUDGET, BoundResult, decide_bound
+from ropeproof.verify.discrepancy.plots import plot_discrepancy
+from ropeproof.verify.discrepancy.subjects import Subject
+from ropeproof.verify.discrepancy.table import (
     MAX_ROWS,
     AngleRow,
-    BoundResult,
     DiscrepancyTable,
     OwnRow,
     Row,
-    Subject,
     best_angles,
-    decide_bound,
     discrepancy_table,
-    plot_discrepancy,
 )
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 CURVE_POINTS = 120
 DIGITS = 5
@@ -106,7 +107,7 @@ class Request:
         if result is None:
             return
         if self.proof:
-            from ropeproof.verify.coq import export_proof
+            from ropeproof.verify.coq.export import export_proof
 
             export_proof(self.proof, self.subject, result)
             if not as_json:

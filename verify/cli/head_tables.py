@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from dataclasses import astuple
 
 from ropeproof.verify.cli.output import print_table, say
-from ropeproof.verify.matching import (
-    Ablation,
-    Address,
-    Comparison,
-    GapCurve,
-    InputStudy,
-    MatchedGap,
-    Prediction,
-    Study,
-    TaskStudy,
+from ropeproof.verify.matching.ablation import Ablation, Prediction
+from ropeproof.verify.matching.checkpoints import MatchedGap
+from ropeproof.verify.matching.comparison import Comparison
+from ropeproof.verify.matching.findings import (
     few_inputs_warning,
     heads_by_kind,
     heads_headline,
     matches_by_label,
 )
+from ropeproof.verify.matching.gaps import GapCurve
+from ropeproof.verify.matching.matches import Address
+from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy
 
 MOST_NAMED = 12
 AGREEMENT_NOTE = (

@@ -12,7 +12,10 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from ropeproof.theory import MAX_LENGTH, InputError, InputWarning, RunError, parse_whole, task_file
+from ropeproof.theory import InputError, InputWarning, RunError
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.ranges import MAX_LENGTH, parse_whole
+from ropeproof.theory.tasks.naming import task_file
 from ropeproof.verify.cli.commands import (
     build,
     certify,
@@ -32,8 +35,8 @@ from ropeproof.verify.cli.commands import (
 from ropeproof.verify.cli.explaining import ExplainedCommand
 from ropeproof.verify.cli.output import never_silent, progress, say
 from ropeproof.verify.cli.overview import Overview
-from ropeproof.verify.exhaustion import is_out_of_memory
-from ropeproof.verify.places import check_places, expanded, with_revision
+from ropeproof.verify.support.exhaustion import is_out_of_memory
+from ropeproof.verify.support.places import check_places, with_revision
 
 WRITTEN = {
     "csv": "--csv",

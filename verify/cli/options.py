@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from ropeproof.theory import (
+from ropeproof.theory import InputError
+from ropeproof.theory.support.ranges import (
     MAX_LENGTH,
     MAX_SEED,
-    TASKS,
-    InputError,
-    Placement,
     listed_lengths,
     parse_ranges,
     parse_whole,
 )
+from ropeproof.theory.tasks.base import Placement
+from ropeproof.theory.tasks.naming import TASKS
 
 MAX_SAMPLES = 10**6
 

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from rich.console import Console
 
 from ropeproof.verify.cli import layout
-from ropeproof.verify.serialise import plain, stream_json
+from ropeproof.verify.support.serialise import plain, stream_json
 
 SCHEMA = 1
 WIDTH = 80

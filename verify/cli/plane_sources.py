@@ -6,20 +6,17 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ropeproof.theory import (
-    MAX_PLANES,
-    Discrepancy,
-    InputError,
-    Planes,
-    Ranges,
-    Rope,
-    Weight,
-    parse_angle,
-    parse_ranges,
-)
-from ropeproof.theory.exact import parse_angles, parse_expression, without_floats
-from ropeproof.verify.discrepancy import Subject, choose_planes, discrepancy_of_config, name_rope
-from ropeproof.verify.places import expanded
+from ropeproof.theory import InputError, Planes, Rope
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.angles import parse_angle, parse_angles
+from ropeproof.theory.exact.expressions import parse_expression
+from ropeproof.theory.exact.floats import without_floats
+from ropeproof.theory.rope import MAX_PLANES, Weight
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.ranges import Ranges, parse_ranges
+from ropeproof.verify.discrepancy.models import choose_planes, discrepancy_of_config, name_rope
+from ropeproof.verify.discrepancy.subjects import Subject
+from ropeproof.verify.models.opened import OpenModel
 
 _NEEDS = [
     ("base", "rotary_dim"),
@@ -81,7 +78,7 @@ class Source:
             _refuse_decimal_comma(str(self.weights), "Weights")
         if self.config is None:
             return make(choose_planes(self._rope(), planes, weights))
-        from ropeproof.verify.models import locate
+        from ropeproof.verify.models.folders import locate
 
         model, origin = locate(self.config, task), name_rope(self.config, self.layer)
         unrotated = None
@@ -156,9 +153,10 @@ def _weights_of_head(
     device: str,
 ) -> list[float]:
     """The weight that one of the model's heads gives each plane; last, its unrotated dimensions."""
-    from ropeproof.verify.heads import read_inputs, summed_amplitudes
-    from ropeproof.verify.matching import default_probes
-    from ropeproof.verify.models import load_attention, load_config
+    from ropeproof.verify.heads.surveys import summed_amplitudes
+    from ropeproof.verify.inputs.files import read_inputs
+    from ropeproof.verify.matching.token_patterns import default_probes
+    from ropeproof.verify.models.loading import load_config
 
     config = load_config(model)
     listed = (
@@ -167,7 +165,7 @@ def _weights_of_head(
         else read_inputs(inputs, config, column=column)
     )
     address = layer, head
-    total = summed_amplitudes(load_attention(model, device), listed, [address])[address]
+    total = summed_amplitudes(OpenModel.of(model, None, device), listed, [address])[address]
     if not total.any():
         raise InputError(f"Head {head} of layer {layer} has no logits. Choose another head.")
     return [float(share) for share in total / total.sum()]

@@ -1,6 +1,6 @@
 """What a search recommends, in plain words: the gain, every loss, and how to load it."""
 
-from ropeproof.theory import checked
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.context.extension import LEAST_HELP, Finalist
 from ropeproof.verify.context.passes import CHUNK
 from ropeproof.verify.context.settings import Parameters

@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ropeproof.theory import Result
-from ropeproof.verify.confidence import exceeds
-from ropeproof.verify.context.attention import View
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.needles import FAR, Ending
 from ropeproof.verify.context.trials import SHORT, NeedleTest, Results, far_endings
-from ropeproof.verify.lengths import first_fall
-from ropeproof.verify.matching import DUPLICATE_TOKEN, INDUCTION, Address
-from ropeproof.verify.models import Turning
+from ropeproof.verify.lengths.breaks import first_fall
+from ropeproof.verify.lengths.stand_ins import View
+from ropeproof.verify.matching.matches import Address
+from ropeproof.verify.matching.token_patterns import DUPLICATE_TOKEN, INDUCTION
+from ropeproof.verify.models.turning import Turning
+from ropeproof.verify.support.confidence import exceeds
 
 BEFORE_THE_ANSWER = {INDUCTION.name: 0, DUPLICATE_TOKEN.name: 1}
 """Where each pattern's key stands. Induction heads read the answer itself, so they rank first."""
@@ -124,9 +125,9 @@ def rank_heads(model: LongModel, test: NeedleTest) -> Ranking:
     for (layer, pattern), shares in attention.items():
         for head, share in enumerate(shares.tolist()):
             if (layer, head) not in found or share > found[layer, head].attention:
-                sight, turning = model.layers(SHORT)[layer]
+                turning = model.layers(SHORT)[layer]
                 planes = _planes(leads[layer, pattern][head], turning)
-                window = sight.window or sight.chunk
+                window = turning.window or turning.chunk
                 found[layer, head] = CopyingHead(layer, head, pattern, share, planes, window)
     named = sorted(
         (head for head in found.values() if head.attention >= LEAST_ATTENTION),
@@ -185,10 +186,12 @@ def _leads(view: View, ending: Ending, back: int) -> Tensor:
 def _planes(leads: Tensor, turning: Turning) -> tuple[PlaneShare, ...]:
     """Largest first: the largest plane, and all else that gives a twentieth of the lead."""
     shares = leads / leads.sum()
-    rotated = shares[[*turning.rotated]].view(-1, 2).sum(1).tolist()
+    rotated = shares[turning.rotated].view(-1, 2).sum(1).tolist()
     planes = [
         PlaneShare(plane, 2 * math.pi / angle if angle else None, share)
-        for plane, (angle, share) in enumerate(zip(turning.angles, rotated, strict=True))
+        for plane, (angle, share) in enumerate(
+            zip(turning.rope.radians.tolist(), rotated, strict=True)
+        )
     ]
     planes.append(PlaneShare(None, None, 1 - sum(rotated)))
     least = min([LEAST_PLANE_SHARE, *sorted(rotated)[-1:]])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ropeproof.theory import Result
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.copying_heads import (
     CopyingHead,
     HeadWatch,
@@ -19,7 +19,7 @@ from ropeproof.verify.context.needles import SHORTEST, Ending, Haystack, depths_
 from ropeproof.verify.context.passes import NEAR
 from ropeproof.verify.context.settings import Parameters, rope_parameters
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points
-from ropeproof.verify.lengths import Band, Point, fall_band, fall_of
+from ropeproof.verify.lengths.breaks import Band, Break, Point
 
 LEAST_ACCURACY = 0.1
 """A model that has less at 256 tokens does not copy, and so has no break."""
@@ -95,7 +95,7 @@ class Examiner:
             curve = self._measure(curve, model, measured)
         if measured and not model.is_static and not reason:
             cached = self.test.measure(model, measured, "cached")
-            curve = replace(curve, cached=cached, cached_break=self._fall(cached))
+            curve = replace(curve, cached=cached, cached_break=Break(cached, self.level).length)
         return curve
 
     def _forecast(
@@ -104,11 +104,12 @@ class Examiner:
         watch = HeadWatch(self.ranking.named)
         other_texts = replace(self.test, skipped=self.test.texts)
         points = other_texts.measure(model, lengths, "forecast", watch)
+        fall = Break(points, self.level)
         return replace(
             curve,
             forecast=points,
-            forecast_break=self._fall(points),
-            forecast_band=self._band(points),
+            forecast_break=fall.length,
+            forecast_band=fall.band,
             heads=watch.followed(self.share),
         )
 
@@ -132,19 +133,15 @@ class Examiner:
         far = {n: next(results) for n in lengths}
         depths = [point for n in deep for point in depth_points(n, next(results))]
         rows = tuple(Point.of(n, each.right) for n, each in far.items())
-        shielded, fall = [*results], self._fall(rows)
+        shielded, fall = [*results], Break(rows, self.level)
         return replace(
             curve,
             rows=rows,
             depths=tuple(depths),
-            measured_break=fall,
-            measured_band=self._band(rows),
+            measured_break=fall.length,
+            measured_band=fall.band,
             heads=watch.followed(self.share),
-            shielding=shielding(broken, far[broken], shielded) if shielded and fall else None,
+            shielding=shielding(broken, far[broken], shielded)
+            if shielded and fall.length
+            else None,
         )
-
-    def _fall(self, points: Sequence[Point]) -> int | None:
-        return None if self.level is None else fall_of(points, self.level)
-
-    def _band(self, points: Sequence[Point]) -> Band:
-        return (None, None) if self.level is None else fall_band(points, self.level)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from ropeproof.theory import Result
-from ropeproof.verify.confidence import exceeds
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.long_model import Feeding, LongModel
 from ropeproof.verify.context.passes import SHORT_RUN
-from ropeproof.verify.context.search import Search
+from ropeproof.verify.context.search import SettingSearch
 from ropeproof.verify.context.settings import Parameters, rope_parameters
 from ropeproof.verify.context.skills import COPYING, Loss, Scorecard, SkillPoint, skill_endings
 from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points, usual_lengths
-from ropeproof.verify.lengths import Point
+from ropeproof.verify.lengths.breaks import Point
+from ropeproof.verify.support.confidence import exceeds
 
 UNCHANGED, PER_PLANE = "unchanged", "per-plane"
 LEAST_HELP = 0.05
@@ -64,7 +64,7 @@ def find_finalists(
     angles depend on the length, a cache would hide what a setting loses.
     """
     seen, unseen = split_test(test, target, measured)
-    models = {UNCHANGED: model} | Search(model, seen, target).best_settings(PER_PLANE)
+    models = {UNCHANGED: model} | SettingSearch(model, seen, target).best_settings(PER_PLANE)
     lengths, cards = usual_lengths(target), {}
     for rope, each in models.items():
         test.progress(f"Confirming on unseen text: {rope}.")
@@ -89,8 +89,7 @@ def _finalist(
     target, skills, changes = card.lengths[-1], card.points(), card.changes(unchanged)
     rows = tuple(map(Point.of, card.lengths, (each.right for each in card.of("far"))))
     depths = depth_points(target, card.of("middle")[-1]) if measured else []
-    needles: list[Point | DepthPoint] = [rows[-1], *depths]
-    hardest = min(needles, key=lambda point: point.accuracy)
+    hardest = min([rows[-1], *depths], key=lambda point: point.accuracy)
     at_target, overall = changes[: len(COPYING), -1].mean(0), changes.mean((0, 1))
     is_clear = all(exceeds(by_text, 0 * by_text) for by_text in (at_target, overall))
     return Finalist(

@@ -12,17 +12,13 @@ from typing import Any
 import numpy as np
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import Ids, InputError, Result
-from ropeproof.verify.heads import (
-    Tokenizer,
-    as_inputs,
-    common_ids,
-    encode,
-    encode_bare,
-    own_tokenizer,
-    read_passages,
-    vocabulary_size,
-)
+from ropeproof.theory import InputError
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Ids
+from ropeproof.verify.inputs.files import read_passages
+from ropeproof.verify.inputs.tokens import as_inputs, encode, encode_bare
+from ropeproof.verify.models.limits import common_ids, vocabulary_size
+from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 
 MAX_CHARACTERS = 6_000_000
 """The rest of a text is not used. These hold more tokens than the longest run."""
@@ -49,34 +45,33 @@ class Filler(Result):
 
 
 def filler_for(
-    config: PreTrainedConfig, text: Passages | None = None, tokenizer: Tokenizer | None = None
+    config: PreTrainedConfig | Model,
+    text: Passages | None = None,
+    tokenizer: Tokenizer | None = None,
 ) -> Filler:
     """`text` in a model's tokens. The default is the prose of Python's built-in help."""
-    ids: list[int] = []
+    opened, ids = OpenModel.of(config, tokenizer), list[int]()
     for is_text, passages in groupby(_listed(text), lambda passage: isinstance(passage, str)):
         if is_text:
-            tokenizer = own_tokenizer(config, tokenizer)
             joined = "".join(f"{passage}\n" for passage in passages)[:MAX_CHARACTERS]
-            ids += encode_bare(joined, tokenizer)
+            ids += encode_bare(joined, opened.needed_tokenizer())
         else:
             ids += (token for item in as_inputs(passages) for token in item.ids)
-    size, words = vocabulary_size(config), common_ids(config)
+    size, words = vocabulary_size(opened.config), common_ids(opened.config)
     if (stray := next((token for token in ids if not 0 <= token < size), None)) is not None:
         raise InputError(f"The id {stray} is out of range. This model's run from 0 to {size - 1}.")
     if len(words) < LEAST_WORDS:
         raise InputError(f"Needles need {LEAST_WORDS} ordinary tokens. This model has fewer.")
-    first = _first_tokens(config, tokenizer)
+    first = _first_tokens(opened.config, opened.tokenizer)
     return Filler(np.array([i for i in ids if i not in first], dtype=np.int64), words, first)
 
 
 def _first_tokens(config: PreTrainedConfig, tokenizer: Tokenizer | None) -> tuple[int, ...]:
     """What the tokenizer puts before a text. Without a tokenizer, the configuration's BOS."""
-    try:
-        tokenizer = own_tokenizer(config, tokenizer)
-    except InputError:
+    if tokenizer is None:
         bos = getattr(config.get_text_config(), "bos_token_id", None)
         return (bos,) if isinstance(bos, int) and 0 <= bos < vocabulary_size(config) else ()
-    word = tokenizer.decode(common_ids(config)[:1].tolist())
+    word = tokenizer.decode(common_ids(config)[:1].tolist(), clean_up_tokenization_spaces=False)
     whole = encode(word, tokenizer)
     return tuple(whole[: len(whole) - len(encode_bare(word, tokenizer))])
 

@@ -1,16 +1,12 @@
 """A context study's findings in plain words, which the command prints and the report shows."""
 
-from collections.abc import Sequence
-
-from ropeproof.theory import checked
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.context.copying_heads import Shielding
 from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.passes import NEAR
 from ropeproof.verify.context.study import ContextStudy
-from ropeproof.verify.lengths import Point, band_sentence, fall_band, fall_of
+from ropeproof.verify.lengths.breaks import BREAKING, Break
 
-COARSE = 1.5
-"""Between lengths that are further apart, an interpolated break would mislead."""
 DOUBT = " The lead is within sampling error: more samples may tell."
 
 
@@ -53,34 +49,15 @@ def _breaks(curve: ContextCurve, level: float, named: bool) -> str:
             "Its angles change with the input's length, so a cache holds keys of other angles."
         ]
     if curve.cached:
-        said += [f"Measured through a cache: copying {_course(curve.cached, level)}"]
+        said += [f"Measured through a cache: copying {Break(curve.cached, level).course(BREAKING)}"]
     how = "" if curve.is_static else " in one pass"
     if curve.rows:
-        said += [f"Measured{how}: copying {_course(curve.rows, level)}"]
+        said += [f"Measured{how}: copying {Break(curve.rows, level).course(BREAKING)}"]
     if curve.forecast:
-        said += [f"Forecast{how}: copying {_course(curve.forecast, level)}"]
+        said += [f"Forecast{how}: copying {Break(curve.forecast, level).course(BREAKING)}"]
     else:
         said += [f"There is no forecast for this model: {curve.no_forecast_reason}."]
     guess = "its stated context"
     if curve.rule_length != curve.stated_length:
         guess = f"from the change of base. The stated context is {curve.stated_length:,}"
     return " ".join([*said, f"The configuration alone suggests {curve.rule_length:,}, {guess}."])
-
-
-def _course(points: Sequence[Point], level: float) -> str:
-    """Where a curve breaks, how far sampling could move that, and whether it recovers."""
-    lengths, fall = [point.n for point in points], fall_of(points, level)
-    if fall is None:
-        where = f"holds at every length tried, up to {lengths[-1]:,} tokens"
-    elif fall == lengths[0]:
-        where = f"is broken already at {fall:,} tokens"
-    else:
-        before, after = max(n for n in lengths if n < fall), min(n for n in lengths if n >= fall)
-        about = f"between {before:,} and {after:,}" if after > COARSE * before else None
-        where = f"breaks {about or f'at about {fall:,}'} tokens"
-    if again := [
-        point.n for point in points if fall and point.n > fall and point.accuracy >= level
-    ]:
-        where += f", but recovers: it last holds at {again[-1]:,}"
-    is_sure = fall_band(points, level)[0] == lengths[-1]
-    return f"{where}." if is_sure else f"{where}. {band_sentence(points, level, 'break')}"

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from transformers import PreTrainedModel
 
-from ropeproof.theory import Ids, InputError
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.needles import Ending
 from ropeproof.verify.context.passes import (
     Answers,
@@ -22,12 +22,10 @@ from ropeproof.verify.context.passes import (
 )
 from ropeproof.verify.context.self_check import TRIAL, check_angles, checked_order
 from ropeproof.verify.context.settings import Setting, configured, rule_length, stated_length
-from ropeproof.verify.heads import unwrapped
-from ropeproof.verify.models import (
-    ConfigReader,
-    reconfigured,
-    table_length,
-)
+from ropeproof.verify.models.configs import ConfigReader
+from ropeproof.verify.models.hollow import reconfigured
+from ropeproof.verify.models.limits import table_length
+from ropeproof.verify.models.opened import Model, OpenModel
 
 MAX_LENGTH = 2**20
 
@@ -38,40 +36,32 @@ Feeding = Literal["whole", "cached", "forecast"]
 class LongModel:
     """The given model is never changed. Its RoPE and windows are read from its configuration."""
 
-    def __init__(self, model: PreTrainedModel) -> None:
-        self.model = unwrapped(model)
-        if self.model.get_output_embeddings() is None:
-            raise InputError("This model predicts no tokens. Load it with its language-model head.")
-        self._reader = ConfigReader(self.model.config)
-        self._reader.layers(None)  # refuses a model without RoPE
-        self.stated_length = self.rule_length = stated_length(self.model.config)
-        self._layers: dict[int, Layers] = {}
+    def __init__(self, model: Model, setting: Setting | None = None) -> None:
+        """Under a `setting`, it is the same weights as they would load with that RoPE."""
+        self.opened = OpenModel.of(model).unwrapped()
+        self.opened.check_predicts()
+        self.model, config = self.opened.model, self.opened.config
+        self.stated_length = stated_length(config, setting)
+        self.rule_length = rule_length(config, setting)
+        self._original = model if isinstance(model, LongModel) and setting is not None else None
+        self._checked_lengths = set[int]()
+        if setting is not None:
+            self.model = reconfigured(self.model, configured(config, setting))
+            self.opened = self.opened.holding(self.model)
+        reader = ConfigReader(self.model.config)
+        reader.layers(None)  # refuses a model without RoPE
+        self.layers: Callable[[int], Layers] = cache(reader.turnings)
+        """What each layer sees and how it turns, on an input of this length."""
         self.is_static = self.layers(1) == self.layers(MAX_LENGTH)
         """Whether its angles are the same at every length, so that cached keys stay right."""
-        self._check_angles: Callable[[int], None] = cache(
-            lambda length: check_angles(self.model, self._layers_at(length), length)
-        )
 
     def under(self, setting: Setting) -> "LongModel":
-        """The same weights, as they would load with another RoPE setting."""
-        twin = LongModel(reconfigured(self.model, configured(self.model.config, setting)))
-        twin.why_in_order = self.why_in_order
-        twin._check_angles = lambda _: None  # it was just built from its configuration
-        twin.stated_length = stated_length(self.model.config, setting)
-        twin.rule_length = rule_length(self.model.config, setting)
-        return twin
-
-    def layers(self, length: int) -> Layers:
-        """What each layer sees and how it turns, on an input of this length."""
-        if length not in self._layers:
-            turnings = self._reader.turnings(length).items()
-            self._layers[length] = {i: (self._reader.sight(i), turning) for i, turning in turnings}
-        return self._layers[length]
+        return LongModel(self, setting)
 
     def far_angles(self, length: int) -> NDArray[np.float64]:
         """Those of the first layer that sees furthest, of the layers that rotate."""
-        rotating = (layer for layer in self._layers_at(length).values() if layer[1].angles)
-        return np.array(max(rotating, key=lambda layer: layer[0].reach)[1].angles)
+        rotating = (turning for turning in self._layers_at(length).values() if turning.order)
+        return max(rotating, key=lambda turning: turning.reach).rope.radians
 
     def groups(self, lengths: Sequence[int]) -> list[list[int]]:
         """The lengths that can share a pass. Dynamic RoPE and LongRoPE turn by the length."""
@@ -98,8 +88,7 @@ class LongModel:
         self._reach(lengths[-1])
         run, found = short_passes if forecast else long_pass, dict[Ending, Answers]()
         for group in self.groups(lengths):
-            if not self.why_in_order:
-                self._check_angles(group[-1])
+            self._check_angles(group[-1])
             alike = [ending for ending in endings if ending.length in group]
             for pack in [[ending] for ending in alike] if self.why_in_order else [alike]:
                 answers = run(self.model, self._layers_at(group[-1]), text, pack, watch)
@@ -116,14 +105,22 @@ class LongModel:
     @cached_property
     def why_in_order(self) -> str | None:
         """Why every input must be run whole and alone, if it must. Asking runs the self-check."""
+        if self._original:
+            return self._original.why_in_order
         self._reach(TRIAL)
         return checked_order(self.model, self._layers_at(TRIAL))
+
+    def _check_angles(self, length: int) -> None:
+        """A model under a setting was just built from its configuration, and needs no check."""
+        if not (self._original or self.why_in_order or length in self._checked_lengths):
+            check_angles(self.model, self._layers_at(length), length)
+            self._checked_lengths.add(length)
 
     def _layers_at(self, length: int) -> Layers:
         return self.layers(1 if self.is_static else length)
 
     def _reach(self, length: int) -> None:
-        """GPT-J's table of angles ends, so it gets a longer one."""
+        """A model whose table of angles ends gets a longer one."""
         if (table_length(self.model.config) or length) < length:
             config = deepcopy(self.model.config)
             config.n_positions = length

@@ -7,7 +7,7 @@ from transformers import PreTrainedModel
 
 from ropeproof.theory import InputError
 from ropeproof.verify.context.needles import ENDING
-from ropeproof.verify.models import free_bytes
+from ropeproof.verify.models.memory import free_bytes
 
 WIDEST_COPIES, HIDDEN_COPIES = 4, 16
 """How many activations of each width a layer holds at once, with room to spare."""

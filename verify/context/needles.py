@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ropeproof.theory import Ids
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.filler import Filler
-from ropeproof.verify.matching import Address
+from ropeproof.verify.matching.matches import Address
 
 NEEDLES, NEEDLE, CUE = 8, 6, 2
 """Eight far needles of six tokens. The first two tokens of each are its cue, and are not scored."""

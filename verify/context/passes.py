@@ -13,20 +13,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import Cache, PreTrainedModel
 
-from ropeproof.theory import ArrayRows, Ids, Result, RunError
-from ropeproof.verify.context.attention import View, causal, hidden, turned
+from ropeproof.theory import RunError
+from ropeproof.theory.support.results import ArrayRows, Result
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.needles import ENDING, FAR, Ending
-from ropeproof.verify.models import (
-    Attend,
-    Call,
-    Sight,
-    Turning,
-    evaluating,
-    intercepted,
-    unreadable,
-)
+from ropeproof.verify.lengths.stand_ins import Keys, StandIns, View
+from ropeproof.verify.models.interception import Attend, Call, evaluating, intercepted, unreadable
+from ropeproof.verify.models.turning import Turning
 
 SHORT_RUN = 512
 OPENING = SHORT_RUN - ENDING
@@ -38,11 +34,12 @@ STAND_INS = 1024
 CHUNK = 512
 """The most tokens that go into a cache at once."""
 
+QUERIES_PER_BLOCK = 256
+
 Watch = Callable[[int, Turning, Ending, View], None]
 """Is shown what each layer sees from each ending."""
-Layers = dict[int, tuple[Sight, Turning]]
+Layers = dict[int, Turning]
 """In the order in which they attend."""
-KeysAndValues = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +100,7 @@ def short_passes(
 ) -> list[Answers]:
     """The forecast of that, from passes of `SHORT_RUN` tokens. Only the first runs the text."""
     opening = text[: min(OPENING, max(ending.start for ending in endings))]
-    kept: dict[int, KeysAndValues] = {}
+    kept: dict[int, Keys] = {}
     passes = (_Pass(model, layers, opening, p, watch, kept) for p in _packs(endings, len(opening)))
     return [answers for each in passes for answers in each.answers()]
 
@@ -145,7 +142,7 @@ class _Pass:
         opening: Ids,
         endings: Sequence[Ending],
         watch: Watch | None,
-        kept: dict[int, KeysAndValues] | None,
+        kept: dict[int, Keys] | None,
     ) -> None:
         self.model, self.endings, self.watch, self.kept = model, endings, watch, kept
         self.layers, self.run = iter(layers.items()), len(opening)
@@ -176,49 +173,57 @@ class _Pass:
         return [*map(Answers.of, logits.split(sizes), tokens[0, rows + 1].split(sizes))]
 
     def _attend(self, call: Call, _: Attend) -> Tensor:
-        layer, (sight, turning) = next(self.layers, (None, (Sight(), Turning())))
+        layer, turning = next(self.layers, (None, Turning()))
         if layer is None:
             raise unreadable("a layer attends more than once")
         split = (whole[0].split(self.sizes, 1) for whole in (call.queries, call.keys, call.values))
-        opening, *parts = zip(*split, strict=True)
-        outputs = {-1: opening[2].new_zeros(*opening[0].shape[:2], opening[2].shape[-1])}
+        (queries, *opening), *parts = zip(*split, strict=True)
+        run = Keys(*opening)
+        outputs = [run.values.new_zeros(*queries.shape[:2], run.values.shape[-1])]
         if self.sizes[0] and layer != self.unread:
-            outputs[-1] = causal(call, sight, *opening)
-        known = opening[1:] if self.kept is None else self.kept.setdefault(layer, opening[1:])
-        pasts = [self.past(ending, sight, turning) for ending in self.endings]
-        room = max(bias.shape[-1] for _, _, bias, _ in pasts) - self.run
-        spare = [torch.nn.functional.pad(whole, (0, 0, 0, room)) for whole in known]
-        # The latest ending comes first, so each overwrites only what no other still needs.
-        for index, ending in sorted(enumerate(self.endings), key=lambda each: -each[1].start):
-            queries, own_keys, own_values = parts[index]
-            sources, factors, bias, rivals = pasts[index]
-            keys, values = (whole[:, : bias.shape[-1]] for whole in spare)
-            new = slice(min(self.run, ending.start), None)
-            keys[:, new] = torch.cat([turned(keys[:, sources], turning, factors), own_keys], 1)
-            values[:, new] = torch.cat([values[:, sources], own_values], 1)
+            outputs = [_causal(call, turning, queries, run)]
+        run = run if self.kept is None else self.kept.setdefault(layer, run)
+        for ending, (queries, *own) in zip(self.endings, parts, strict=True):
+            standing, bias, rivals = self.past(ending, turning)
             if shielded := [head for its_layer, head in ending.shielded if its_layer == layer]:
                 bias = bias.repeat(len(queries), 1, 1)
                 bias[shielded] = bias[shielded].masked_fill(rivals, -torch.inf)
-            view = View(call, queries, keys, values, bias)
+            seen = run.at(slice(ending.start)), standing.among(run, turning), Keys(*own)
+            view = View(call, queries, seen, bias)
             if self.watch:
                 self.watch(layer, turning, ending, view)
-            outputs[index] = view.output()
-        return torch.cat([outputs[index].transpose(0, 1) for index in sorted(outputs)])[None]
+            outputs.append(view.output())
+        return torch.cat([output.transpose(0, 1) for output in outputs])[None]
 
-    def _past(self, ending: Ending, sight: Sight, turning: Turning) -> tuple[Tensor, ...]:
-        """An ending's stand-ins and their turns, its bias, and which keys are far filler."""
+    def _past(self, ending: Ending, turning: Turning) -> tuple[StandIns, Tensor, Tensor]:
+        """An ending's stand-ins, its bias, and which keys are far filler."""
         start, own = ending.start, np.arange(ending.start, ending.length)
         known = min(self.run, start)
         moved = ending.evidence if ending.moved else own[:0]
         more = moved, moved + ending.moved, np.ones_like(moved)
         sources, places, counts = map(np.append, stand_ins(known, start), more)
         positions = self._tensor(np.concatenate([np.arange(known), places, own]))
-        bias = hidden(sight, self._tensor(own), positions)
+        bias = turning.hidden(self._tensor(own), positions)[None]
         bias[..., known : known + len(places)] += self._tensor(np.log(counts, dtype=np.float32))
         bias[..., self._tensor(moved)] = -torch.inf
-        factors = np.exp(1j * np.outer(places - sources, turning.angles)).astype(np.complex64)
         rivals = (positions >= FAR) & (positions < start - NEAR)
-        return self._tensor(sources), self._tensor(factors), bias, rivals
+        return StandIns(self._tensor(sources), self._tensor(places - sources)), bias, rivals
 
     def _tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.as_tensor(array, device=self.model.device)
+
+
+def _causal(call: Call, turning: Turning, queries: Tensor, run: Keys) -> Tensor:
+    """The output of a text's first tokens, with no n × n matrix."""
+    length, same_width = queries.shape[1], run.keys.shape[-1] == run.values.shape[-1]
+    if length <= turning.reach and call.softcap is None and same_width:  # the fused kernels' case
+        keys, values = (part.repeat_interleave(call.group, 0)[None] for part in run)
+        parts = queries[None], keys, values
+        return scaled_dot_product_attention(*parts, is_causal=True, scale=call.scale)[0]
+    positions, outputs = torch.arange(length, device=queries.device), []
+    for start in range(0, length, QUERIES_PER_BLOCK):
+        rows = slice(start, start + QUERIES_PER_BLOCK)
+        seen = slice(int(max(0, start - turning.reach)), rows.stop)
+        bias = turning.hidden(positions[rows], positions[seen])
+        outputs.append(View(call, queries[:, rows], [run.at(seen)], bias).output())
+    return torch.cat(outputs, 1)

@@ -1,6 +1,6 @@
 """Copying against length: the settings side by side, the needle's depth, and the heads' gaps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import chain, cycle, islice
 
@@ -8,13 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from ropeproof.theory import checked
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.context.advice import NAMES
 from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.needles import DEPTHS
 from ropeproof.verify.context.skills import COPYING, SKILLS
 from ropeproof.verify.context.study import ContextStudy
-from ropeproof.verify.lengths import Point, length_axis
+from ropeproof.verify.lengths.plots import (
+    FORECAST,
+    MEASURED,
+    WITH_BAND,
+    against_length,
+    draw_rows,
+)
 from ropeproof.verify.plotting import GREY, PALETTE, axes, literal, panels
 
 LONGEST_LABEL = 40
@@ -59,33 +65,29 @@ def plot_settings(study: ContextStudy, ax: Axes | None = None) -> Axes:
     for curve, colour in zip(study.curves, colours, strict=False):
         name = curve.rope if len(curve.rope) <= LONGEST_LABEL else f"{curve.rope:.{LONGEST_LABEL}}…"
         if curve.rows:
-            _band(ax, curve.rows, colour, f"{literal(name)}{_breaks(curve.measured_break)}")
+            draw_rows(ax, curve.rows, f"{literal(name)}{_breaks(curve.measured_break)}", colour)
         if curve.cached:
-            lengths, accuracy = zip(*((p.n, p.accuracy) for p in curve.cached), strict=True)
             note = f"through a cache{_breaks(curve.cached_break)}"
-            ax.plot(lengths, accuracy, "x:", markersize=5, color=colour, label=note)
+            draw_rows(ax, curve.cached, note, colour, "x:")
         if curve.forecast:
-            lengths, accuracy = zip(*((p.n, p.accuracy) for p in curve.forecast), strict=True)
             note = f"{'forecast' if curve.rows else literal(name)}{_breaks(curve.forecast_break)}"
-            ax.plot(lengths, accuracy, ".--", linewidth=1, markersize=3, color=colour, label=note)
+            draw_rows(ax, curve.forecast, note, colour, FORECAST)
     if study.target_length:
         ax.axvline(study.target_length, color=GREY, linewidth=0.8, label="target length")
     if study.break_level:
         ax.axhline(study.break_level, color=GREY, linewidth=0.8, linestyle=":", label="break level")
-    kind = "Accuracy, with 95% interval" if study.curves[0].rows else "Forecast accuracy"
-    return _finish(ax, "Copying needles from the start of a text", kind, (-0.02, 1.02))
+    kind = WITH_BAND if study.curves[0].rows else "Forecast accuracy"
+    return against_length(ax, kind, "Copying needles from the start of a text")
 
 
 @checked
 def plot_depths(curve: ContextCurve, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
-    lines = {"at the start": [(row.n, row.accuracy) for row in curve.rows]}
-    for depth in DEPTHS:
-        lines[f"{depth:.0%} in"] = [(p.n, p.accuracy) for p in curve.depths if p.depth == depth]
-    for name, points in lines.items():
+    lines = {f"{d:.0%} in": [p for p in curve.depths if p.depth == d] for d in DEPTHS}
+    for name, points in [("at the start", curve.rows), *lines.items()]:
         if points:
-            ax.plot(*zip(*points, strict=True), "o-", markersize=3, label=name)
-    return _finish(ax, f"By the needle's depth ({literal(curve.rope)})", "Accuracy", (-0.02, 1.02))
+            draw_rows(ax, points, name, style=".-")
+    return against_length(ax, "Accuracy", f"By the needle's depth ({literal(curve.rope)})")
 
 
 @checked
@@ -97,7 +99,7 @@ def plot_copying_heads(curve: ContextCurve, ax: Axes | None = None) -> Axes:
         ax.plot(lengths, gaps, style, markersize=3, label=f"{name} {head.pattern}")
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
     title = f"The copying heads ({literal(curve.rope)}{'' if curve.rows else ', forecast'})"
-    _finish(ax, title, "Gap: right logit less best rival's")
+    against_length(ax, "Gap: right logit less best rival's", title, is_share=False)
     ax.legend(fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
@@ -108,32 +110,16 @@ def _plot_skill(study: ContextStudy, skill: str, ax: Axes) -> Axes:
     for finalist, colour in zip(study.finalists, colours, strict=False):
         points = zip(*((point.n, getattr(point, skill)) for point in finalist.skills), strict=True)
         name = finalist.rope + ": recommended" * (finalist is study.recommended)
-        style = "o-" if finalist.measured else ".--"
+        style = MEASURED if finalist.measured else FORECAST
         ax.plot(*points, style, markersize=3, color=colour, label=name)
     title = f"{NAMES[skill].capitalize()}, {'on unseen text' if finalist.measured else 'forecast'}"
     if skill in COPYING:
-        return _finish(ax, title, "Accuracy", (-0.02, 1.02))
+        return against_length(ax, "Accuracy", title)
     ax.set_yscale("log")
     ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:,g}")
     ax.yaxis.set_minor_formatter(NullFormatter())
-    return _finish(ax, title, "Perplexity (lower is better)")
-
-
-def _band(ax: Axes, rows: Sequence[Point], colour: str, label: str) -> None:
-    lengths = [row.n for row in rows]
-    ax.plot(lengths, [row.accuracy for row in rows], "o-", markersize=4, color=colour, label=label)
-    low, high = [row.low for row in rows], [row.high for row in rows]
-    ax.fill_between(lengths, low, high, color=colour, alpha=0.12, linewidth=0)
+    return against_length(ax, "Perplexity (lower is better)", title, is_share=False)
 
 
 def _breaks(length: int | None) -> str:
     return "" if length is None else f": breaks at {length:,}"
-
-
-def _finish(ax: Axes, title: str, label: str, limits: tuple[float, float] | None = None) -> Axes:
-    ax.set_title(title, fontsize="medium")
-    ax.set_ylabel(label)
-    ax.set_ylim(limits)
-    length_axis(ax)
-    ax.legend(fontsize="small", loc="best")
-    return ax

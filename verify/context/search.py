@@ -25,7 +25,7 @@ from ropeproof.verify.context.settings import (
 )
 from ropeproof.verify.context.skills import SKILLS, skill_endings
 from ropeproof.verify.context.trials import NeedleTest
-from ropeproof.verify.progress import meter, silent
+from ropeproof.verify.support.progress import meter, silent
 
 SEARCH_TEXTS = 6
 FIRST_TEXTS, HOPELESS = 2, 0.98
@@ -40,7 +40,7 @@ LEAST_GAIN = 0.002
 
 
 @dataclass(frozen=True)
-class Search:
+class SettingSearch:
     """The best settings for inputs of up to `target` tokens."""
 
     model: LongModel
@@ -146,7 +146,7 @@ class Search:
 class _Race:
     """Holds the scores of the best setting so far."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: SettingSearch) -> None:
         self.search, self.best = search, np.full(SEARCH_TEXTS, -np.inf)
 
     def is_won_by(self, setting: Setting) -> bool:

@@ -6,12 +6,15 @@ from numpy.typing import NDArray
 from torch import nn
 from transformers import PreTrainedModel
 
-from ropeproof.theory import Ids, InputError
-from ropeproof.verify.context.attention import View, turned
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.needles import Ending
 from ropeproof.verify.context.passes import NEAR, Layers, long_pass, short_passes
-from ropeproof.verify.heads import vocabulary_size
-from ropeproof.verify.models import Turning, evaluating, unreadable
+from ropeproof.verify.lengths.stand_ins import View
+from ropeproof.verify.models.interception import evaluating, unreadable
+from ropeproof.verify.models.limits import vocabulary_size
+from ropeproof.verify.models.self_check import has_mixers
+from ropeproof.verify.models.turning import Turning
 
 TRIAL, START = 24, 16
 SCORED = np.arange(TRIAL - START - 1)
@@ -21,7 +24,7 @@ KERNEL_SLACK = 30
 
 def checked_order(model: PreTrainedModel, layers: Layers) -> str | None:
     """Why endings cannot share a pass, if they cannot. Refuses a model that is not rebuilt."""
-    if any(sight.selective for sight, _ in layers.values()):
+    if any(turning.selective for turning in layers.values()):
         raise unreadable("it chooses which keys to see, as sparse attention does")
     size, config = vocabulary_size(model.config), model.config.get_text_config()
     ids = np.random.default_rng(0).integers(size, size=TRIAL)
@@ -34,7 +37,7 @@ def checked_order(model: PreTrainedModel, layers: Layers) -> str | None:
     error = abs(behind() - _own_log_probabilities(model, ids)[START:]).mean()
     if not error <= KERNEL_SLACK * rounding:
         raise unreadable(f"its own log-probabilities are {error:.2g} off the rebuilt ones")
-    if _has_mixers(model) or abs(behind(one) - behind(another)).max() > rounding:
+    if has_mixers(model) or abs(behind(one) - behind(another)).max() > rounding:
         return "it also mixes tokens outside attention, as recurrent layers do"
     check_angles(model, layers, TRIAL)
     if getattr(config, "attn_temperature_tuning", False):
@@ -47,10 +50,10 @@ def check_angles(model: PreTrainedModel, layers: Layers, length: int) -> None:
     errors: list[float] = []
 
     def watch(_: int, turning: Turning, __: Ending, view: View) -> None:
-        if turning.angles:
+        if turning.order:
             keys = view.keys.float()
-            factors = torch.exp(1j * ((length - 1) * keys.new_tensor([turning.angles])))
-            difference = turned(keys[:, :1], turning, factors) - keys[:, -1:]
+            steps = torch.tensor([length - 1], device=keys.device)
+            difference = turning.moved(keys[:, :1], steps) - keys[:, -1:]
             errors.append(float(difference.abs().max() / keys.abs().max().clamp(min=1e-30)))
 
     ids = np.full(NEAR, np.random.default_rng(0).integers(vocabulary_size(model.config)))
@@ -78,10 +81,3 @@ def _own_log_probabilities(model: PreTrainedModel, ids: Ids) -> NDArray[np.float
         if logits.isfinite().all():
             break
     return -nn.functional.cross_entropy(logits.float(), tokens[1:], reduction="none").cpu().numpy()
-
-
-def _has_mixers(model: PreTrainedModel) -> bool:
-    """The known kinds. In half precision, rounding could hide them from a trial."""
-    types = getattr(model.config.get_text_config(), "layer_types", None) or ()
-    modules = model.get_decoder().modules()
-    return "linear_attention" in types or any(isinstance(each, nn.Conv1d) for each in modules)

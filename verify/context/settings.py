@@ -8,8 +8,9 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import InputError, first_line
-from ropeproof.verify.serialise import to_json
+from ropeproof.theory import InputError
+from ropeproof.theory.support.errors import first_line
+from ropeproof.verify.support.serialise import to_json
 
 Parameters = dict[str, Any]
 Setting = str | Mapping[str, Any]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import Result
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.needles import Ending, Haystack
 from ropeproof.verify.context.trials import Results
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
-from ropeproof.theory import InputError, Lengths, Result, checked
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.copying_heads import rank_heads
 from ropeproof.verify.context.curves import ContextCurve, Examiner, measured_columns
 from ropeproof.verify.context.extension import (
@@ -32,10 +34,10 @@ from ropeproof.verify.context.trials import (
     text_count,
     usual_lengths,
 )
-from ropeproof.verify.heads import Tokenizer, unwrapped
-from ropeproof.verify.lengths import PREFIXES, SAMPLES
-from ropeproof.verify.models import ConfigReader, load_config, load_model
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES
+from ropeproof.verify.models.configs import ConfigReader
+from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
+from ropeproof.verify.support.progress import Progress, silent
 
 USUAL_LONGEST = 8192
 MAX_SETTINGS = 20
@@ -68,7 +70,7 @@ class ContextStudy(Result):
 
 @checked
 def study_context(
-    model: str | Path | PreTrainedModel,
+    model: Model,
     lengths: Lengths | None = None,
     *,
     rope: Iterable[Setting] = (),
@@ -93,8 +95,8 @@ def study_context(
     """
     if not 0 < break_share < 1:
         raise InputError(f"The break's share must lie between 0 and 1, not {break_share}.")
-    named = isinstance(model, str | Path)
-    config = load_config(model) if isinstance(model, str | Path) else unwrapped(model).config
+    opened = OpenModel.of(model, tokenizer, device, dtype=dtype).unwrapped()
+    config = opened.config
     settings = [rope] if isinstance(rope, str | Mapping) else [*(rope or ())]
     _check_settings(config, settings)
     if lengths is None:
@@ -104,7 +106,7 @@ def study_context(
     else:
         measured = forecast = checked_lengths(lengths)
     measured = [] if forecast_only else measured
-    filler = filler_for(config, text, tokenizer)
+    filler = filler_for(opened, text)
     test = NeedleTest(filler, text_count(samples, prefixes), seed, progress)
     test.check_text(max(SHORT, min(forecast[-1], SHORT_RUN), *measured))
     if target_length is not None:
@@ -113,7 +115,7 @@ def study_context(
         configured(config, {"rope_type": "default"})
         split_test(test, target_length, not forecast_only)
 
-    own = LongModel(load_model(str(model), device, dtype) if named else model)
+    own = LongModel(opened)
     if forecast_only or target_length:
         own.check_forecast()
     models = [(UNCHANGED, own), *((label(each), own.under(each)) for each in settings)]

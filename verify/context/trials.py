@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import ArrayRows, InputError, Lengths, Result, listed_lengths
+from ropeproof.theory import InputError
+from ropeproof.theory.support.ranges import Lengths, listed_lengths
+from ropeproof.theory.support.results import ArrayRows, Result
 from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.long_model import MAX_LENGTH, Feeding, LongModel
 from ropeproof.verify.context.needles import SCORED, SHORTEST, Ending, Haystack, depths_at
 from ropeproof.verify.context.passes import SHORT_RUN, Watch
-from ropeproof.verify.lengths import PREFIXES, SAMPLES, Point, check_samples
-from ropeproof.verify.progress import Progress, meter, silent
+from ropeproof.verify.lengths.breaks import Point
+from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES, check_samples
+from ropeproof.verify.support.progress import Progress, meter, silent
 
 SHORT = 256
 """The length against which a break is judged."""
@@ -28,14 +31,9 @@ Right = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class DepthPoint(Result):
-    """Accuracy on needles that lie about this share of the way into the text."""
-
-    n: int
+class DepthPoint(Point):
     depth: float
-    accuracy: float
-    low: float
-    high: float
+    """The needles lie about this share of the way into the text."""
 
 
 @dataclass(frozen=True)
@@ -139,9 +137,7 @@ def depth_points(n: int, results: Results) -> list[DepthPoint]:
     depths = depths_at(n)
     by_depth = results.right.reshape(len(results.right), 2, len(depths), -1).transpose(2, 0, 1, 3)
     points = (Point.of(n, right.reshape(len(right), -1)) for right in by_depth)
-    return [
-        DepthPoint(n, d, p.accuracy, p.low, p.high) for d, p in zip(depths, points, strict=True)
-    ]
+    return [DepthPoint(**vars(point), depth=d) for d, point in zip(depths, points, strict=True)]
 
 
 def usual_lengths(longest: int) -> list[int]:

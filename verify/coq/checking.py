@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ropeproof.theory import InputError, Result, checked, first_line
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked, expanded
+from ropeproof.theory.support.errors import first_line
+from ropeproof.theory.support.results import Result
 from ropeproof.verify import Verdict
 from ropeproof.verify.coq.kernel import SOURCES, Kernel, RejectedError, kernel
 from ropeproof.verify.coq.reading import read_statement
 from ropeproof.verify.coq.statements import Statement
-from ropeproof.verify.places import expanded
 
 PROOF_FORMAT = 1
 TIMEOUT, MAX_TIMEOUT = 300, 86_400

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, get_args
 
-from ropeproof.theory import Ranges
-from ropeproof.theory.discrepancy import Reading
+from ropeproof.theory.discrepancy.base import Reading
+from ropeproof.theory.support.ranges import Ranges
 from ropeproof.verify.coq.limits import Gaps, Limit, Piece
 from ropeproof.verify.coq.tactics import Goal, Script, TacticFinder, joined
 from ropeproof.verify.coq.terms import ZERO, N, NotExportedError, Term

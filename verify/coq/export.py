@@ -3,26 +3,24 @@
 from pathlib import Path
 from textwrap import indent
 
-from ropeproof.theory import (
-    Discrepancy,
-    OwnDiscrepancy,
-    Ranges,
-    UnavailableError,
-    UndecidedError,
-    checked,
-    parse_angle,
-    parse_endless,
-)
-from ropeproof.theory.discrepancy import middle
-from ropeproof.theory.exact import names_in, parse_angles
+from ropeproof.theory.discrepancy.angles import middle
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.angles import parse_angle, parse_angles
+from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.expressions import names_in
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import Ranges, parse_endless
 from ropeproof.verify import Verdict
 from ropeproof.verify.coq.checking import PROOF_FORMAT
 from ropeproof.verify.coq.covering import Cover
 from ropeproof.verify.coq.terms import NotExportedError
 from ropeproof.verify.coq.theorems import GAPS, Theorem
-from ropeproof.verify.discrepancy import BoundResult, Subject
-from ropeproof.verify.files import write_file
-from ropeproof.verify.places import MARKS
+from ropeproof.verify.discrepancy.bounds import BoundResult
+from ropeproof.verify.discrepancy.subjects import Subject
+from ropeproof.verify.support.files import write_file
+from ropeproof.verify.support.places import MARKS
 
 
 @checked

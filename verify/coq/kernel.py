@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 from ropeproof.theory import RunError
 
-SOURCES = Path(str(files("ropeproof.theory")), "proofs")
+SOURCES = Path(str(files("ropeproof.theory")), "coq")
 INSTALL = "sudo apt-get install --no-install-recommends coq libcoq-interval"
 AXIOMS = (
     "ClassicalDedekindReals.sig_forall_dec",

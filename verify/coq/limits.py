@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 
 import sympy
 
-from ropeproof.theory import Discrepancy, IndexDiscrepancy, RetrievalDiscrepancy
-from ropeproof.theory.discrepancy import Orbit, Reading, quadratic_form
-from ropeproof.theory.exact import neighbours, stand_in
+from ropeproof.theory import IndexDiscrepancy, RetrievalDiscrepancy
+from ropeproof.theory.discrepancy.base import Discrepancy, Reading
+from ropeproof.theory.discrepancy.orbit import Orbit
+from ropeproof.theory.discrepancy.returns import quadratic_form
+from ropeproof.theory.exact.angles import neighbours, stand_in
 from ropeproof.verify.coq.tactics import Goal, Script, TacticFinder, joined
 from ropeproof.verify.coq.terms import PI, ZERO, Intervals, N, Term, call, cos, number, term_of
 

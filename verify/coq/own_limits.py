@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import sympy
 
-from ropeproof.theory import OwnDiscrepancy, OwnHead, to_float
-from ropeproof.theory.discrepancy import Reading
-from ropeproof.theory.own import Query, coefficients_of
+from ropeproof.theory import OwnHead, to_float
+from ropeproof.theory.discrepancy.base import Reading
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.own.logits import Query, coefficients_of
 from ropeproof.verify.coq.algebra import fraction_of
 from ropeproof.verify.coq.limits import (
     ROUNDING,

@@ -10,21 +10,15 @@ from itertools import zip_longest
 
 import sympy
 
-from ropeproof.theory import (
-    MAX_LENGTH,
-    Discrepancy,
-    IndexDiscrepancy,
-    InputError,
-    OwnHead,
-    Planes,
-    Ranges,
-    RetrievalDiscrepancy,
-    UnavailableError,
-    UndecidedError,
-    parse_angle,
-)
-from ropeproof.theory.discrepancy import middle
-from ropeproof.theory.exact import evaluate, is_zero, parse_angles
+from ropeproof.theory import IndexDiscrepancy, InputError, OwnHead, Planes, RetrievalDiscrepancy
+from ropeproof.theory.discrepancy.angles import middle
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.angles import parse_angle, parse_angles
+from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.signs import is_zero
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH, Ranges
 from ropeproof.verify.coq.own_limits import parameter
 from ropeproof.verify.coq.statements import OMEGA, Comparison, Statement, Token
 from ropeproof.verify.coq.terms import FUNCTIONS, MAX_EXPONENT, Term, formula_of, number

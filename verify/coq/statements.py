@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, get_args
 
-from ropeproof.theory import Ranges
-from ropeproof.theory.discrepancy import Reading
-from ropeproof.theory.exact import evaluate, sign
+from ropeproof.theory import sign
+from ropeproof.theory.discrepancy.base import Reading
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.support.ranges import Ranges
 from ropeproof.verify.coq.covering import Condition
 from ropeproof.verify.coq.limits import listed
 from ropeproof.verify.coq.tactics import Goal

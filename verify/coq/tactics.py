@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import TypeAlias
 
-from ropeproof.theory import UnavailableError
+from ropeproof.theory.support.errors import UnavailableError
 from ropeproof.verify.coq.algebra import cancelled, half_turns
 from ropeproof.verify.coq.terms import PI, ZERO, Box, Intervals, N, Term, call, cos, number
 

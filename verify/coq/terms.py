@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 import sympy
 from mpmath.ctx_iv import MPIntervalContext
 
-from ropeproof.theory import InputError, UnavailableError
-from ropeproof.theory.exact import Sealed, evaluate
+from ropeproof.theory import InputError
+from ropeproof.theory.exact.balls import Sealed
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.support.errors import UnavailableError
 
 MAX_EXPONENT, LARGEST_POWER = 1000, 10**6
 Interval: TypeAlias = Any

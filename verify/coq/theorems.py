@@ -6,16 +6,12 @@ from functools import cached_property
 
 import sympy
 
-from ropeproof.theory import (
-    Discrepancy,
-    IndexDiscrepancy,
-    OwnDiscrepancy,
-    Ranges,
-    RetrievalDiscrepancy,
-    to_float,
-)
-from ropeproof.theory.discrepancy import Cell, names_for
-from ropeproof.theory.exact import parse_inequality
+from ropeproof.theory import IndexDiscrepancy, RetrievalDiscrepancy, to_float
+from ropeproof.theory.discrepancy.base import Cell, Discrepancy
+from ropeproof.theory.discrepancy.spans import names_for
+from ropeproof.theory.exact.expressions import parse_inequality
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.support.ranges import Ranges
 from ropeproof.verify.coq.covering import TAILS, Condition
 from ropeproof.verify.coq.limits import Gaps, IndexGaps, RetrievalGaps
 from ropeproof.verify.coq.own_limits import OwnGaps, parameter

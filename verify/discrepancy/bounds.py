@@ -9,41 +9,27 @@ from functools import partial
 
 import sympy
 
-from ropeproof.theory import (
-    Discrepancy,
-    InputError,
-    Lengths,
-    OwnDiscrepancy,
-    Ranges,
-    Result,
-    UnavailableError,
-    UndecidedError,
-    checked,
-)
-from ropeproof.theory.discrepancy import (
-    BITS,
-    QUANTITIES,
-    THETA,
-    Cell,
-    Search,
-    Stop,
-    middle,
-    names_for,
-)
-from ropeproof.theory.exact import (
-    PRECISIONS,
-    Angle,
+from ropeproof.theory import InputError
+from ropeproof.theory.discrepancy.angles import middle
+from ropeproof.theory.discrepancy.base import THETA, Cell, Discrepancy
+from ropeproof.theory.discrepancy.search import Search, Stop
+from ropeproof.theory.discrepancy.spans import BITS, QUANTITIES, names_for
+from ropeproof.theory.exact.angles import Angle, parse_angles
+from ropeproof.theory.exact.balls import PRECISIONS, UndecidedError, ball, precision
+from ropeproof.theory.exact.expressions import (
     Inequality,
-    N,
     as_typed,
-    ball,
     exact_number,
-    parse_angles,
     parse_inequality,
-    precision,
-    rounding_of,
     with_values,
 )
+from ropeproof.theory.exact.floats import rounding_of
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import Lengths, Ranges
+from ropeproof.theory.support.results import Result
 from ropeproof.verify import Verdict
 from ropeproof.verify.discrepancy.room import Room
 from ropeproof.verify.discrepancy.subjects import (
@@ -70,7 +56,7 @@ OWN = " This head's gaps rest on the arguments in docs/theory/gaps.md; its best 
 
 
 @dataclass(frozen=True)
-class Witness(Result):
+class BoundWitness(Result):
     n: int
     lesser: float
     """The side that should have been the lesser. Infinite for a least β that does not exist."""
@@ -82,7 +68,7 @@ class Witness(Result):
     """The exact angle, if the head has just one."""
 
 
-def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> Witness:
+def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None) -> BoundWitness:
     values = head.by_symbol
     values[N] = sympy.Integer(n)
     tokens = None
@@ -96,7 +82,7 @@ def witness_at(head: Discrepancy, claim: Inequality, n: int, options: str | None
                 tokens = head.worst_input(n) if name == "worst" else head.best_input(n)
     lesser, greater = (_side(side, values) for side in (claim.lesser, claim.greater))
     theta = as_typed(values[THETA]) if THETA in values else None
-    return Witness(n, lesser, greater, tokens, _command(head, claim, n, options), theta)
+    return BoundWitness(n, lesser, greater, tokens, _command(head, claim, n, options), theta)
 
 
 def _least_beta(head: Discrepancy, n: int, from_above: bool) -> float:
@@ -149,7 +135,7 @@ class BoundResult(Result):
     verdict: Verdict
     scope: str
     method: str
-    witness: Witness | None
+    witness: BoundWitness | None
     settled: str | None
     """The lengths at which the bound is proved, such as `2..53`."""
     reason: str | None

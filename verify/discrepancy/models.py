@@ -6,11 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ropeproof.theory import Discrepancy, InputError, Lengths, Planes, Rope, Weight, checked
+from ropeproof.theory import InputError, Planes, Rope
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.rope import Weight
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths
 from ropeproof.verify.discrepancy.subjects import Subject, Varying, as_ranges
 
 if TYPE_CHECKING:
-    from ropeproof.verify.models import ConfigReader, Configured, Sight
+    from ropeproof.verify.models.configs import ConfigReader
+    from ropeproof.verify.models.loading import Configured
+    from ropeproof.verify.models.turning import Turning
 
 
 def choose_planes(
@@ -44,7 +50,7 @@ def discrepancy_of_config(
     `origin` names the planes in titles. If the head changes with the length, as under dynamic
     RoPE, the result is a function that gives it at each.
     """
-    from ropeproof.verify.models import LONGEST, ConfigReader
+    from ropeproof.verify.models.configs import LONGEST, ConfigReader
 
     if unrotated is not None and (weights is None or planes is not None):
         raise InputError("Give `unrotated` with a weight for every plane, and without `planes`.")
@@ -83,7 +89,7 @@ def name_rope(model: str | Path, layer: int | None) -> str:
     return f"a hand-built head on the RoPE of {model}{where}, not the model itself"
 
 
-def _sight(reader: "ConfigReader", layer: int | None) -> "tuple[Sight, str | None]":
+def _sight(reader: "ConfigReader", layer: int | None) -> "tuple[Turning, str | None]":
     """What the layers see: the furthest, with a remark, if they differ."""
     sights = {index: reader.sight(index) for index in reader.layers(layer)}
     furthest = max(sights, key=lambda index: sights[index].reach)

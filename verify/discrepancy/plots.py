@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import checked
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.discrepancy.table import READINGS, DiscrepancyTable
 
 if TYPE_CHECKING:

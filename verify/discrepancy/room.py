@@ -9,23 +9,16 @@ from operator import or_
 import sympy
 from flint import arb
 
-from ropeproof.theory import Discrepancy, OwnDiscrepancy, UndecidedError
-from ropeproof.theory.discrepancy import BITS, QUANTITIES, THETA, Cell
-from ropeproof.theory.exact import (
-    SINGLE_BITS,
-    Angle,
-    Inequality,
-    N,
-    Rounding,
-    ball,
-    balls_of,
-    ends,
-    exact_number,
-    precision,
-    rounding_of,
-    substituted,
-    to_float,
-)
+from ropeproof.theory import to_float
+from ropeproof.theory.discrepancy.base import THETA, Cell, Discrepancy
+from ropeproof.theory.discrepancy.spans import BITS, QUANTITIES
+from ropeproof.theory.exact.angles import Angle
+from ropeproof.theory.exact.balls import UndecidedError, ball, ends, precision
+from ropeproof.theory.exact.evaluation import substituted
+from ropeproof.theory.exact.expressions import Inequality, exact_number
+from ropeproof.theory.exact.floats import SINGLE_BITS, Rounding, rounding_of
+from ropeproof.theory.exact.regions import N, balls_of
+from ropeproof.theory.own.gaps import OwnDiscrepancy
 
 _ROUNDINGS = 8
 """In making one number. Each counts as float32's at least, since a double may have been one."""

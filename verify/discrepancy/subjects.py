@@ -6,18 +6,11 @@ from dataclasses import dataclass
 
 import sympy
 
-from ropeproof.theory import (
-    Discrepancy,
-    InputError,
-    Lengths,
-    OwnDiscrepancy,
-    Planes,
-    Ranges,
-    parse_endless,
-    to_float,
-)
-from ropeproof.theory.discrepancy import Cell, check_count
-from ropeproof.theory.exact import as_typed
+from ropeproof.theory import InputError, Planes, to_float
+from ropeproof.theory.discrepancy.base import Cell, Discrepancy, check_count
+from ropeproof.theory.exact.expressions import as_typed
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.support.ranges import Lengths, Ranges, parse_endless
 
 Subject = Discrepancy | Callable[[int], Discrepancy]
 """One head, or the head at each length where the angles depend on it, as in dynamic RoPE."""

@@ -11,22 +11,18 @@ from typing import TypeVar
 
 import sympy
 
-from ropeproof.theory import (
-    Discrepancy,
-    InputError,
-    Lengths,
-    OwnDiscrepancy,
-    Ranges,
-    Result,
-    UnavailableError,
-    UndecidedError,
-    checked,
-    enclose,
-    sign,
-    to_float,
-)
-from ropeproof.theory.discrepancy import Reading, best_angle
-from ropeproof.theory.exact import Angle, as_typed, parse_angles
+from ropeproof.theory import InputError, sign, to_float
+from ropeproof.theory.discrepancy.angles import best_angle
+from ropeproof.theory.discrepancy.base import Discrepancy, Reading
+from ropeproof.theory.exact.angles import Angle, parse_angles
+from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.expressions import as_typed
+from ropeproof.theory.exact.signs import enclose
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import Lengths, Ranges
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.discrepancy.subjects import (
     Subject,
     Varying,
@@ -35,7 +31,7 @@ from ropeproof.verify.discrepancy.subjects import (
     chunk_of,
     describe,
 )
-from ropeproof.verify.progress import Progress, meter, silent
+from ropeproof.verify.support.progress import Progress, meter, silent
 
 T = TypeVar("T")
 

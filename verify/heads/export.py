@@ -9,20 +9,16 @@ from typing import Any
 import numpy as np
 
 from ropeproof.constructions import Head
-from ropeproof.theory import (
-    HEAD_FORMAT,
-    BaseTask,
-    InputError,
-    OwnHead,
-    Result,
-    Rope,
-    RunError,
-    checked,
-    multi_hop,
-)
-from ropeproof.verify.files import write_file
-from ropeproof.verify.heads.reader import HeadReader, Readable
-from ropeproof.verify.places import MARKS
+from ropeproof.theory import InputError, OwnHead, Rope, RunError
+from ropeproof.theory.own.heads import HEAD_FORMAT
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import BaseTask
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.support.files import write_file
+from ropeproof.verify.support.places import MARKS
 
 CHECKED_LENGTH, CHECKED_INPUTS = 16, 16
 AGREEMENT = 1e-4
@@ -44,7 +40,7 @@ class Exported(Result):
 
 @checked
 def export_head(
-    model: Readable,
+    model: Model,
     tokens: Mapping[str, int],
     target: Mapping[str, Any],
     head: int = 0,

@@ -11,7 +11,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from ropeproof.constructions import Head
-from ropeproof.theory import InputError, checked
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify import plotting
 from ropeproof.verify.heads.profiles import (
     LEADING_SCORE,

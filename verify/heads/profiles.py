@@ -10,8 +10,11 @@ import torch
 from torch import Tensor
 
 from ropeproof.constructions import Head
-from ropeproof.theory import InputError, Result, ResultList, checked
-from ropeproof.verify.heads.scores import FIRST_SCORABLE, TAU, check_position, score
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result, ResultList
+from ropeproof.verify.heads.scores import TAU, score
+from ropeproof.verify.inputs.tokens import FIRST_SCORABLE, check_position
 
 Kind = Literal["positional", "symbolic", "mixed", "uninformative"]
 Positions = Sequence[int] | Literal["all"] | None
@@ -55,9 +58,13 @@ class HeadProfile(Result):
         return self.layer, self.head
 
     def is_pure(self, gamma: float = GAMMA) -> bool:
-        """Whether one score is at least 1 − γ and the other at most γ (section 3.2)."""
         low, high = sorted((self.positional, self.symbolic))
-        return self.kind != "uninformative" and high >= 1 - gamma and low <= gamma
+        return self.kind != "uninformative" and are_pure(high, low, gamma)
+
+
+def are_pure(high: float, low: float, gamma: float) -> bool:
+    """Whether one score is at least 1 − γ and the other at most γ (section 3.2)."""
+    return high >= 1 - gamma and low <= gamma
 
 
 def kind_of(positional: float, symbolic: float, sink_mass: float, spread: float) -> Kind:

@@ -12,17 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ropeproof.constructions import Array, Head
-from ropeproof.theory import ArrayRows, InputError, Result
-from ropeproof.verify.models import as_complex, phasors
+from ropeproof.constructions import Head
+from ropeproof.constructions.arrays import Array
+from ropeproof.theory import InputError
+from ropeproof.theory.support.results import ArrayRows, Result
+from ropeproof.verify.inputs.tokens import FIRST_SCORABLE, check_position
+from ropeproof.verify.models.turning import as_complex, phasors
 
 TAU = 1e-4
 """The paper's temperature for weighting swaps by the mass that they move."""
 SKIPPED_WEIGHT = 1e-9
 """The skipped swaps weigh at most this together, which bounds the error of either score."""
 PAIRS_PER_BLOCK = 2**17
-FIRST_SCORABLE = 2
-"""A query needs two earlier positions to swap."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,16 +88,6 @@ def score(head: Head, position: int = -1, tau: float = TAU) -> Scores:
         spread=(entropy.exp() / count).reshape(batch),
         plane_variance=(head.scale**2 * torch.cat(variances, -1)).reshape(*batch, -1),
     )
-
-
-def check_position(position: int, length: int) -> None:
-    if not -length <= position < length:
-        raise InputError(f"Position {position} is outside an input of {length} tokens.")
-    if position % length < FIRST_SCORABLE:
-        raise InputError(
-            f"A query at position {position % length} has no two earlier tokens to swap. "
-            "Use a later position or a longer input."
-        )
 
 
 def as_rows(vectors: Array) -> Tensor:

@@ -1,6 +1,6 @@
 """Measuring a model's heads over many inputs, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,10 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ropeproof.constructions import Array, Head
-from ropeproof.theory import Ids, InputError, ResultList, checked
-from ropeproof.verify.heads.inputs import Input, Inputs, Tokenizer, batches, checked_ids
-from ropeproof.verify.heads.layers import Layer
+from ropeproof.constructions import Head
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import ResultList
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.heads.profiles import (
     HeadProfile,
     Positions,
@@ -19,13 +20,17 @@ from ropeproof.verify.heads.profiles import (
     query_positions,
     score_sums,
 )
-from ropeproof.verify.heads.reader import HeadReader, Readable
+from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.heads.scores import TAU, as_rows
-from ropeproof.verify.progress import Progress, meter, silent
+from ropeproof.verify.inputs.tokens import Input, Inputs, batches
+from ropeproof.verify.models.layers import Layer
+from ropeproof.verify.models.limits import checked_ids
+from ropeproof.verify.models.opened import Model, Tokenizer
+from ropeproof.verify.support.progress import Progress, meter, silent
 
 
 def survey(
-    model: Readable,
+    model: Model,
     inputs: Inputs,
     positions: Positions = None,
     *,
@@ -44,7 +49,7 @@ def survey(
     tally = Tally.of(reader, listed, positions, tau, progress, chosen)
     for batch in batches(listed):
         reader.stream([item.ids for item in batch], tally.visitor(batch), chosen)
-    return profiles_of(tally.totals)
+    return tally.profiles()
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Tally:
             query_positions([query] if positions is None else positions, length)
         for batch in batches(inputs):
             checked_ids([item.ids for item in batch], reader.model.config)
-        tokens = sum(len(item.ids) for item in inputs) * len(layers or reader.layouts)
+        tokens = sum(len(item.ids) for item in inputs) * len(layers or reader.layers)
         return cls(positions, tau, meter(progress, "Scoring the heads", tokens))
 
     def visitor(self, batch: Sequence[Input]) -> Callable[[Layer], None]:
@@ -83,14 +88,12 @@ class Tally:
 
         return add
 
-
-def profiles_of(totals: Mapping[int, Array]) -> ResultList[HeadProfile]:
-    """From a tally's sums, by layer."""
-    return ResultList(
-        from_sums(layer, head, sums)
-        for layer, rows in totals.items()
-        for head, sums in enumerate(torch.as_tensor(rows).cpu())
-    )
+    def profiles(self) -> ResultList[HeadProfile]:
+        return ResultList(
+            from_sums(layer, head, sums)
+            for layer, rows in self.totals.items()
+            for head, sums in enumerate(rows.cpu())
+        )
 
 
 def _layer_sums(
@@ -138,7 +141,7 @@ def _plane_norms(vectors: Tensor, planes: int) -> Tensor:
 
 @checked
 def plane_weights(
-    model: Readable,
+    model: Model,
     inputs: Inputs,
     layer: int,
     head: int = 0,
@@ -157,14 +160,16 @@ def plane_weights(
 
 
 def summed_amplitudes(
-    model: Readable, inputs: Inputs, heads: Collection[tuple[int, int]]
+    model: Model, inputs: Inputs, heads: Collection[tuple[int, int]]
 ) -> dict[tuple[int, int], NDArray[np.float64]]:
     """The `plane_amplitudes` of each (layer, head), summed over all tokens of the inputs."""
     reader = HeadReader.of(model)
     listed = reader.inputs(inputs)
     for layer, head in heads:
         reader.check_head(layer, head)
-    totals = {address: np.zeros(reader.layout(address[0]).rope.planes + 1) for address in heads}
+    totals = {
+        address: np.zeros(reader.layer(address[0]).turning.rope.planes + 1) for address in heads
+    }
 
     def add(read: Layer) -> None:
         for (layer, head), total in totals.items():

@@ -1,27 +1,21 @@
 """Accuracy against length (section 3.6, Figure 5B), with each prefix run once."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise, repeat, tee
+from itertools import repeat, tee
 
 import numpy as np
 import torch
 from transformers import DynamicCache
 
-from ropeproof.theory import (
-    Batch,
-    Ids,
-    InputError,
-    Lengths,
-    Mask,
-    Placement,
-    Result,
-    TaskLike,
-    checked,
-    listed_lengths,
-)
-from ropeproof.verify.confidence import cluster_interval
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths, listed_lengths
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Batch, Ids, Mask, Placement
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.lengths.breaks import LEVEL, Break, Point
 from ropeproof.verify.lengths.prefixes import (
     as_loaded,
     check_length,
@@ -29,9 +23,10 @@ from ropeproof.verify.lengths.prefixes import (
     extend,
     reuses_prefixes,
 )
-from ropeproof.verify.models import HeldModel, TaskModel, is_gptj, table_length, top_tokens
+from ropeproof.verify.models.architectures import fixed_length
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel, top_tokens
 
-LEVEL = 0.9
 SAMPLES = 512
 PREFIXES = 8
 ROUND_SAMPLES = 256
@@ -40,23 +35,6 @@ MAX_POINTS = 500
 MAX_SAMPLES = 100_000
 MAX_PLAIN_LENGTH = 4096
 """Plain passes may build n × n matrices."""
-
-
-@dataclass(frozen=True)
-class Point(Result):
-    """Accuracy at one length, with its 95% interval."""
-
-    n: int
-    accuracy: float
-    low: float
-    high: float
-    samples: int
-    prefixes: int
-
-    @classmethod
-    def of(cls, n: int, right: Mask) -> "Point":
-        """From whether each answer is right, one row a prefix."""
-        return cls(n, float(right.mean()), *cluster_interval(right.mean(1)), right.size, len(right))
 
 
 @dataclass(frozen=True)
@@ -79,28 +57,12 @@ class Curve(Result):
 
     def falls_below(self, level: float = LEVEL) -> int | None:
         """The length at which accuracy first falls below `level`, if it does."""
-        return fall_of(self.rows, level)
-
-
-def fall_of(rows: Iterable[Point], level: float) -> int | None:
-    return first_fall({row.n: row.accuracy for row in rows}, level)
-
-
-def first_fall(accuracy: Mapping[int, float], level: float = LEVEL) -> int | None:
-    """The first length below `level`, interpolated on a log scale from the one before it."""
-    lengths = sorted(accuracy)
-    if lengths and accuracy[lengths[0]] < level:
-        return lengths[0]
-    for before, n in pairwise(lengths):
-        if accuracy[n] < level:
-            share = (accuracy[before] - level) / (accuracy[before] - accuracy[n])
-            return max(before + 1, round(before * math.pow(n / before, share)))
-    return None
+        return Break(self.rows, level).length
 
 
 @checked
 def accuracy_curve(
-    model: HeldModel,
+    model: Model,
     lengths: Lengths,
     samples: int = SAMPLES,
     seed: int = 0,
@@ -208,9 +170,7 @@ def check_curve(
         raise InputError(f"Ask for at least one prefix, not {prefixes}.")
     for length in (lengths[0], lengths[-1]):
         check_length(model, length)
-    config = model.model.config
-    table = None if is_gptj(config) else table_length(config)  # GPT-J's can be extended
-    most = min(MAX_PLAIN_LENGTH, table or MAX_PLAIN_LENGTH)
+    most = min(MAX_PLAIN_LENGTH, fixed_length(model.model.config) or MAX_PLAIN_LENGTH)
     if lengths[-1] > most and not _can_cache(model, lengths[-1]):
         cause = (
             "This model cannot reuse prefixes (a sliding window, no RoPE, or a RoPE that "

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from ropeproof.theory import (
-    InputError,
-    Placement,
-    Result,
-    TaskLike,
-    checked,
-    last_holding,
-    multi_hop,
-)
-from ropeproof.verify.confidence import differ
-from ropeproof.verify.heads import HeadReader, check_reach
-from ropeproof.verify.lengths.curve import LEVEL, SAMPLES, check_samples, first_fall
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import last_holding
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Placement
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.lengths.breaks import LEVEL, first_fall
+from ropeproof.verify.lengths.curve import SAMPLES, check_samples
 from ropeproof.verify.lengths.phantoms import Heads, draw_phantoms, phantom_logits
 from ropeproof.verify.lengths.prefixes import reuses_prefixes
-from ropeproof.verify.models import HeldModel, TaskModel, top_tokens
+from ropeproof.verify.models.far_positions import check_reach
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel, top_tokens
+from ropeproof.verify.support.confidence import differ
 
 HORIZON = 17_000
 MOST_PHANTOMS = 2048
@@ -61,7 +62,7 @@ class Forecast(Result):
 
 @checked
 def forecast(
-    model: HeldModel,
+    model: Model,
     samples: int = SAMPLES,
     seed: int = 0,
     horizon: int = HORIZON,
@@ -80,8 +81,8 @@ def forecast(
             "A forecast needs full attention under a RoPE that does not depend on the length. "
             "Measure this model's curve instead."
         )
-    layouts = HeadReader.of(model.model).layouts
-    check_reach(model.model, layouts, horizon)
+    layers = HeadReader.of(model).layers
+    check_reach(model.model, layers, horizon)
 
     @torch.no_grad()
     def run(n: int, count: int, exposed: Heads | None = None) -> tuple[float, float]:
@@ -92,7 +93,7 @@ def forecast(
         else:
             groups = multi_hop(task, "An answer anywhere").groups(count, rng, anywhere_in=n)
         phantoms = draw_phantoms(task, n, MOST_PHANTOMS, rng)
-        logits = phantom_logits(model, layouts, groups, phantoms, exposed)
+        logits = phantom_logits(model, layers, groups, phantoms, exposed)
         answers = model.encode(groups.answers)
         chances = logits.softmax(-1).gather(-1, answers[..., None])
         return float((top_tokens(logits) == answers).double().mean()), float(chances.mean())
@@ -113,9 +114,9 @@ def forecast(
     fewer = math.ceil(samples / EXPOSURE_SHARE)
     shielded = run(task.length, fewer)[1]
     heads = [
-        Exposure(layout.index, head, shielded - run(high, fewer, [(layout.index, head)])[1])
-        for layout in layouts
-        for head in range(layout.head_count)
+        Exposure(known.index, head, shielded - run(high, fewer, [(known.index, head)])[1])
+        for known in layers
+        for head in range(known.head_count)
     ]
     heads.sort(key=lambda exposure: -exposure.loss)
     return Forecast(task.name, first_fall(accuracy), horizon, tuple(heads), accuracy)

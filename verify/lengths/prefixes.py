@@ -7,7 +7,12 @@ import torch
 from transformers import DynamicCache, PreTrainedModel
 
 from ropeproof.theory import InputError
-from ropeproof.verify.models import TaskModel, evaluating, is_gptj, running
+from ropeproof.verify.models.architectures import ARCHITECTURES
+from ropeproof.verify.models.configs import ConfigReader
+from ropeproof.verify.models.interception import evaluating, running
+from ropeproof.verify.models.limits import table_length
+from ropeproof.verify.models.self_check import has_mixers
+from ropeproof.verify.models.task_model import TaskModel
 
 PREFIX_CHUNK = 512
 """Tokens that a prefix grows by in one pass, so that a mask has this many rows at most."""
@@ -18,21 +23,23 @@ MAX_CACHE_BYTES = 4 * 10**9
 BATCH_ROUNDINGS = 100
 """A mixture of experts rounds a token's products differently when its neighbours change experts."""
 
-_LENGTH_DEPENDENT = ("dynamic", "longrope")
-
 
 def reuses_prefixes(model: TaskModel, longest: int) -> bool:
     """Whether every layer attends to the whole prefix, under a RoPE that ignores the length."""
     config = model.model.config
-    rope = getattr(config, "rope_parameters", None) or {}
-    kinds = {part.get("rope_type") for part in (rope, *rope.values()) if isinstance(part, dict)}
-    layers = set(getattr(config, "layer_types", None) or ())
+    if config.model_type in ARCHITECTURES and table_length(config):  # its angles are stored
+        return True
+    try:
+        reader = ConfigReader(config)
+        reader.layers(None)  # refuses a model without RoPE
+        turnings = reader.turnings(longest)
+    except InputError:
+        return False
     return (
-        (is_gptj(config) or bool(rope))
-        and kinds.isdisjoint(_LENGTH_DEPENDENT)
-        and layers <= {"full_attention", "sliding_attention"}
-        and (getattr(config, "sliding_window", None) or longest) >= longest
-        and (is_gptj(config) or _ignores_length(model, longest))  # GPT-J's table is stored
+        all(turning.reach >= longest and not turning.selective for turning in turnings.values())
+        and turnings == reader.turnings(1)
+        and not has_mixers(model.model)
+        and _ignores_length(model, longest)
     )
 
 

@@ -4,29 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ropeproof.theory import (
-    BaseTask,
-    InputError,
-    Lengths,
-    Placement,
-    Result,
-    RunError,
-    TaskLike,
-    checked,
-    listed_lengths,
-)
-from ropeproof.verify.lengths.bands import band_sentence
-from ropeproof.verify.lengths.curve import (
-    LEVEL,
-    PREFIXES,
-    SAMPLES,
-    Curve,
-    accuracy_curve,
-    check_curve,
-)
+from ropeproof.theory import InputError, RunError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths, listed_lengths
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import BaseTask, Placement
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.lengths.breaks import LEVEL, Break
+from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES, Curve, accuracy_curve, check_curve
 from ropeproof.verify.lengths.forecasts import HORIZON, Forecast, forecast
-from ropeproof.verify.models import HeldModel, TaskModel
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.support.progress import Progress, silent
 
 USUAL_LONGEST, USUAL_LONGEST_WHOLE = 3000, 512
 """The second is for a task whose instances share no prefixes, and so are run whole."""
@@ -54,14 +43,15 @@ class LengthStudy(Result):
             said = [f"Forecast{_placed(self.trained_length) * near}: {_foreseen(self.forecast)}"]
         if not self.curve.rows:
             return said
-        measured = f"Measured{_placed(self.curve.reach)}: {_measured(self.curve)}"
-        more = band_sentence(self.curve.rows), _baseline(self.curve, self.trained_length)
-        return [" ".join([measured, *more]).rstrip(), *said]
+        measured = (
+            f"Measured{_placed(self.curve.reach)}: accuracy {Break(self.curve.rows).course()}"
+        )
+        return [f"{measured} {_baseline(self.curve, self.trained_length)}".rstrip(), *said]
 
 
 @checked
 def study_lengths(
-    model: HeldModel,
+    model: Model,
     lengths: Lengths = (),
     *,
     task: TaskLike | None = None,
@@ -113,15 +103,6 @@ def _baseline(curve: Curve, trained_length: int) -> str:
     if curve.reach > trained_length:
         return f"At {compared}"
     return f"That tests ignoring a prefix, not fetching from far back: at {compared}"
-
-
-def _measured(curve: Curve) -> str:
-    if (fall := curve.falls_below()) is None:
-        tried = f"every length tried, up to {curve.rows[-1].n:,} tokens"
-        return f"accuracy is {LEVEL:.0%} or more at {tried}."
-    if fall == curve.rows[0].n:
-        return f"accuracy is below {LEVEL:.0%} already at {fall:,} tokens."
-    return f"accuracy falls below {LEVEL:.0%} at about {fall:,} tokens."
 
 
 def _foreseen(foreseen: Forecast) -> str:

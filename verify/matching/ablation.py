@@ -9,20 +9,15 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import PreTrainedModel
 
-from ropeproof.theory import InputError, Result, checked
-from ropeproof.verify.heads import (
-    HeadReader,
-    Input,
-    Inputs,
-    Readable,
-    Tokenizer,
-    batches,
-    checked_ids,
-    intervene,
-    vocabulary_size,
-)
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result
+from ropeproof.verify.heads.reader import HeadReader, intervene
+from ropeproof.verify.inputs.tokens import Input, Inputs, batches
 from ropeproof.verify.matching.matches import Address, Match
 from ropeproof.verify.matching.token_patterns import seen_before
+from ropeproof.verify.models.limits import checked_ids, vocabulary_size
+from ropeproof.verify.models.opened import Model, Tokenizer
 
 CONTROLS = 5
 MAX_ABLATED_LENGTH = 2048
@@ -82,7 +77,7 @@ def check_ablatable(model: PreTrainedModel, inputs: Sequence[Input]) -> None:
 
 @checked
 def ablate(
-    model: Readable,
+    model: Model,
     groups: Mapping[str, Sequence[Address]],
     inputs: Inputs,
     controls: int = CONTROLS,

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ropeproof.constructions import Head
-from ropeproof.theory import Ids, InputError
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.matching.patterns import Examples, shuffled
-from ropeproof.verify.models import turn
+from ropeproof.verify.models.turning import phasors, turn
 
 Sums = NDArray[np.float64]
 """(heads, halves, patterns, 3): the judged queries, their agreement, and their control's."""
@@ -85,7 +86,8 @@ def logit_rows(heads: Head, queries: Ids, dtype: torch.dtype = torch.float64) ->
         return rows[inputs[:, None], :, asking].transpose(1, 2)
 
     def turned(vectors: Tensor, steps: Tensor) -> Tensor:
-        return turn(vectors.to(dtype), steps, rope, rope.gain) if rope.planes else vectors.to(dtype)
+        vectors = vectors.to(dtype)
+        return turn(vectors, phasors(steps, rope, rope.gain)) if rope.planes else vectors
 
     keys = turned(heads.keys, places).mT
     if asking.shape[1] >= heads.length:  # then the products are the smaller to choose from

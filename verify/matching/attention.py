@@ -5,22 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from ropeproof.theory import NOWHERE, Floats, Ids, InputError, Mask, Result
-from ropeproof.verify.heads import HeadReader, Input
+from ropeproof.theory import InputError
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import NOWHERE, Floats, Ids, Mask
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.inputs.tokens import Input
 from ropeproof.verify.matching.agreement import as_layer, logit_rows
 from ropeproof.verify.matching.matches import Match
 from ropeproof.verify.matching.patterns import hard_attention, one_position, pattern_named, visible
 from ropeproof.verify.matching.studies import Study
 from ropeproof.verify.matching.task_patterns import task_patterns, wanted_by
 from ropeproof.verify.matching.token_patterns import TARGET, TOKEN_PATTERNS, token_wanted
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.task_model import TaskModel
 
 MOST_ROWS = 64
 """Only an input's last queries are kept, so that the cost grows with n and not with n²."""
 
 
 @dataclass(frozen=True, eq=False)
-class Attention(Result):
+class AttentionPair(Result):
     tokens: tuple[str, ...]
     query: int
     """The last position at which the pattern wants any."""
@@ -44,7 +47,7 @@ class Attention(Result):
 
 def task_attention(
     reader: HeadReader, model: TaskModel, match: Match, pattern: str | None, seed: int
-) -> Attention:
+) -> AttentionPair:
     """On one instance with the most hops."""
     task, queries = model.task, np.arange(model.task.length)[-MOST_ROWS:]
     instance = task.sample(1, np.random.default_rng(seed), hops=task.hops)
@@ -54,7 +57,7 @@ def task_attention(
     return _attention(reader, match, ids, names, queries, wanted[0], path)
 
 
-def input_attention(study: Study, match: Match) -> Attention:
+def input_attention(study: Study, match: Match) -> AttentionPair:
     """On the first input in which the head's pattern wants a position, up to its query."""
     if match.pattern is None:
         raise InputError("The inputs are too few to tell this head's pattern. Give more.")
@@ -84,11 +87,11 @@ def _attention(
     queries: Ids,
     wanted: Mask,
     path: tuple[int, ...] = (),
-) -> Attention:
+) -> AttentionPair:
     head = reader.read(ids, [match.layer])[match.layer].head(match.head)
     trained = logit_rows(as_layer(head, ids), queries[None]).softmax(-1)[0, 0].cpu().numpy()
     seen, judged = visible(queries, ids.shape[1]), wanted.any(-1, keepdims=True)
-    return Attention(
+    return AttentionPair(
         tuple(names),
         int(max(queries[np.flatnonzero(judged)], default=queries[-1])),
         queries,

@@ -11,18 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ropeproof.theory import InputError, Lengths, Task, TaskLike, checked, listed_lengths
-from ropeproof.verify.heads import (
-    HeadReader,
-    Input,
-    Inputs,
-    Positions,
-    Readable,
-    Tokenizer,
-    as_inputs,
-    read_inputs,
-    unwrapped,
-)
+from ropeproof.theory import InputError, Task
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths, listed_lengths
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.heads.profiles import Positions
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.inputs.files import read_inputs
+from ropeproof.verify.inputs.tokens import Input, Inputs, as_inputs
 from ropeproof.verify.matching.gaps import (
     GAP_SAMPLES,
     GapCurve,
@@ -43,16 +39,12 @@ from ropeproof.verify.matching.matches import (
     match_task,
 )
 from ropeproof.verify.matching.patterns import pattern_named
-from ropeproof.verify.matching.studies import (
-    InputStudy,
-    TaskStudy,
-    study_inputs,
-    study_task,
-)
+from ropeproof.verify.matching.studies import InputStudy, TaskStudy, study_inputs, study_task
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
 from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS
-from ropeproof.verify.models import TaskModel, load_attention, load_config, locate, task_of_folder
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.support.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -63,7 +55,7 @@ class MatchedGap(GapCurve):
 
 @checked
 def study_checkpoint(
-    model: Readable,
+    model: Model,
     task: TaskLike | None = None,
     inputs: Path | Inputs | None = None,
     *,
@@ -74,7 +66,6 @@ def study_checkpoint(
     lengths: Lengths = (),
     ablation: bool = False,
     singly: bool = True,
-    parallel: bool = False,
     needed_head: Address | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -117,14 +108,13 @@ def study_checkpoint(
         lengths=ordered,
         gap_samples=each,
         ablation=ablation,
-        parallel=parallel,
         progress=progress,
     )
 
 
 @checked
 def checkpoint_gap(
-    model: Readable,
+    model: Model,
     task: TaskLike | None = None,
     inputs: Path | Inputs | None = None,
     *,
@@ -175,13 +165,12 @@ def checkpoint_gap(
     return _with_match(input_gaps(reader, [aimed], listed), match)
 
 
-def task_if_recorded(model: Readable) -> TaskLike | None:
+def task_if_recorded(model: Model) -> TaskLike | None:
     """That of a `TaskModel`, or the built-in task that the model's folder records."""
     if isinstance(model, TaskModel):
         return model.task
-    source = model if isinstance(model, str | Path) else unwrapped(model).name_or_path
     with suppress(InputError):  # a model of the user's own task has heads to read without it
-        return task_of_folder(source) if source else None
+        return OpenModel.of(model).recorded_task()
     return None
 
 
@@ -202,7 +191,7 @@ def _check_source(inputs: Path | Inputs | None, samples: int | None, column: str
 
 
 def _open(
-    model: Readable,
+    model: Model,
     task: TaskLike | None,
     inputs: Path | Inputs | None,
     tokenizer: Tokenizer | None,
@@ -211,21 +200,16 @@ def _open(
     progress: Progress,
 ) -> tuple[HeadReader, TaskModel | None, list[Input] | None]:
     """The reader, and then the task's model or the file's inputs. With neither, probes are used."""
-    if tokenizer is None and isinstance(model, HeadReader):
-        tokenizer = model.tokenizer
-    source = locate(model, task) if isinstance(model, str | Path) else unwrapped(model)
+    opened = OpenModel.of(model, tokenizer, device, task=task).unwrapped()
     listed, where = None, "The inputs"
     if isinstance(inputs, str | Path):
-        listed = read_inputs(inputs, source, tokenizer, column=column, progress=progress)
-        where = str(inputs)
+        listed, where = read_inputs(inputs, opened, column=column, progress=progress), str(inputs)
     elif inputs is not None:
-        listed = as_inputs(inputs, load_config(source), tokenizer)
+        listed = as_inputs(inputs, opened)
     if task is None:
-        opened = load_attention(source, device) if isinstance(source, str) else model
-        return HeadReader.of(opened, tokenizer), None, listed
-    held = model if isinstance(model, str | Path | TaskModel) else source
-    solver = TaskModel.of(held, task, tokenizer, device)
-    reader = HeadReader.of(solver, tokenizer)
+        return HeadReader.of(opened), None, listed
+    solver = TaskModel.of(model if isinstance(model, TaskModel) else opened, task, tokenizer)
+    reader = HeadReader.of(solver)
     if listed is None:
         return reader, solver, None
     return reader, None, _with_targets(solver, listed, where)

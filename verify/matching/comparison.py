@@ -9,12 +9,18 @@ import torch
 from numpy.typing import NDArray
 
 from ropeproof.constructions import Head
-from ropeproof.theory import Floats, Ids, Instances, Mask, Result, Task, multi_hop
-from ropeproof.verify.heads import HeadReader, Layer, one_profile, plane_amplitudes
+from ropeproof.theory import Task
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Floats, Ids, Instances, Mask
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.verify.heads.profiles import one_profile
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.surveys import plane_amplitudes
 from ropeproof.verify.matching.agreement import as_layer, logit_rows
 from ropeproof.verify.matching.matches import SAMPLES, Match
 from ropeproof.verify.matching.symbols import SymbolKind, Symbols, task_symbols
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.layers import Layer
+from ropeproof.verify.models.task_model import TaskModel
 
 Points = NDArray[np.complex128]
 
@@ -85,7 +91,7 @@ def compare(
         return []
     task = multi_hop(model.task, "Comparing Q, K and V")
     instances = task.sample(samples, np.random.default_rng(seed))
-    reader, lens = HeadReader.of(model.model), model.logit_lens()
+    reader, lens = HeadReader.of(model), model.logit_lens()
 
     def one(layer: Layer, match: Match) -> Comparison:
         writes = layer.values[:, match.head] @ reader.output_weights(*match.address).T

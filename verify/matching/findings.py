@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from typing import get_args
 
-from ropeproof.theory import checked
-from ropeproof.verify.heads import Kind
+from ropeproof.theory.support.arguments import checked
+from ropeproof.verify.heads.profiles import Kind
 from ropeproof.verify.matching.matches import LEAST_LEAD, LEAST_QUERIES, Address, Match
 from ropeproof.verify.matching.studies import Study
 

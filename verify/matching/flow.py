@@ -13,20 +13,18 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ropeproof.constructions import construction_named
-from ropeproof.theory import (
-    NOWHERE,
-    Instances,
-    Result,
-    Task,
-    TaskLike,
-    checked,
-    multi_hop,
-    task_named,
-)
+from ropeproof.constructions.catalogue import construction_named
+from ropeproof.theory import Task, task_named
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import NOWHERE, Instances
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify import plotting
 from ropeproof.verify.matching.task_patterns import resolved
-from ropeproof.verify.models import HeldModel, TaskModel, running
+from ropeproof.verify.models.interception import running
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel
 
 FLOW_SAMPLES = 128
 
@@ -59,7 +57,7 @@ class Flow(Result):
 @checked
 @torch.no_grad()
 def answer_flow(
-    model: HeldModel, samples: int = FLOW_SAMPLES, seed: int = 0, *, task: TaskLike | None = None
+    model: Model, samples: int = FLOW_SAMPLES, seed: int = 0, *, task: TaskLike | None = None
 ) -> Flow:
     """The instance shown is the first of the longest paths, whether the model solves it or not."""
     model = TaskModel.of(model, task)

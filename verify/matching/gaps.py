@@ -11,40 +11,21 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
-from ropeproof.constructions import CONSTRUCTIONS, INDEX, RETRIEVAL, Head, rotate
-from ropeproof.theory import (
-    BaseTask,
-    Discrepancy,
-    InputError,
-    InputWarning,
-    Instances,
-    Lengths,
-    Planes,
-    Result,
-    ResultList,
-    Rope,
-    Task,
-    TaskLike,
-    UnavailableError,
-    checked,
-    listed_lengths,
-    task_named,
-    to_float,
-)
-from ropeproof.theory.discrepancy import lead
-from ropeproof.verify.heads import (
-    MAX_INPUT_LENGTH,
-    HeadReader,
-    Inputs,
-    Layer,
-    as_inputs,
-    batches,
-    longest_input,
-    plane_amplitudes,
-    summed_amplitudes,
-)
+from ropeproof.constructions import CONSTRUCTIONS, Head, rotate
+from ropeproof.constructions.catalogue import INDEX, RETRIEVAL
+from ropeproof.theory import InputError, InputWarning, Planes, Rope, Task, task_named, to_float
+from ropeproof.theory.discrepancy.base import Discrepancy, lead
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import Lengths, listed_lengths
+from ropeproof.theory.support.results import Result, ResultList
+from ropeproof.theory.tasks.base import BaseTask, Instances
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.surveys import plane_amplitudes, summed_amplitudes
+from ropeproof.verify.inputs.tokens import Inputs, as_inputs, batches
 from ropeproof.verify.matching.agreement import as_layer, logit_rows
 from ropeproof.verify.matching.matches import Match, examples_of, model_examples
 from ropeproof.verify.matching.patterns import Examples, Pattern
@@ -56,7 +37,10 @@ from ropeproof.verify.matching.token_patterns import (
     probe_ids,
     token_examples,
 )
-from ropeproof.verify.models import HeldModel, TaskModel
+from ropeproof.verify.models.layers import Layer
+from ropeproof.verify.models.limits import MAX_INPUT_LENGTH, longest_input
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel
 
 GAP_SAMPLES = 32
 LETTERS = RETRIEVAL.letters
@@ -93,7 +77,7 @@ class GapCurve(Result):
 
 @checked
 def task_gaps(
-    model: HeldModel,
+    model: Model,
     matches: Sequence[Match],
     lengths: Lengths,
     samples: int = GAP_SAMPLES,
@@ -109,7 +93,7 @@ def task_gaps(
     model = model.with_positions(ordered[-1])
     drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
     examples = (batch for instances in drawn for batch in model_examples(model, instances))
-    tallies = _tallies(HeadReader.of(model.model), matches, examples)
+    tallies = _tallies(HeadReader.of(model), matches, examples)
     return ResultList(tally.curve(_letters(model.task)) for tally in tallies)
 
 
@@ -119,7 +103,7 @@ def probe_lengths(config: PreTrainedConfig, lengths: Lengths, samples: int) -> l
 
 
 def probe_gaps(
-    model: PreTrainedModel | HeadReader,
+    model: Model,
     matches: Sequence[Match],
     lengths: Lengths,
     samples: int = GAP_SAMPLES,
@@ -139,7 +123,7 @@ def probe_gaps(
 
 
 def input_gaps(
-    model: PreTrainedModel | HeadReader,
+    model: Model,
     matches: Sequence[Match],
     inputs: Inputs,
     letters: int = LETTERS,

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from ropeproof.theory import Floats, Ids, checked
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.tasks.base import Floats, Ids
 from ropeproof.verify import plotting
 from ropeproof.verify.matching.comparison import Comparison, Geometry, LogitTable, Points
 

@@ -5,32 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from transformers import PreTrainedModel
 
-from ropeproof.constructions import INDEX, RETRIEVAL, Head
-from ropeproof.theory import (
-    Ids,
-    InputError,
-    Instances,
-    Result,
-    ResultList,
-    Task,
-    TaskLike,
-    checked,
-    task_named,
-)
-from ropeproof.verify.heads import (
-    TOKENS_PER_READ,
-    HeadProfile,
-    HeadReader,
-    Input,
-    Inputs,
-    Positions,
-    as_inputs,
-    batches,
-    one_profile,
-    survey,
-)
+from ropeproof.constructions import Head
+from ropeproof.constructions.catalogue import INDEX, RETRIEVAL
+from ropeproof.theory import InputError, Task, task_named
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import Result, ResultList
+from ropeproof.theory.tasks.base import Ids, Instances
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.heads.profiles import HeadProfile, Positions, one_profile
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.surveys import survey
+from ropeproof.verify.inputs.tokens import TOKENS_PER_READ, Input, Inputs, as_inputs, batches
 from ropeproof.verify.matching.agreement import Sums, Yardstick, as_layer
 from ropeproof.verify.matching.passes import agreement_sums, halves_of, profiles_and_sums
 from ropeproof.verify.matching.patterns import Examples, Pattern
@@ -41,8 +27,9 @@ from ropeproof.verify.matching.token_patterns import (
     default_probes,
     token_examples,
 )
-from ropeproof.verify.models import HeldModel, TaskModel
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.support.progress import Progress, silent
 
 SAMPLES = 256
 LEAST_LEAD = 0.25
@@ -117,7 +104,7 @@ class Match(Result):
 
 @checked
 def match_task(
-    model: HeldModel,
+    model: Model,
     samples: int = SAMPLES,
     seed: int = 0,
     *,
@@ -127,7 +114,7 @@ def match_task(
     """Every head of a task's model, in order, on fresh instances of the training length."""
     model = TaskModel.of(model, task)
     rng = np.random.default_rng(seed)
-    reader, instances = HeadReader.of(model.model), model.task.sample(samples, rng)
+    reader, instances = HeadReader.of(model), model.task.sample(samples, rng)
 
     def judged(examples: Iterable[Examples]) -> list[Match]:
         return _decided(*agreement_sums(reader, examples, samples, rng, progress))
@@ -155,7 +142,7 @@ def _named_by_tokens(answer: Match, at_the_end: Match, anywhere: Match) -> Match
 
 
 def match_inputs(
-    model: PreTrainedModel | HeadReader,
+    model: Model,
     inputs: Inputs | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -170,15 +157,10 @@ def match_inputs(
 
 
 def score_and_match(
-    reader: HeadReader,
-    inputs: list[Input],
-    positions: Positions,
-    seed: int,
-    progress: Progress,
-    parallel: bool = False,
+    reader: HeadReader, inputs: list[Input], positions: Positions, seed: int, progress: Progress
 ) -> tuple[list[HeadProfile], list[Match]]:
-    """`survey` and `match_inputs`, from one forward pass. `parallel` may fork, to share it out."""
-    profiles, totals = profiles_and_sums(reader, inputs, positions, seed, progress, parallel)
+    """`survey` and `match_inputs`, from one forward pass."""
+    profiles, totals = profiles_and_sums(reader, inputs, positions, seed, progress)
     matches = _decided([*TOKEN_PATTERNS, TARGET], totals)
     are_aimed = positions is None and all(item.target is not None for item in inputs)
     return profiles, _named_by_scores(reader, matches, inputs, profiles if are_aimed else ())

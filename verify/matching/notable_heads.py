@@ -6,10 +6,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from ropeproof.constructions import RETRIEVAL
-from ropeproof.theory import InputError, Lengths, Result, checked
-from ropeproof.verify.heads import HeadProfile, Input, as_inputs, batches
-from ropeproof.verify.matching.attention import Attention, input_attention, task_attention
+from ropeproof.constructions.catalogue import RETRIEVAL
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths
+from ropeproof.theory.support.results import Result
+from ropeproof.verify.heads.profiles import HeadProfile
+from ropeproof.verify.inputs.tokens import Input, as_inputs, batches
+from ropeproof.verify.matching.attention import AttentionPair, input_attention, task_attention
 from ropeproof.verify.matching.comparison import Comparison, compare_symbols
 from ropeproof.verify.matching.gaps import GAP_SAMPLES, GapCurve, matched_gaps, task_gaps
 from ropeproof.verify.matching.matches import LEAST_QUERIES, Address, Match, in_own_ids
@@ -28,7 +32,7 @@ class Closeup(Result):
 
     profile: HeadProfile
     match: Match
-    attention: Attention
+    attention: AttentionPair
     comparison: Comparison | None
     no_comparison_reason: str | None
     gap: GapCurve
@@ -69,7 +73,7 @@ def closeups(
         attentions = [input_attention(study, match) for match in matches]
     curves: dict[Address, GapCurve] = {(gap.layer, gap.head): gap for gap in gaps}
 
-    def one(match: Match, attention: Attention) -> Closeup:
+    def one(match: Match, attention: AttentionPair) -> Closeup:
         comparison, reason = None, None
         try:
             comparison = compare_head(study, match, seed)

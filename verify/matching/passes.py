@@ -2,27 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
-from ropeproof.theory import Floats, Ids
-from ropeproof.verify.heads import (
-    HeadProfile,
-    HeadReader,
-    Input,
-    Layer,
-    Positions,
-    Tally,
-    batches,
-    in_shares,
-    profiles_of,
-    useful_processes,
-)
+from ropeproof.theory.tasks.base import Ids
+from ropeproof.verify.heads.profiles import HeadProfile, Positions
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.surveys import Tally
+from ropeproof.verify.inputs.tokens import Input, batches
 from ropeproof.verify.matching.agreement import UNCOUNTED, Sums, Yardstick
 from ropeproof.verify.matching.patterns import Examples, Pattern
 from ropeproof.verify.matching.token_patterns import token_examples
-from ropeproof.verify.progress import Progress, meter, silent
+from ropeproof.verify.models.layers import Layer
+from ropeproof.verify.support.progress import Progress, meter
 
 ByLayer = dict[int, Sums]
 
@@ -53,31 +45,16 @@ def agreement_sums(
 
 
 def profiles_and_sums(
-    reader: HeadReader,
-    inputs: Sequence[Input],
-    positions: Positions,
-    seed: int,
-    progress: Progress,
-    parallel: bool,
+    reader: HeadReader, inputs: Sequence[Input], positions: Positions, seed: int, progress: Progress
 ) -> tuple[list[HeadProfile], ByLayer]:
     """The sums are for the patterns of `token_examples`."""
-    batched = list(batches(inputs))
-    count = useful_processes(reader.model, batched) if parallel else 1
-
-    def share(number: int) -> tuple[dict[int, Floats], ByLayer]:
-        """Every share draws all the controls, so that the results are those of one process."""
-        own, rng, totals = batched[number::count], np.random.default_rng(seed), ByLayer()
-        listed = [item for batch in own for item in batch]
-        tally = Tally.of(reader, listed, positions, progress=silent if number else progress)
-        halves = halves_of(len(inputs), rng, [item for batch in batched for item in batch])
-        drawn = _yardsticks((token_examples(batch, rng) for batch in batched), halves, rng)
-        mine = islice(drawn, number, None, count)
-        for batch, (examples, yardstick) in zip(own, mine, strict=True):
-            reader.stream(examples.ids, partial(_add, totals, yardstick, tally.visitor(batch)))
-        return {layer: sums.cpu().numpy() for layer, sums in tally.totals.items()}, totals
-
-    scores, totals = map(_summed, zip(*in_shares(share, count), strict=True))
-    return profiles_of(scores), totals
+    batched, rng, totals = list(batches(inputs)), np.random.default_rng(seed), ByLayer()
+    tally = Tally.of(reader, inputs, positions, progress=progress)
+    halves = halves_of(len(inputs), rng, [item for batch in batched for item in batch])
+    drawn = _yardsticks((token_examples(batch, rng) for batch in batched), halves, rng)
+    for batch, (examples, yardstick) in zip(batched, drawn, strict=True):
+        reader.stream(examples.ids, partial(_add, totals, yardstick, tally.visitor(batch)))
+    return tally.profiles(), totals
 
 
 def _yardsticks(
@@ -94,7 +71,3 @@ def _add(
     totals[layer.index] = totals.get(layer.index, 0) + yardstick.heads(layer.turned)
     if also:
         also(layer)
-
-
-def _summed(shares: Sequence[dict[int, Floats]]) -> dict[int, Floats]:
-    return {layer: np.sum([share[layer] for share in shares], 0) for layer in shares[0]}

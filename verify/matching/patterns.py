@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import Ids, InputError, Mask
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import Ids, Mask
 
 UNUSED_POSITION = 1e-6  # as a count of uses: such positions are drawn only if no other is left
 

@@ -8,16 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from ropeproof.theory import Floats, InputError, checked
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.tasks.base import Floats
 from ropeproof.verify import plotting
-from ropeproof.verify.heads import HeadReader, batches, plot_head, plot_map
-from ropeproof.verify.matching.attention import Attention, task_attention
+from ropeproof.verify.heads.plots import plot_head, plot_map
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.inputs.tokens import batches
+from ropeproof.verify.matching.attention import AttentionPair, task_attention
 from ropeproof.verify.matching.findings import matches_by_label
 from ropeproof.verify.matching.gaps import GapCurve
 from ropeproof.verify.matching.matches import Match
 from ropeproof.verify.matching.studies import Study
 from ropeproof.verify.matching.task_patterns import hop_pattern
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.task_model import TaskModel
 
 LETTERS = {"same-token": "T", "same-answer": "A", "target": "W"}
 """Other patterns are marked by their first letter or their number. Shapes are kept for kinds."""
@@ -96,7 +100,7 @@ def plot_attention(model: TaskModel, matches: Sequence[Match], seed: int = 0) ->
 def task_attention_panels(
     model: TaskModel, matches: Sequence[Match], seed: int
 ) -> list[plotting.Panel]:
-    reader, hop, panels = HeadReader.of(model.model), hop_pattern(model.task), []
+    reader, hop, panels = HeadReader.of(model), hop_pattern(model.task), []
     for match in matches:
         name = match.pattern if match.construction else hop.name
         attention = task_attention(reader, model, match, name, seed)
@@ -107,7 +111,7 @@ def task_attention_panels(
 
 
 @checked
-def plot_one_attention(attention: Attention) -> Figure:
+def plot_one_attention(attention: AttentionPair) -> Figure:
     """The pattern's attention on the left, and the trained head's on the right."""
     figure, grid = plotting.panels(1, 2, (8.4, 3.8))
     for panel, ax in zip(attention_panels(attention), grid, strict=True):
@@ -116,14 +120,14 @@ def plot_one_attention(attention: Attention) -> Figure:
 
 
 def attention_panels(
-    attention: Attention, built: str = "hand-built", trained: str = "trained"
+    attention: AttentionPair, built: str = "hand-built", trained: str = "trained"
 ) -> list[plotting.Panel]:
     """The pattern's attention and the head's, under these titles."""
     both = (attention.built, built), (attention.trained, trained)
     return [partial(_weights, attention, weights, title) for weights, title in both]
 
 
-def _weights(attention: Attention, weights: Floats, title: str, ax: Axes) -> None:
+def _weights(attention: AttentionPair, weights: Floats, title: str, ax: Axes) -> None:
     """Short inputs are labelled with their tokens."""
     length = len(attention.tokens)
     image = ax.imshow(weights, plotting.HEAT, vmin=0, vmax=1, interpolation="none")

@@ -3,24 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ropeproof.theory import InputError, Lengths, Result, ResultList, TaskLike, checked
-from ropeproof.verify.heads import (
-    HeadProfile,
-    HeadReader,
-    Input,
-    Inputs,
-    Positions,
-    Readable,
-    Tokenizer,
-    as_inputs,
-    own_tokenizer,
-    survey,
-)
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import Lengths
+from ropeproof.theory.support.results import Result, ResultList
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.heads.profiles import HeadProfile, Positions
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.heads.surveys import survey
+from ropeproof.verify.inputs.tokens import Input, Inputs, as_inputs
 from ropeproof.verify.matching.ablation import Ablation, ablate, by_pattern, check_ablatable
 from ropeproof.verify.matching.comparison import Comparison, compare
 from ropeproof.verify.matching.gaps import (
@@ -35,16 +30,16 @@ from ropeproof.verify.matching.gaps import (
 from ropeproof.verify.matching.matches import SAMPLES, Match, match_task, score_and_match
 from ropeproof.verify.matching.spelling import token_name
 from ropeproof.verify.matching.swaps import (
-    NO_SWAP,
     Swap,
     as_in_the_paper,
     straight_to_the_answer,
     swap_in,
 )
 from ropeproof.verify.matching.token_patterns import PROBES, default_probes
-from ropeproof.verify.models import HeldModel, TaskModel
-from ropeproof.verify.progress import Progress, silent
-from ropeproof.verify.serialise import plain
+from ropeproof.verify.models.opened import Model, Tokenizer
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.support.progress import Progress, silent
+from ropeproof.verify.support.serialise import plain
 
 MOST_COMPARED = 512
 MOST_SWAPPED_SINGLY = 128
@@ -102,14 +97,10 @@ class Study(Result):
 
     def spelled(self, ids: Sequence[int]) -> list[str]:
         """The name of each of the model's ids. Without a tokenizer, that is `#` and the id."""
-        tokenizer = self.tokenizer
-        return [f"#{i}" if tokenizer is None else token_name(i, tokenizer) for i in ids]
-
-    @cached_property
-    def tokenizer(self) -> Tokenizer | None:
+        tokenizer = None
         with suppress(InputError):
-            return own_tokenizer(self.reader.model.config, self.reader.tokenizer)
-        return None
+            tokenizer = self.reader.opened.tokenizer
+        return [f"#{i}" if tokenizer is None else token_name(i, tokenizer) for i in ids]
 
     def findings(self) -> dict[str, Any]:
         """The rows as `heads`, and whatever else this kind of study holds."""
@@ -129,9 +120,9 @@ class TaskStudy(Study):
     """The Index or Retrieval heads together, without the Reflexive ones."""
     swap_in_singly: list[Swap]
     comparisons: list[Comparison]
-    swap_in_strict: Swap = NO_SWAP
+    swap_in_strict: Swap
     """The paper's own heads in all the matched ones: one hop, or else the query itself."""
-    swap_in_shortcut: Swap = NO_SWAP
+    swap_in_shortcut: Swap
     """All of them sent straight to the answer. `swap_in` shows little unless this does worse."""
 
     def spelled(self, ids: Sequence[int]) -> list[str]:
@@ -145,7 +136,7 @@ class InputStudy(Study):
 
 @checked
 def study_task(
-    model: HeldModel,
+    model: Model,
     samples: int = SAMPLES,
     seed: int = 0,
     *,
@@ -160,7 +151,7 @@ def study_task(
     model = TaskModel.of(model, task)
     check_study_size(samples)
     ordered = gap_lengths(lengths, gap_samples, model.task.length)
-    reader, rng = HeadReader.of(model.model), np.random.default_rng(seed)
+    reader, rng = HeadReader.of(model), np.random.default_rng(seed)
     inputs = as_inputs(model.token_ids[model.task.sample(samples, rng).ids])
     progress("Scoring and matching the heads.")
     profiles = survey(reader, inputs, positions, progress=progress)
@@ -195,7 +186,7 @@ def study_task(
 
 @checked
 def study_inputs(
-    model: Readable,
+    model: Model,
     inputs: Inputs | None = None,
     seed: int = 0,
     *,
@@ -205,14 +196,12 @@ def study_inputs(
     lengths: Lengths = (),
     gap_samples: int = GAP_SAMPLES,
     ablation: bool = False,
-    parallel: bool = False,
     progress: Progress = silent,
 ) -> InputStudy:
     """Profile and match every head of any RoPE model, on `inputs` or else on built-in probes.
 
     The matched heads' gaps are measured on probes of the given `lengths`. `ablation` silences the
-    heads of each pattern, on those inputs or on fresh probes. With `parallel`, many inputs of a
-    small model are shared among forked processes.
+    heads of each pattern, on those inputs or on fresh probes.
     """
     check_study_size(probes)
     reader = HeadReader.of(model, tokenizer)
@@ -222,7 +211,7 @@ def study_inputs(
     if ablation:
         check_ablatable(reader.model, listed)
     progress("Scoring and matching the heads.")
-    profiles, matches = score_and_match(reader, listed, positions, seed, progress, parallel)
+    profiles, matches = score_and_match(reader, listed, positions, seed, progress)
     matched = [match for match in matches if match.construction]
     gaps = []
     if ordered and matched:

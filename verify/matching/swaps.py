@@ -8,16 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ropeproof.theory import BaseTask, Instances, Mask, Result, Task
-from ropeproof.verify.heads import HeadReader, intervene
+from ropeproof.theory import Task
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import BaseTask, Instances, Mask
+from ropeproof.verify.heads.reader import HeadReader, intervene
 from ropeproof.verify.matching.matches import Address, Match, in_batches
 from ropeproof.verify.matching.patterns import SELF, Pattern, hard_attention, shuffled
-from ropeproof.verify.matching.task_patterns import (
-    hop_pattern,
-    task_patterns,
-    wanted_by,
-)
-from ropeproof.verify.models import TaskModel
+from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns, wanted_by
+from ropeproof.verify.models.task_model import TaskModel
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,6 @@ class Swap(Result):
     """With the construction's attention in these heads. None if there are none."""
     control: float | None
     """With every pointer sent to a wrong position instead."""
-
-
-NO_SWAP = Swap((), None, None)
 
 
 def as_in_the_paper(task: BaseTask, matches: Sequence[Match]) -> list[Match]:
@@ -48,7 +43,7 @@ def swap_in(
     model: TaskModel, groups: Sequence[Sequence[Match]], instances: Instances, seed: int = 0
 ) -> list[Swap]:
     """Swap each group of matched heads together. Values and MLPs stay."""
-    rng, reader = np.random.default_rng([seed, 1]), HeadReader.of(model.model)
+    rng, reader = np.random.default_rng([seed, 1]), HeadReader.of(model)
     patterns = {pattern.name: pattern for pattern in task_patterns(model.task)}
     chosen = [
         {m.address: patterns[str(m.pattern)] for m in group if m.construction} for group in groups

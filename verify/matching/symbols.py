@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ropeproof.theory import Ids, Instances, Task
+from ropeproof.theory import Task
+from ropeproof.theory.tasks.base import Ids, Instances
 from ropeproof.verify.matching.matches import Match
 from ropeproof.verify.matching.patterns import Examples
 

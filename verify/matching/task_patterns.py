@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ropeproof.theory import NOWHERE, BaseTask, Ids, Instances, Mask, Task
+from ropeproof.theory import Task
+from ropeproof.theory.tasks.base import NOWHERE, BaseTask, Ids, Instances, Mask
 from ropeproof.verify.matching.patterns import SELF, Examples, Pattern, one_position, visible
 from ropeproof.verify.matching.token_patterns import TARGET, TOKEN_PATTERNS, token_wanted
 

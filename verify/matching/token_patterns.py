@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import MAX_SAMPLED_TOKENS, Ids, InputError, Mask
-from ropeproof.verify.heads import Input, common_ids, longest_input
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import MAX_SAMPLED_TOKENS, Ids, Mask
+from ropeproof.verify.inputs.tokens import Input
 from ropeproof.verify.matching.patterns import SELF, Examples, Pattern, one_position, visible
+from ropeproof.verify.models.limits import common_ids, longest_input
 
 MOST_QUERIES = 32
 """Judged in one input, so that the cost grows with n and not with n²."""

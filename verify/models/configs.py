@@ -4,58 +4,29 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ropeproof.theory import InputError, Result, Rope, checked, last_holding
-from ropeproof.verify.models.gptj import table_length
+from ropeproof.theory import InputError, Rope
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import last_holding
+from ropeproof.verify.models.angle_tables import mentions_rope, no_rope, stored_rope
 from ropeproof.verify.models.hollow import HollowModel, Sees, Trace
 from ropeproof.verify.models.interception import Call
+from ropeproof.verify.models.limits import table_length
 from ropeproof.verify.models.loading import Configured, load_config
-from ropeproof.verify.models.rotation import (
-    TABLE_ERROR,
-    find_order,
-    mentions_rope,
-    no_rope,
-    stored_rope,
-)
+from ropeproof.verify.models.turning import NO_ROPE, TABLE_ERROR, Turning, find_turning
 
 LONGEST = 2**62
 """Positions are 64-bit integers."""
 MAX_LAYERS = 1000
 _UNSCALED = ("default", "proportional")
 _SAME = 1e-6  # a few float32 roundings
-
-
-@dataclass(frozen=True)
-class Sight(Result):
-    """Which keys a layer's query sees, and what becomes of their logits."""
-
-    window: int | None = None
-    """It sees this many of the latest positions, its own included."""
-    chunk: int | None = None
-    """The input is cut into pieces of this length, and it sees its own."""
-    softcap: float | None = None
-    selective: bool = False
-    """The layer's weights may hide more keys, as in sparse attention."""
-
-    @property
-    def reach(self) -> float:
-        """The longest input that the last query sees whole."""
-        return self.window or self.chunk or math.inf
-
-
-class Turning(NamedTuple):
-    """Plane k is the dimensions `rotated[2k]` and `rotated[2k + 1]`, and turns by `angles[k]`."""
-
-    angles: tuple[float, ...] = ()
-    rotated: tuple[int, ...] = ()
 
 
 @checked
@@ -130,26 +101,29 @@ class ConfigReader:
         return next(iter(ropes))
 
     def turnings(self, length: int) -> dict[int, Turning]:
-        """How each layer that attends turns its queries and keys, on an input of `length`."""
-        trace = self._trace(length)
-        return {
-            layer: _rotation(layer, _directions(call), trace.phases) if _turns(call) else Turning()
-            for layer, call in trace.calls.items()
-        }
+        """Of each layer, in the order in which they attend, on an input of `length`. No gains."""
+        trace, found = self._trace(length), {}
+        for layer, call in trace.calls.items():
+            own = _rotation(layer, _directions(call), trace.phases) if _turns(call) else Turning()
+            found[layer] = replace(self.sight(layer), rope=own.rope, order=own.order)
+        return found
 
-    def sight(self, layer: int) -> Sight:
+    def sight(self, layer: int) -> Turning:
+        """Which keys the layer sees, and what becomes of their logits. Its RoPE is left out."""
         call, sees = self._short.calls[layer], self._short.sights[layer]
         if call.options.get("position_bias") is not None:
             raise _unreadable(f"layer {layer} adds a position bias to its logits")
         if sees is None and call.options.get("indices") is not None:  # the keys that it selects
-            return Sight(call.options.get("sliding_window"), None, call.softcap, selective=True)
+            return Turning(
+                window=call.options.get("sliding_window"), softcap=call.softcap, selective=True
+            )
         if sees is None:
             raise _unreadable(
                 f"layer {layer} makes a mask of its own, as compressed attention does"
             )
         with self._running():
             window, chunk = _reach(layer, sees)
-        return Sight(window, chunk, call.softcap, not hasattr(call.mask, "sees"))
+        return Turning(NO_ROPE, (), window, chunk, call.softcap, not hasattr(call.mask, "sees"))
 
     @cached_property
     def _plain(self) -> Trace:
@@ -222,21 +196,24 @@ def _same(first: Tensor, second: Tensor) -> bool:
 def _rope(layer: int, trace: Trace, plain: Call) -> Rope:
     call = trace.calls[layer]
     vectors = _vectors(call)
-    angles, rotated = _rotation(layer, _directions(call), trace.phases)
+    turning = _rotation(layer, _directions(call), trace.phases)
     (query, _, last_query), (key, _, last_key) = vectors.double()
     growth = _growth(call)
     if not (_same(last_query, growth * query) and _same(last_key, key)):
         raise _unreadable(f"position does more in layer {layer} than to turn and to scale a query")
 
     def size(call: Call) -> float:
-        return call.scale * float(_vectors(call)[:, 0, [*rotated]].double().norm(dim=-1).prod())
+        return call.scale * float(
+            _vectors(call)[:, 0, turning.rotated].double().norm(dim=-1).prod()
+        )
 
     factor = growth * size(call) / size(plain) if size(plain) else math.nan
     if not factor > 0 or float(last_query @ query) <= 0:
         raise _unreadable(
             f"the logits of layer {layer} have no positive scale", "Check config.json"
         )
-    return stored_rope(angles, 1.0 if abs(factor - 1) < _SAME else float(np.float32(factor**0.5)))
+    gain = 1.0 if abs(factor - 1) < _SAME else float(np.float32(factor**0.5))
+    return stored_rope(tuple(turning.rope.radians.tolist()), gain)
 
 
 def _rotation(layer: int, vectors: Tensor, phases: list[tuple[float, ...]]) -> Turning:
@@ -246,12 +223,12 @@ def _rotation(layer: int, vectors: Tensor, phases: list[tuple[float, ...]]) -> T
     rows += [tuple(sorted(row, reverse=True)) for row in rows]  # some are shuffled until used
     for angles in dict.fromkeys(rows):
         if 2 * len(angles) <= vectors.shape[-1] and all(map(math.isfinite, angles)):
-            order, error = find_order(still, vectors, stored_rope(angles, 1.0))
-            if order and error <= TABLE_ERROR:
-                fits.append((error, Turning(angles, tuple(order[: 2 * len(angles)]))))
+            turning, error = find_turning(still, vectors, stored_rope(angles, 1.0))
+            if turning.order and error <= TABLE_ERROR:
+                fits.append((error, angles, turning))
     if not fits:
         raise _unreadable(f"no pairing of dimensions explains how layer {layer} uses position")
-    return min(fits)[1]
+    return min(fits)[-1]
 
 
 def _once_each(row: tuple[float, ...]) -> tuple[float, ...]:

@@ -10,19 +10,15 @@ from typing import Any, Literal
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
-from ropeproof.theory import (
-    PAD,
-    TASKS,
-    BaseTask,
-    InputError,
-    Task,
-    TaskLike,
-    first_line,
-    task_named,
-)
-from ropeproof.verify.files import whole_folder
-from ropeproof.verify.places import REFERENCE, check_name, contents, expanded
-from ropeproof.verify.serialise import write_json
+from ropeproof.theory import InputError, Task, task_named
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.errors import first_line
+from ropeproof.theory.tasks.base import PAD, BaseTask
+from ropeproof.theory.tasks.naming import TASKS, TaskLike
+from ropeproof.verify.models.loading import without_progress_bars
+from ropeproof.verify.support.files import whole_folder
+from ropeproof.verify.support.places import REFERENCE, check_name, contents
+from ropeproof.verify.support.serialise import write_json
 
 RECORD = "ropeproof.json"
 BUILT_IN_FORMAT, FORMAT = 1, 2
@@ -87,15 +83,6 @@ def read_record(folder: str | Path) -> dict[str, Any] | None:
     return record
 
 
-def task_of_folder(model: str | Path) -> str | None:
-    """The built-in task that MODEL records, if it has a record."""
-    if (record := read_record(locate(model, None))) is None:
-        return None
-    if (name := record["task"]["name"]) not in TASKS:
-        raise InputError(f"This is a model of your own task, {name}. Add --task FILE.py.")
-    return str(name)
-
-
 def recorded_task(record: dict[str, Any]) -> Task:
     """A built-in task with the record's sizes. A record can never name a file to run."""
     settings = dict(record["task"])
@@ -138,11 +125,10 @@ def write_checkpoint(
 ) -> None:
     """Write the files into a draft folder. `details` goes into the record."""
     try:
-        model.save_pretrained(folder)
+        with without_progress_bars():
+            model.save_pretrained(folder)
         task_tokenizer(task).save_pretrained(folder)
-    except (
-        Exception
-    ) as error:  # safetensors and tokenizers have errors of their own for a full disk
+    except Exception as error:  # each library has an error of its own for a full disk
         raise OSError(f"Cannot save the model: {first_line(error)}") from error
     write_record(folder, origin, task, details | {"sha256": weights_digest(folder)})
     shutil.copymode(folder / RECORD, folder / WEIGHTS)  # else only its owner can read it

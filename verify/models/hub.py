@@ -5,7 +5,7 @@ import time
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
 
-from ropeproof.verify.places import hub_address
+from ropeproof.verify.support.places import hub_address
 
 PATIENCE, RESPITE = 5, 60
 """In seconds: how long an answer may take, and how long a silent hub is then left alone."""

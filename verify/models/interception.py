@@ -18,7 +18,7 @@ from transformers import AttentionInterface, AttentionMaskInterface, Cache, PreT
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from ropeproof.constructions import scaled_logits
+from ropeproof.constructions.head import scaled_logits
 from ropeproof.theory import RunError
 
 _locks: "WeakValueDictionary[int, threading.RLock]" = WeakValueDictionary()

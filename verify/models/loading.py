@@ -20,11 +20,14 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 from transformers.utils import ADAPTER_CONFIG_NAME, CONFIG_NAME, cached_file, is_peft_available
+from transformers.utils.logging import set_tqdm_hook
 
-from ropeproof.theory import InputError, first_line
-from ropeproof.verify.exhaustion import is_out_of_memory
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.errors import first_line
 from ropeproof.verify.models.hub import hub_answers
-from ropeproof.verify.places import check_name, expanded, hub_address
+from ropeproof.verify.support.exhaustion import is_out_of_memory
+from ropeproof.verify.support.places import check_name, hub_address
 
 Configured: TypeAlias = str | Path | PreTrainedConfig | PreTrainedModel
 _MERGE = "Merge it into its base model with peft's merge_and_unload, and save that."
@@ -37,6 +40,16 @@ def resolve_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"The device {name!r} is not available here. Try --device cpu.") from error
     return trial.device
+
+
+@contextmanager
+def without_progress_bars() -> Iterator[None]:
+    """Transformers draws one whenever it reads or writes weights."""
+    usual = set_tqdm_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(usual)
 
 
 @contextmanager
@@ -125,9 +138,9 @@ def load_model(
     return model
 
 
-def load_attention(name: str | Path, device: str = "cpu") -> PreTrainedModel:
-    """A model whose heads are to be read. A checkpoint with no `lm_head` gives its body alone."""
-    model, missing = _load(name, device, torch.float32, {})
+def load_attention(name: str | Path, device: str, dtype: torch.dtype) -> PreTrainedModel:
+    """As `load_model`, but a checkpoint with no `lm_head` gives its body alone."""
+    model, missing = _load(name, device, dtype, {})
     _check_complete(name, [key for key in missing if key.startswith(model.base_model_prefix)])
     return model.base_model if missing else model
 
@@ -139,7 +152,7 @@ def _load(
     target = resolve_device(device)
     if (expanded(name) / ADAPTER_CONFIG_NAME).is_file() and not is_peft_available():
         raise InputError(f"{name} has an adapter, which would be left out. Install peft.")
-    with _opening(name, "model") as source:
+    with _opening(name, "model") as source, without_progress_bars():
         family = type(AutoConfig.from_pretrained(**source))
         multimodal = family in MODEL_FOR_MULTIMODAL_LM_MAPPING
         causal = family in MODEL_FOR_CAUSAL_LM_MAPPING or not multimodal

@@ -5,102 +5,94 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel
 
-from ropeproof.theory import (
-    PAD,
-    TASKS,
-    BaseTask,
-    Ids,
-    InputError,
-    InputWarning,
-    Instances,
-    Result,
-    RunError,
-    Task,
-    TaskLike,
-    checked,
-    first_line,
-    task_named,
-)
-from ropeproof.verify.exhaustion import is_out_of_memory
+from ropeproof.theory import InputError, InputWarning, RunError, Task, task_named
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import first_line
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import PAD, BaseTask, Ids, Instances
+from ropeproof.theory.tasks.naming import TASKS, TaskLike
+from ropeproof.verify.models.architectures import architecture_of, needs_longer_table
 from ropeproof.verify.models.folders import (
     BUILT_IN_FORMAT,
-    locate,
-    read_record,
     recorded_task,
-    task_of_folder,
 )
-from ropeproof.verify.models.gptj import needs_longer_table, with_longer_table
-from ropeproof.verify.models.hub import may_be_missed
 from ropeproof.verify.models.interception import on_output, running
-from ropeproof.verify.models.loading import load_config, load_model, load_tokenizer
+from ropeproof.verify.models.limits import vocabulary_size
+from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
+from ropeproof.verify.support.exhaustion import is_out_of_memory
+from ropeproof.verify.support.places import check_name
 
 TOKENS_PER_BATCH = 4096
 
 
 @dataclass(frozen=True, eq=False)
 class TaskModel(Result):
-    model: PreTrainedModel
+    opened: OpenModel
     task: BaseTask
     token_ids: Ids
     """The model's id for each of the task's ids."""
     record: dict[str, Any] | None = None
-    """What `ropeproof.json` says about the model, if its folder has one."""
+    """What `ropeproof.json` says about the model, if its folder has one for this task."""
 
     @classmethod
     def of(
         cls,
-        model: "HeldModel",
+        model: Model,
         task: TaskLike | None = None,
-        tokenizer: PreTrainedTokenizerBase | None = None,
+        tokenizer: Tokenizer | None = None,
         device: str = "cpu",
+        hops: int | None = None,
     ) -> "TaskModel":
         """A name, a folder or a loaded model, with a task. Without one, its folder must record it.
 
         A loaded model with a task object has the task's own ids, unless its folder records that
         task's tokens. With a task's name, it has the sizes and ids of the place it was loaded from.
         A `TaskModel` keeps its id for each token, and its sizes unless another task is given. A
-        `tokenizer` gives the ids in every case.
-        `device` applies to a model that is given by name.
+        `tokenizer` gives the ids in every case. `device` applies to a model that is named.
         """
-        if isinstance(model, str | Path):
-            task = _recorded(model) if task is None else task
-            return load_task_model(model, task, device, tokenizer=tokenizer)
+        opened = OpenModel.of(model, tokenizer, device, task=task)
         if isinstance(model, TaskModel):
-            return model._with(task, tokenizer)
-        if not hasattr(model, "config"):
+            wanted = model.task if task in (None, model.task.name) else task_named(task)
+            if tokenizer is None and wanted is model.task and hops is None:
+                return model
+            wanted = wanted if hops is None else wanted.with_hops(hops)
+            held = dict(zip(model.task.vocabulary, model.token_ids.tolist(), strict=False))
+            if tokenizer is not None:
+                return cls(opened, wanted, _token_ids(wanted, opened), model.record)
+            ids = _spelled_ids(wanted, held, f"This model of the {model.task.name} task")
+            return cls(opened, wanted, ids, model.record)
+        if not opened.is_named and not hasattr(opened.model, "config"):
             raise InputError(f"This needs a Hugging Face model, not a {type(model).__name__}.")
-        source = model.config.name_or_path
-        if isinstance(task, BaseTask) and not _records_tokens_of(source, task):
-            source = ""
-        settings, record = _as_recorded(source, source, _recorded(source) if task is None else task)
-        ids = _token_ids(settings, model.config, tokenizer, source, "The model")
-        return cls(model, settings, ids, record)
+        is_own = opened.is_named or not isinstance(task, BaseTask) or _records_tokens(opened, task)
+        record = opened.record if is_own else None
+        settings = _as_recorded(opened.name, record, _recorded(opened) if task is None else task)
+        settings = settings if hops is None else settings.with_hops(hops)
+        found = cls(opened, settings, _token_ids(settings, opened, is_own), record)
+        if opened.is_named:
+            opened.check_predicts()
+            (found := found.with_positions(settings.length)).check_runs()
+        return found
 
-    def _with(
-        self, task: TaskLike | None, tokenizer: PreTrainedTokenizerBase | None
-    ) -> "TaskModel":
-        wanted = self.task if task is None or task == self.task.name else task_named(task)
-        if tokenizer is not None:
-            ids = _tokenizer_ids(wanted, self.model.config, tokenizer)
-        elif wanted is self.task:
-            return self
-        else:
-            held = dict(zip(self.task.vocabulary, self.token_ids.tolist(), strict=False))
-            ids = _spelled_ids(wanted, held, f"This model of the {self.task.name} task")
-        return replace(self, task=wanted, token_ids=ids)
+    @property
+    def model(self) -> PreTrainedModel:
+        return self.opened.model
+
+    def holding(self, model: PreTrainedModel) -> "TaskModel":
+        """The same task and ids, with other weights."""
+        return replace(self, opened=self.opened.holding(model))
 
     def with_positions(self, length: int) -> "TaskModel":
-        """Itself, or a copy with a longer table of angles if it is a GPT-J that needs one."""
+        """Itself, or a copy with a longer table of angles if it needs one and can have it."""
         if not needs_longer_table(self.model.config, length):
             return self
-        return replace(self, model=with_longer_table(self.model, length))
+        return self.holding(architecture_of(self.model).with_positions(self.model, length))
 
     def encode(self, ids: Ids) -> torch.Tensor:
         """The task's ids as the model's, on its device."""
@@ -160,10 +152,6 @@ class TaskModel(Result):
         return instances.share_by_hops(self.correct(instances))
 
 
-HeldModel: TypeAlias = TaskModel | PreTrainedModel | str | Path
-"""What `TaskModel.of` takes."""
-
-
 def top_tokens(logits: torch.Tensor) -> torch.Tensor:
     """The model's answers. A NaN is no answer, and must not pass for a wrong one."""
     if logits.isnan().any():
@@ -179,103 +167,61 @@ def load_task_model(
     hops: int | None = None,
     max_length: int | None = None,
     *,
-    tokenizer: PreTrainedTokenizerBase | None = None,
+    tokenizer: Tokenizer | None = None,
 ) -> TaskModel:
-    """Open MODEL (a folder, a hub name or `reference`) for a task, as `task_named` reads it.
+    """`TaskModel.of` a folder, a hub name or `reference`, that takes `max_length` tokens.
 
-    A named built-in task has the sizes in the folder's record, else the paper's. `max_length`
-    extends GPT-J's table of angles, which otherwise ends at `n_positions`. A `tokenizer` stands in
-    for the model's own.
+    A named built-in task has the sizes in the folder's record, else the paper's.
     """
-    source = locate(name, task)
-    settings, record = _as_recorded(name, source, task)
-    if hops is not None:
-        settings = settings.with_hops(hops)
-    token_ids = _token_ids(settings, load_config(source), tokenizer, source, str(name))
-    loaded = TaskModel(load_model(source, device), settings, token_ids, record)
-    loaded = loaded.with_positions(max(max_length or 0, settings.length))
-    loaded.check_runs()
-    return loaded
+    check_name(name)
+    return TaskModel.of(name, task, tokenizer, device, hops).with_positions(max_length or 0)
 
 
-def _recorded(name: str | Path) -> str:
-    if not (name and (task := task_of_folder(name))):
+def _recorded(opened: OpenModel) -> str:
+    if not (task := opened.recorded_task()):
         raise InputError(
-            'This model records no task. Add task="number", task="letter", or a task of your own.'
+            'This model records no task. Add `task="number"`, `task="letter"`, or your own.'
         )
     return task
 
 
-def _records_tokens_of(source: str, task: BaseTask) -> bool:
-    """Whether `source` was trained on this task of the user's, with its tokens in any order."""
-    held = ((source and read_record(source)) or {}).get("task", {})
+def _records_tokens(opened: OpenModel, task: BaseTask) -> bool:
+    """Whether it was trained on this task of the user's, with its tokens in any order."""
+    held = (opened.record or {}).get("task", {})
     return held.get("name") == task.name and {*held.get("vocabulary", ())} == {*task.vocabulary}
 
 
-def _as_recorded(
-    name: str | Path, source: str, task: TaskLike
-) -> tuple[BaseTask, dict[str, Any] | None]:
-    """The task, with the sizes in the record of `source` if it is only named; and that record."""
+def _as_recorded(name: str, record: dict[str, Any] | None, task: TaskLike) -> BaseTask:
+    """The task, with the sizes in the record if it is only named."""
     settings = task_named(task)
-    if not source or (record := read_record(source)) is None:
-        return settings, None
+    if record is None:
+        return settings
     own, built_in = record["task"]["name"], record["format"] == BUILT_IN_FORMAT
     if (own, built_in) != (settings.name, isinstance(settings, Task)):
-        remedy = f"Use --task {own}" if built_in else "Give a task of that name"
+        remedy = f'Use `task="{own}"`' if built_in else "Give a task of that name"
         raise InputError(f"{name} is a model of the {own} task. {remedy}.")
     if built_in and not isinstance(task, BaseTask):
         settings = recorded_task(record)
     elif not built_in and record["task"] != {"name": own, **settings.settings}:
         message = f"The {own} task has changed since {name} was trained. It is used as it is."
         warnings.warn(message, InputWarning, stacklevel=4)
-    return settings, record
+    return settings
 
 
-def _own_tokenizer(source: str) -> PreTrainedTokenizerBase | None:
-    # The authors' folders hold a `tokenizer.json` in a format of their own.
-    is_folder = Path(source).is_dir()
-    if not source or (is_folder and not (Path(source) / "tokenizer_config.json").is_file()):
-        return None
-    try:
-        return load_tokenizer(source)
-    except InputError:
-        if is_folder or may_be_missed(source, "tokenizer_config.json"):
-            raise
-        return None  # a hub model need not have a tokenizer
+def _token_ids(task: BaseTask, opened: OpenModel, is_own: bool = True) -> Ids:
+    """A given tokenizer's ids; else, if `is_own`, those of the model's; else the task's.
 
-
-def _token_ids(
-    task: BaseTask,
-    config: PreTrainedConfig,
-    given: PreTrainedTokenizerBase | None,
-    source: str,
-    name: str,
-) -> Ids:
-    """A given tokenizer's ids, else those of the one at `source`, else the task's own.
-
-    A built-in task passes over a tokenizer at `source` that does not spell all of its tokens.
+    A built-in task passes over a tokenizer of the model's that does not spell all of its tokens.
     """
-    if given is not None:
-        return _tokenizer_ids(task, config, given)
-    found = _own_tokenizer(source)
-    if found is None or (isinstance(task, Task) and _lacking(task, _vocabulary(found, config))):
-        return _own_ids(task, config.get_text_config().vocab_size, name)
-    return _tokenizer_ids(task, config, found)
-
-
-def _tokenizer_ids(
-    task: BaseTask, config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase
-) -> Ids:
-    if not hasattr(tokenizer, "get_vocab"):
-        raise InputError("The tokenizer must be a loaded one. Open it with load_tokenizer.")
-    owner = f"The tokenizer of {getattr(tokenizer, 'name_or_path', '') or 'this model'}"
-    return _spelled_ids(task, _vocabulary(tokenizer, config), owner)
-
-
-def _vocabulary(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, int]:
-    """Without the tokens that the model has no embedding for."""
-    size = config.get_text_config().vocab_size
-    return {token: own for token, own in tokenizer.get_vocab().items() if own < size}
+    size, given = vocabulary_size(opened.config), opened.given_tokenizer is not None
+    if (tokenizer := opened.tokenizer if is_own or given else None) is not None:
+        if not hasattr(tokenizer, "get_vocab"):
+            raise InputError("The tokenizer must be a loaded one. Open it with AutoTokenizer.")
+        spelled = {token: own for token, own in tokenizer.get_vocab().items() if own < size}
+        if given or not (isinstance(task, Task) and _lacking(task, spelled)):
+            owner = getattr(tokenizer, "name_or_path", "") or "this model"
+            return _spelled_ids(task, spelled, f"The tokenizer of {owner}")
+    return _own_ids(task, size, opened.name if opened.is_named else "The model")
 
 
 def _lacking(task: BaseTask, vocabulary: Mapping[str, int]) -> list[str]:
@@ -301,6 +247,6 @@ def _own_ids(task: BaseTask, vocab_size: int, name: str) -> Ids:
     if vocab_size < size or vocab_size in others - {size}:
         raise InputError(
             f"{name} has {vocab_size} token ids, but the {task.name} task has {size}. "
-            "Check --task and the model."
+            "Check `task=` and the model."
         )
     return np.arange(size)

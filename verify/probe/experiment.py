@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from ropeproof.theory import Lengths, Result, listed_lengths, whole
-from ropeproof.verify.confidence import binomial_interval
-from ropeproof.verify.places import expanded
+from ropeproof.theory.support.arguments import expanded, whole
+from ropeproof.theory.support.ranges import Lengths, listed_lengths
+from ropeproof.theory.support.results import Result
 from ropeproof.verify.probe.questions import (
     TEMPLATES,
     Question,
@@ -20,7 +20,8 @@ from ropeproof.verify.probe.questions import (
 )
 from ropeproof.verify.probe.respondents import Ask, Endpoint, LocalModel, NoReplyError
 from ropeproof.verify.probe.store import ReplyStore
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.verify.support.confidence import binomial_interval
+from ropeproof.verify.support.progress import Progress, silent
 
 POINTS_A_RANGE = 8
 SCREEN_CELL = ("letter", 16)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from ropeproof.theory import checked
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.plotting import GREY, axes, literal, task_colour
 from ropeproof.verify.probe.experiment import ProbeResult
 from ropeproof.verify.probe.questions import SEQUENCES

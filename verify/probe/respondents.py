@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from ropeproof.theory import InputError, RunError, require
-from ropeproof.verify.places import check_name, expanded
+from ropeproof.theory import InputError, RunError
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.errors import require
 from ropeproof.verify.probe.questions import THINKING
+from ropeproof.verify.support.places import check_name
 
 REPLY_TOKENS = 8  # room for a label and quotes around a one-token answer
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -44,12 +46,12 @@ class LocalModel:
     @property
     def commit(self) -> str | None:
         """A hub model's, so that new weights under the same name are asked afresh too."""
-        from ropeproof.verify.models import hub_commit
+        from ropeproof.verify.models.loading import hub_commit
 
         return None if expanded(self.name).is_dir() else hub_commit(self.name)
 
     def connect(self) -> Ask:
-        from ropeproof.verify.models import load_model, load_tokenizer
+        from ropeproof.verify.models.loading import load_model, load_tokenizer
 
         model, tokenizer = load_model(self.name, self.device), load_tokenizer(self.name)
         context = getattr(model.config.get_text_config(), "max_position_embeddings", None)

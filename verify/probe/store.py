@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from ropeproof.theory import InputError, RunError
-from ropeproof.verify.places import check_file
+from ropeproof.verify.support.places import check_file
 
 APPLICATION_ID = int.from_bytes(b"RoPE")
 FORMAT = 1

@@ -7,19 +7,19 @@ from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
-from ropeproof.constructions import CONSTRUCTIONS, Construction, TokenHead
-from ropeproof.theory import LENGTHS, InputError, OwnHead, parse_angle, whole
-from ropeproof.theory.discrepancy import middle
-from ropeproof.theory.exact import Inequality, parse_angles
+from ropeproof.constructions import CONSTRUCTIONS, TokenHead
+from ropeproof.constructions.catalogue import Construction
+from ropeproof.theory import InputError, OwnHead
+from ropeproof.theory.discrepancy.angles import middle
+from ropeproof.theory.exact.angles import parse_angle, parse_angles
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.strategies import LENGTHS
+from ropeproof.theory.support.arguments import whole
 from ropeproof.verify import Verdict
 from ropeproof.verify.properties.cases import GAP
 from ropeproof.verify.properties.functions import HeadFunction
 from ropeproof.verify.properties.outcomes import BoundError, Checked, Trial
-from ropeproof.verify.properties.parameters import (
-    drawn_parameters,
-    refuse_unused,
-    takes,
-)
+from ropeproof.verify.properties.parameters import drawn_parameters, refuse_unused, takes
 from ropeproof.verify.properties.search import shrunk_failure
 from ropeproof.verify.properties.trials import (
     BEST,

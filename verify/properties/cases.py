@@ -9,18 +9,15 @@ import numpy as np
 import sympy
 from flint import arb
 
-from ropeproof.constructions import Array, Backend, Head, TokenHead, convert, is_symbolic
-from ropeproof.theory import Ids, InputError, UndecidedError, sign
-from ropeproof.theory.discrepancy import exact_lead, lead
-from ropeproof.theory.exact import (
-    PRECISIONS,
-    Inequality,
-    UndefinedError,
-    ball,
-    evaluate,
-    nearest_float,
-    precision,
-)
+from ropeproof.constructions import Head, TokenHead
+from ropeproof.constructions.arrays import Array, Backend, convert, is_symbolic
+from ropeproof.theory import InputError, sign
+from ropeproof.theory.discrepancy.base import exact_lead, lead
+from ropeproof.theory.exact.balls import PRECISIONS, UndecidedError, ball, precision
+from ropeproof.theory.exact.evaluation import UndefinedError, evaluate
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.exact.signs import nearest_float
+from ropeproof.theory.tasks.base import Ids
 
 GAP = sympy.Symbol("gap")
 

@@ -9,9 +9,12 @@ from typing import Any
 import sympy
 
 from ropeproof.constructions import TokenHead
-from ropeproof.theory import InputError, OwnHead, first_line
-from ropeproof.theory.discrepancy import THETA, cuts, middle
-from ropeproof.theory.exact import Rounding, has_floats, parse_angles, rounding_of, sign
+from ropeproof.theory import InputError, OwnHead, sign
+from ropeproof.theory.discrepancy.angles import cuts, middle
+from ropeproof.theory.discrepancy.base import THETA
+from ropeproof.theory.exact.angles import parse_angles
+from ropeproof.theory.exact.floats import Rounding, has_floats, rounding_of
+from ropeproof.theory.support.errors import first_line
 from ropeproof.verify.properties.cases import are_alike
 from ropeproof.verify.properties.parameters import Parameters, call, exact_values, made_exact, takes
 from ropeproof.verify.properties.watching import questions_about

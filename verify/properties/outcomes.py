@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ropeproof.theory import OwnHead, Result
-from ropeproof.theory.exact import sides_in_words
+from ropeproof.theory import OwnHead
+from ropeproof.theory.exact.expressions import sides_in_words
+from ropeproof.theory.support.results import Result
 from ropeproof.verify import Verdict
 
 

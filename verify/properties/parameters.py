@@ -9,8 +9,10 @@ import numpy as np
 import sympy
 from hypothesis import strategies as st
 
-from ropeproof.theory import InputError, parse_angle
-from ropeproof.theory.exact import Inequality, without_floats
+from ropeproof.theory import InputError
+from ropeproof.theory.exact.angles import parse_angle
+from ropeproof.theory.exact.expressions import Inequality
+from ropeproof.theory.exact.floats import without_floats
 
 T = TypeVar("T")
 Parameters = Mapping[str, Any]

@@ -14,7 +14,8 @@ from hypothesis.errors import NoSuchExample
 from hypothesis.strategies import SearchStrategy
 
 from ropeproof.theory import sign
-from ropeproof.theory.exact import Angle, ceil, floor, parse_angles, simplest_between
+from ropeproof.theory.exact.angles import Angle, parse_angles, simplest_between
+from ropeproof.theory.exact.signs import ceil, floor
 
 T = TypeVar("T")
 ANGLE_STEPS = 1000  # at least this many angles of each kind lie in any interval

@@ -10,21 +10,20 @@ import numpy as np
 import sympy
 from hypothesis import strategies as st
 
-from ropeproof.constructions import Construction, TokenHead
-from ropeproof.theory import (
-    Discrepancy,
-    InputError,
-    OwnDiscrepancy,
-    OwnHead,
-    Planes,
-    Ranges,
-    parse_angle,
-    parse_tokens,
-    token_sequences,
-)
-from ropeproof.theory.discrepancy import check_count, unspell
-from ropeproof.theory.exact import EXACT, Inequality, N, has_floats, parse_inequality
-from ropeproof.verify.discrepancy import as_ranges, decide_bound
+from ropeproof.constructions import TokenHead
+from ropeproof.constructions.catalogue import Construction
+from ropeproof.theory import InputError, OwnHead, Planes
+from ropeproof.theory.discrepancy.base import Discrepancy, check_count, unspell
+from ropeproof.theory.exact.angles import parse_angle
+from ropeproof.theory.exact.expressions import Inequality, parse_inequality
+from ropeproof.theory.exact.floats import EXACT, has_floats
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.functions import parse_tokens
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.strategies import token_sequences
+from ropeproof.theory.support.ranges import Ranges
+from ropeproof.verify.discrepancy.bounds import decide_bound
+from ropeproof.verify.discrepancy.subjects import as_ranges
 from ropeproof.verify.properties.cases import GAP, Case
 from ropeproof.verify.properties.functions import HeadFunction, built_head, exact_twin
 from ropeproof.verify.properties.outcomes import Counterexample, Trial

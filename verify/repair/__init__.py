@@ -1,7 +1,6 @@
 """Editing a trained model's weights, so that it stays right on long inputs."""
 
-from ropeproof.verify.repair.edits import Change
 from ropeproof.verify.repair.planning import repaired_copy
-from ropeproof.verify.repair.repairs import Repair, Search, plot_repair, repair
+from ropeproof.verify.repair.repairs import plot_repair, repair
 
-__all__ = ["Change", "Repair", "Search", "plot_repair", "repair", "repaired_copy"]
+__all__ = ["plot_repair", "repair", "repaired_copy"]

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot, softplus
-from transformers import GPTJForCausalLM
+from transformers import PreTrainedModel
 
 from ropeproof.theory import RunError, Task
+from ropeproof.verify.models.architectures import architecture_of
 from ropeproof.verify.repair.sketches import Sketches
-from ropeproof.verify.training import Muon, answer_logits, split_weights, take_step
+from ropeproof.verify.training.learner import split_weights, take_step
+from ropeproof.verify.training.muon import Muon
 
 PART = 16
 """A batch has three parts of this size."""
@@ -34,9 +36,9 @@ GROWTH = 0.4
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A GPT-J, and the instances that it must learn to answer."""
+    """A model, and the instances that it must learn to answer."""
 
-    model: GPTJForCausalLM
+    model: PreTrainedModel
     task: Task
     span: int
     """Distances are drawn from instances of up to this many tokens."""
@@ -68,7 +70,7 @@ class Fit:
     @torch.no_grad()
     def is_rough(self, rng: np.random.Generator) -> bool:
         """Whether imperfect sketches are still common, and not rare exceptions."""
-        limit = PROVABLE if self.model.config.n_layer == 1 else SETTLED
+        limit = PROVABLE if self.model.config.num_hidden_layers == 1 else SETTLED
         return bool(self.losses(self._hardest(rng)).median() > limit)
 
     def losses(self, sketches: Sketches) -> Tensor:
@@ -85,7 +87,7 @@ class Fit:
         ids, positions, log_counts, on_path = (torch.as_tensor(a, device=device) for a in arrays)
         distances = (positions[:, :, None] - positions[:, None]).clamp(min=0)
         wanted, leaks = on_path, []
-        if self.model.config.n_layer == 1:  # its proof needs all attention on the answer
+        if self.model.config.num_hidden_layers == 1:  # its proof needs all attention on the answer
             wanted = on_path & (on_path.cumsum(1) == 1)
 
         def weigh(layer: int, logits: Tensor) -> Tensor:
@@ -101,7 +103,7 @@ class Fit:
             leaks.append(leak.new_zeros(len(ids)).index_add(0, rows, leak))
             return logits.softmax(-1)
 
-        logits = answer_logits(self.model, ids, positions, weigh)
+        logits = architecture_of(self.model).answer_logits(self.model, ids, positions, weigh)
         return logits, torch.stack(leaks).mean(0)
 
     def _draw(

@@ -8,25 +8,24 @@ from itertools import chain
 import numpy as np
 import torch
 
-from ropeproof.constructions import Window, design_window
-from ropeproof.theory import (
-    Floats,
-    InputError,
-    Instances,
-    ResultList,
-    Task,
-    TaskLike,
-    checked,
-    multi_hop,
-)
-from ropeproof.verify.certificates import Guided
-from ropeproof.verify.heads import HeadReader, Layer
-from ropeproof.verify.lengths import check_length
-from ropeproof.verify.models import HeldModel, TaskModel, is_gptj
-from ropeproof.verify.progress import Progress, silent
-from ropeproof.verify.repair.edits import Change, clear_planes, graft, without_rotation
+from ropeproof.constructions.windows import Window, design_window
+from ropeproof.theory import InputError, Task
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.results import ResultList
+from ropeproof.theory.tasks.base import Floats, Instances
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.certificates.search import Guided
+from ropeproof.verify.heads.reader import HeadReader
+from ropeproof.verify.lengths.prefixes import check_length
+from ropeproof.verify.models.architectures import ARCHITECTURES, architecture_of
+from ropeproof.verify.models.layers import Layer
+from ropeproof.verify.models.opened import Model
+from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.repair.edits import Change, clear_planes, graft
 from ropeproof.verify.repair.fitting import MARGIN, Fit
 from ropeproof.verify.repair.sketches import Sketches
+from ropeproof.verify.support.progress import Progress, silent
 
 STEPS, STEPS_PER_HOP = 100, 125
 """Of every fit, and what the first one adds to them."""
@@ -51,8 +50,6 @@ DEEP_LEAK_WEIGHT = 1.0
 """Against rare patterns of pointers that draw a deep model off its path. It helps only some."""
 PROOF_ROUNDING = 8e-5
 """What a proof allows for float32 between two logits, as a share of the window's β."""
-LEAST_NORM_GAIN = 1e-3
-"""The graft divides by the norms' gains, which start at 1 and stay near it in training."""
 
 Windows = dict[int, dict[int, Window]]
 """By layer, then by head."""
@@ -63,27 +60,28 @@ def check_repairable(model: TaskModel, name: str = "This model") -> None:
     if origin == "repaired":
         raise InputError(f"{name} is repaired already. Repair the model that it came from.")
     if origin == "built":
-        raise InputError(f"{name} is hand-built. Run ropeproof build with a greater --max-length.")
-    if not is_gptj(model.model.config):
-        raise InputError(f"{name} is a {family} model. Give a GPT-J, as ropeproof train makes.")
+        raise InputError(f"{name} is hand-built. Build it anew, with a greater `max_length=`.")
+    if family not in ARCHITECTURES:
+        known = " or ".join(ARCHITECTURES)
+        raise InputError(f"{name} is a {family} model. Give a {known}, as ropeproof train makes.")
     if any(weight.dtype != torch.float32 for weight in model.model.parameters()):
         raise InputError(f"{name} is not in float32. Load it with dtype=torch.float32.")
     if not np.array_equal(model.token_ids, np.arange(len(model.token_ids))):
         raise InputError(f"{name} has token ids of its own. Give a model with the task's ids.")
-    if any(block.ln_1.weight.abs().min() < LEAST_NORM_GAIN for block in model.model.transformer.h):
-        raise InputError(f"{name} has a LayerNorm gain near 0. Give a model from ropeproof train.")
+    if obstacle := ARCHITECTURES[family].why_not_editable(model.model):
+        raise InputError(f"{name} {obstacle}. Give a model from ropeproof train.")
 
 
 @checked
 def repaired_copy(
-    model: HeldModel,
+    model: Model,
     max_length: int,
     seed: int = 0,
     progress: Progress = silent,
     *,
     task: TaskLike | None = None,
 ) -> tuple[TaskModel, ResultList[Change]]:
-    """A copy of a trained GPT-J that should hold up to `max_length`, and what was done to it."""
+    """A copy of a trained model that should hold up to `max_length`, and what was done to it."""
     model = TaskModel.of(model, task)
     task, rng = multi_hop(model.task, "A repair"), np.random.default_rng([seed, 0, 2])
     check_repairable(model)
@@ -96,11 +94,12 @@ def repaired_copy(
         changes = [Change("index", *place, asdict(window)) for place, window in _each(windows)]
     else:
         progress("Taking the rotation out of every head.")
-        fit = Fit(without_rotation(model.model), task, task.length, max_length)
-        changes = [Change("rotation", None, None, {"heads": fit.model.config.n_head})]
+        still = architecture_of(model.model).without_rotation(model.model)
+        fit = Fit(still, task, task.length, max_length)
+        changes = [Change("rotation", None, None, {"heads": still.config.num_attention_heads})]
 
     def edited() -> TaskModel:
-        return _grafted(replace(model, model=fit.model), windows)
+        return _grafted(model.holding(fit.model), windows)
 
     details = _fit_in_rounds(fit, lambda: [*_close_calls(edited(), max_length, rng)], rng, progress)
     repaired = replace(edited(), record=(model.record or {}) | {"origin": "repaired"})
@@ -136,7 +135,7 @@ def _close_calls(model: TaskModel, longest: int, rng: np.random.Generator) -> It
     shortest, search = model.task.length, Guided(model, rng)
     lengths = np.geomspace(shortest, max(min(longest, SEARCHED), shortest), 4)
     trials = [search.trials(length) for length in sorted({round(n) for n in lengths})]
-    if model.model.config.n_layer > 1:
+    if model.model.config.num_hidden_layers > 1:
         stretches = STRETCHES if search.task.lookups.by_position else STRETCHES[:1]
         for length in sorted(
             {min(round(each * shortest), max(longest, shortest)) for each in stretches}
@@ -163,7 +162,7 @@ def _design_windows(model: TaskModel, length: int, rng: np.random.Generator) -> 
         return windows
 
     inputs: Sequence[Sequence[int]] = model.task.sample(SURVEY_SAMPLES, rng).ids.tolist()
-    designed = HeadReader.of(model.model).stream(inputs, design)
+    designed = HeadReader.of(model).stream(inputs, design)
     return {layer: windows for layer, windows in designed.items() if windows}
 
 
@@ -176,16 +175,16 @@ def _by_plane(vectors: torch.Tensor) -> Floats:
 
 def _behind_windows(model: TaskModel, task: Task, windows: Windows, length: int) -> Fit:
     """A copy with the windows' planes cleared, and their logits added by hand."""
-    cleared, layouts = deepcopy(model.model), HeadReader.of(model.model).layouts
-    by_distance = torch.zeros(len(layouts), layouts[0].head_count, length, device=cleared.device)
+    cleared, layers = deepcopy(model.model), HeadReader.of(model).layers
+    by_distance = torch.zeros(len(layers), layers[0].head_count, length, device=cleared.device)
     for (layer, head), window in _each(windows):
-        clear_planes(cleared.transformer.h[layer], head, window.planes)
-        logits = window.by_distance(layouts[layer].rope.radians, length)
+        clear_planes(cleared, layer, head, window.planes)
+        logits = window.by_distance(layers[layer].turning.rope.radians, length)
         by_distance[layer, head] = torch.as_tensor(logits)
     reach = max((window.reach for _, window in _each(windows)), default=length)
     beta = max((sum(window.heights) for _, window in _each(windows)), default=0)
     fit = Fit(cleared, task, min(length, reach + task.length), WINDOW_CROWD, by_distance)
-    if len(layouts) == 1:
+    if len(layers) == 1:
         return replace(fit, spare=PROOF_ROUNDING * beta)
     return replace(fit, leak_weight=DEEP_LEAK_WEIGHT)
 
@@ -193,10 +192,10 @@ def _behind_windows(model: TaskModel, task: Task, windows: Windows, length: int)
 def _grafted(model: TaskModel, windows: Windows) -> TaskModel:
     if not windows:
         return model
-    grafted, layouts = deepcopy(model.model), HeadReader.of(model.model).layouts
+    grafted, layers = deepcopy(model.model), HeadReader.of(model).layers
     for layer, by_head in windows.items():
-        graft(grafted.transformer.h[layer], by_head, layouts[layer].rope)
-    return replace(model, model=grafted)
+        graft(grafted, layer, by_head, layers[layer].turning.rope)
+    return model.holding(grafted)
 
 
 def _each(windows: Windows) -> Iterator[tuple[tuple[int, int], Window]]:

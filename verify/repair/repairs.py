@@ -10,44 +10,34 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.stats import binom
 
-from ropeproof.theory import (
-    Instances,
-    Mask,
-    Placement,
-    Ranges,
-    Result,
-    TaskLike,
-    checked,
-    multi_hop,
-    task_named,
-)
+from ropeproof.theory import task_named
+from ropeproof.theory.support.arguments import checked, expanded
+from ropeproof.theory.support.ranges import Ranges
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Instances, Mask, Placement
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify import Verdict
-from ropeproof.verify.certificates import Certificate, Guided, Witness, certify, certify_checkpoint
-from ropeproof.verify.confidence import binomial_interval
-from ropeproof.verify.files import whole_folder
-from ropeproof.verify.lengths import (
-    PREFIXES,
-    Curve,
-    TaskPoint,
-    accuracy_curve,
-    check_curve,
-    plot_curve,
-)
-from ropeproof.verify.models import (
-    HeldModel,
-    TaskModel,
+from ropeproof.verify.certificates.certifying import certify
+from ropeproof.verify.certificates.results import Certificate, Failure
+from ropeproof.verify.certificates.search import Guided
+from ropeproof.verify.lengths.curve import PREFIXES, Curve, TaskPoint, accuracy_curve, check_curve
+from ropeproof.verify.lengths.plots import plot_curve
+from ropeproof.verify.models.folders import (
     extend_record,
     holds_only,
-    load_task_model,
-    locate,
     read_record,
     write_checkpoint,
 )
-from ropeproof.verify.places import check_folder, check_places, expanded
+from ropeproof.verify.models.opened import Model, OpenModel
+from ropeproof.verify.models.task_model import TaskModel, load_task_model
 from ropeproof.verify.plotting import GREY
-from ropeproof.verify.progress import Progress, silent
 from ropeproof.verify.repair.edits import Change
 from ropeproof.verify.repair.planning import SEARCHED, check_repairable, repaired_copy
+from ropeproof.verify.support.confidence import binomial_interval
+from ropeproof.verify.support.files import whole_folder
+from ropeproof.verify.support.places import check_folder, check_places
+from ropeproof.verify.support.progress import Progress, silent
 
 TARGET = 0.99
 SAMPLES = 1024
@@ -63,14 +53,14 @@ FLOAT32_CAVEAT = "Run this model in float32: half precision cannot carry the gra
 
 
 @dataclass(frozen=True)
-class Search(Result):
+class FreshSearch(Result):
     """A search of the saved model that the fit has not learned from."""
 
     verdict: Verdict
     """`refuted` if there is a witness, and otherwise `checked`: a search proves nothing."""
     max_length: int
     tokens: int
-    witness: Witness | None
+    witness: Failure | None
 
     def __bool__(self) -> bool:
         return bool(self.verdict)
@@ -93,7 +83,7 @@ class Repair(Result):
     certificate: Certificate | None = None
     """Of the saved model, if it has one layer and one hop. Any other gets `search`."""
     certificate_before: Certificate | None = None
-    search: Search | None = None
+    search: FreshSearch | None = None
     saved: bool = True
     """False if the repair failed, and an earlier model was left in the folder instead."""
 
@@ -122,7 +112,7 @@ class _Withdrawn(Exception):
 
 @checked
 def repair(
-    name: HeldModel,
+    name: Model,
     task: TaskLike,
     max_length: int,
     out: str | Path,
@@ -143,25 +133,19 @@ def repair(
     """
     out = expanded(out)
     multi_hop(task_named(task), "A repair")
-    if is_named := isinstance(name, str | Path):
-        check_places([], [locate(name, task)], {}, out)
-        model = load_task_model(name, task, device, hops)
-    else:
-        model = TaskModel.of(name, task)
-        device = str(model.model.device)
-        model = model if hops is None else replace(model, task=model.task.with_hops(hops))
-        check_places([], filter(None, [model.model.name_or_path]), {}, out)
-    check_repairable(model, str(name) if is_named else "This model")
+    opened = OpenModel.of(name, device=device, task=task)
+    check_places([], filter(None, [opened.source]), {}, out)
+    model = TaskModel.of(name if isinstance(name, TaskModel) else opened, task, hops=hops)
+    device, is_named = str(model.model.device), isinstance(name, str | Path)
+    check_repairable(model, opened.name if is_named else "This model")
     check_curve(model, [max_length], samples, prefixes, answer)
     check_folder(out, holds_only("repaired", model.task))
 
     edited, changes = repaired_copy(model, max_length, seed, progress)
     details = {"max_length": max_length, "seed": seed, "changes": changes}
 
-    def certified(which: TaskModel | str | Path) -> Certificate:
-        if isinstance(which, TaskModel):
-            return certify(which, max_length, seed=seed)
-        return certify_checkpoint(which, model.task, None, max_length, seed=seed, device=device)
+    def certified(which: Model) -> Certificate:
+        return certify(which, max_length, task=model.task, seed=seed, device=device)
 
     with suppress(_Withdrawn), whole_folder(out, holds_only("repaired", model.task)) as draft:
         write_checkpoint(draft, edited.model, model.task, "repaired", details)
@@ -169,9 +153,9 @@ def repair(
         result = _measured(
             model, copy, changes, max_length, answer, samples, prefixes, seed, progress
         )
-        if copy.model.config.n_layer == copy.task.hops == 1:
+        if copy.model.config.num_hidden_layers == copy.task.hops == 1:
             progress("Certifying the model, before and after.")
-            old = certified(name if isinstance(name, str | Path) else model)
+            old = certified(name if is_named else model)
             result = replace(result, certificate=certified(copy), certificate_before=old)
         else:
             progress("Searching the repaired model afresh.")
@@ -245,10 +229,12 @@ def _loss(was_right: Mask, is_right: Mask) -> float:
     return 0.0 if by_chance else (lost - gained) / len(is_right)
 
 
-def _search(model: TaskModel, longest: int, samples: int, seed: int) -> Search:
+def _search(model: TaskModel, longest: int, samples: int, seed: int) -> FreshSearch:
     search = Guided(model, np.random.default_rng([seed, 0, 5]), FRESH_EFFORT * samples)
     witness = search.shortest_failure(model.task.length, longest)
-    return Search(Verdict.REFUTED if witness else Verdict.CHECKED, longest, search.tokens, witness)
+    return FreshSearch(
+        Verdict.REFUTED if witness else Verdict.CHECKED, longest, search.tokens, witness
+    )
 
 
 @checked

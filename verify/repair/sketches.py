@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ropeproof.theory import Floats, Ids, Instances, Mask, Task
+from ropeproof.theory import Task
+from ropeproof.theory.tasks.base import Floats, Ids, Instances, Mask
 
 
 @dataclass(frozen=True)

@@ -3,35 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ropeproof.verify.report.gathering import Findings
-from ropeproof.verify.report.pages import PAGE
 from ropeproof.verify.report.parts import ReportSettings
 from ropeproof.verify.report.writing import write_report
 
 if TYPE_CHECKING:
-    from ropeproof.verify.report.models import Certified, ModelFindings
-    from ropeproof.verify.report.own import ModelReport, report_model
+    from ropeproof.verify.report.own.examining import report_model
+    from ropeproof.verify.report.own.findings import ModelReport
 
-__all__ = [
-    "PAGE",
-    "Certified",
-    "Findings",
-    "ModelFindings",
-    "ModelReport",
-    "ReportSettings",
-    "report_model",
-    "write_report",
-]
-_MODULES = {
-    "Certified": "models",
-    "ModelFindings": "models",
-    "ModelReport": "own",
-    "report_model": "own",
-}
+__all__ = ["ModelReport", "ReportSettings", "report_model", "write_report"]
 
 
 def __getattr__(name: str) -> Any:
     """What concerns models is imported on first use, so that the claims alone need no torch."""
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.own.examining"), name)

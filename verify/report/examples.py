@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ropeproof.constructions import TokenHead
-from ropeproof.theory import BaseTask
+from ropeproof.theory.tasks.base import BaseTask
 
 
 def instance_of(task: BaseTask, seed: int) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ropeproof.theory import Result
+from ropeproof.theory.support.results import Result
 from ropeproof.verify import Verdict
-from ropeproof.verify.background import in_background, start_method
-from ropeproof.verify.claims import Claim
+from ropeproof.verify.claims.verdicts import Claim
 from ropeproof.verify.report.parts import Draft, examine_theory
+from ropeproof.verify.support.background import in_background, start_method
 
 if TYPE_CHECKING:
     from ropeproof.verify.report.models import Certified, ModelFindings
@@ -59,7 +59,7 @@ def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Fin
         progress("Checking the claims")
         return Findings(examine_theory(draft), [], [])
     if draft.settings.device != "cpu":  # refuse a wrong one before the claims are checked
-        from ropeproof.verify.models import resolve_device
+        from ropeproof.verify.models.loading import resolve_device
 
         resolve_device(draft.settings.device)
     start = partial(in_background, start_method()) if parallel else nullcontext

@@ -9,16 +9,34 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from ropeproof.theory import Placement, Result, multi_hop, task_named
-from ropeproof.verify import heads, lengths, matching, training
-from ropeproof.verify.building import build_model
-from ropeproof.verify.certificates import SideBySide, plot_side_by_side, side_by_side
-from ropeproof.verify.matching import NO_SWAP, Swap
-from ropeproof.verify.models import TaskModel, load_task_model
-from ropeproof.verify.repair import repaired_copy
+from ropeproof.theory import task_named
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Placement
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.verify import training
+from ropeproof.verify.building.build import build_model
+from ropeproof.verify.certificates.comparison import SideBySide, plot_side_by_side, side_by_side
+from ropeproof.verify.dynamics.plots import plot_accuracy, plot_pure_heads
+from ropeproof.verify.heads.plots import plot_head_planes, plot_scores
+from ropeproof.verify.heads.profiles import HeadProfile
+from ropeproof.verify.lengths.breaks import Break
+from ropeproof.verify.lengths.curve import Curve, accuracy_curve
+from ropeproof.verify.lengths.forecasts import Forecast, forecast
+from ropeproof.verify.lengths.plots import plot_curve
+from ropeproof.verify.matching.comparison import Comparison
+from ropeproof.verify.matching.flow import answer_flow, flow_panels
+from ropeproof.verify.matching.gaps import GapCurve, task_gaps
+from ropeproof.verify.matching.geometry_plot import geometry_panels
+from ropeproof.verify.matching.plots import plot_gap, task_attention_panels
+from ropeproof.verify.matching.studies import study_task
+from ropeproof.verify.matching.swaps import Swap
+from ropeproof.verify.models.task_model import TaskModel, load_task_model
+from ropeproof.verify.repair.planning import repaired_copy
 from ropeproof.verify.report.figures import SQUARE
 from ropeproof.verify.report.parts import Draft, ReportSettings
-from ropeproof.verify.training import recipe_for, train
+from ropeproof.verify.training.recipes import recipe_for
+from ropeproof.verify.training.results import Run, read_run
+from ropeproof.verify.training.runs import train
 
 MOST_DRAWN = 3
 BUILT_HOPS = 4
@@ -56,19 +74,19 @@ class ModelFindings(Result):
     swap_in: Swap
     swap_in_hops: Swap
     swap_in_singly: list[Swap]
-    comparisons: list[matching.Comparison]
-    gap: matching.GapCurve
-    curve: lengths.Curve
-    forecast: lengths.Forecast
-    stored_training: training.Run
-    drawn: matching.Comparison = field(repr=False)
-    swap_in_strict: Swap = NO_SWAP
-    swap_in_shortcut: Swap = NO_SWAP
-    counts: dict[str, int] = field(default_factory=dict)
+    comparisons: list[Comparison]
+    gap: GapCurve
+    curve: Curve
+    forecast: Forecast
+    stored_training: Run
+    drawn: Comparison = field(repr=False)
+    swap_in_strict: Swap
+    swap_in_shortcut: Swap
+    counts: dict[str, int]
 
     @property
     def band(self) -> str:
-        return lengths.band_sentence(self.curve.rows)
+        return Break(self.curve.rows).doubt()
 
     def table(self) -> list[dict[str, Any]]:
         return self.heads
@@ -78,31 +96,31 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     settings, seed = draft.settings, draft.settings.seed
     effort = FULL if settings.full else QUICK
     model = load_task_model("reference", task, settings.device)
-    study = matching.study_task(model, effort.head_samples, seed, singly=settings.full)
+    study = study_task(model, effort.head_samples, seed, singly=settings.full)
     following = [match for match in study.matched if match.hops]
     closest = max(following, key=lambda match: match.agreement or 0)
     drawn = study.comparisons[following.index(closest)]
-    (gap,) = matching.task_gaps(model, [closest], effort.gap_lengths, effort.gap_samples, seed)
-    curve = lengths.accuracy_curve(
+    (gap,) = task_gaps(model, [closest], effort.gap_lengths, effort.gap_samples, seed)
+    curve = accuracy_curve(
         model, effort.curve_lengths, effort.curve_samples, seed, effort.curve_prefixes
     )
-    forecast = lengths.forecast(model, effort.curve_samples, seed)
-    run = training.read_run("reference", task)
+    foreseen = forecast(model, effort.curve_samples, seed)
+    run = read_run("reference", task)
 
-    attention = matching.task_attention_panels(model, following[:MOST_DRAWN], seed)
-    draft.save(f"{task}-scores", partial(heads.plot_scores, study.profiles), size=SQUARE)
-    draft.save(f"{task}-geometry", *matching.geometry_panels(drawn), size=SQUARE)
+    attention = task_attention_panels(model, following[:MOST_DRAWN], seed)
+    draft.save(f"{task}-scores", partial(plot_scores, study.profiles), size=SQUARE)
+    draft.save(f"{task}-geometry", *geometry_panels(drawn), size=SQUARE)
     draft.save(f"{task}-attention", *attention, size=SQUARE)
-    draft.save(f"{task}-gap", *(partial(matching.plot_gap, gap, divided=d) for d in (False, True)))
+    draft.save(f"{task}-gap", *(partial(plot_gap, gap, divided=d) for d in (False, True)))
     draft.save(
         f"{task}-dynamics",
-        partial(training.plot_accuracy, run),
+        partial(plot_accuracy, run),
         partial(training.plot_scores, run, drawn.layer),
-        partial(training.plot_pure_heads, run),
+        partial(plot_pure_heads, run),
     )
-    draft.save(f"{task}-lengths", partial(lengths.plot_curve, curve, forecast.length))
+    draft.save(f"{task}-lengths", partial(plot_curve, curve, foreseen.length))
     if settings.full:
-        flow = matching.flow_panels(matching.answer_flow(model, seed=seed))
+        flow = flow_panels(answer_flow(model, seed=seed))
         draft.save(f"{task}-flow", *flow, size=SQUARE)
         draft.save(f"{task}-planes", *(partial(_planes, each) for each in study.profiles))
     return ModelFindings(
@@ -116,7 +134,7 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
         comparisons=study.comparisons,
         gap=gap,
         curve=curve,
-        forecast=forecast,
+        forecast=foreseen,
         stored_training=run,
         drawn=drawn,
         swap_in_strict=study.swap_in_strict,
@@ -125,8 +143,8 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     )
 
 
-def _planes(profile: heads.HeadProfile, ax: Axes) -> None:
-    heads.plot_head_planes(profile, ax)
+def _planes(profile: HeadProfile, ax: Axes) -> None:
+    plot_head_planes(profile, ax)
     ax.set_title(f"layer {profile.layer}: {profile.kind}")
 
 

@@ -13,11 +13,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from ropeproof.verify.files import whole_folder
-from ropeproof.verify.places import contents
 from ropeproof.verify.report.examples import instance_of
 from ropeproof.verify.report.figures import pictures
-from ropeproof.verify.serialise import plain, write_json
+from ropeproof.verify.support.files import whole_folder
+from ropeproof.verify.support.places import contents
+from ropeproof.verify.support.serialise import plain, write_json
 
 PAGE, RESULTS = "index.html", "results.json"
 FORMAT = 1

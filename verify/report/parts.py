@@ -5,12 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy, parse_angle
-from ropeproof.verify.claims import Claim, ClaimSettings, check_claims
-from ropeproof.verify.discrepancy import discrepancy_table, plot_discrepancy
+from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy
+from ropeproof.theory.exact.angles import parse_angle
+from ropeproof.verify.claims.checking import ClaimSettings, check_claims
+from ropeproof.verify.claims.verdicts import Claim
+from ropeproof.verify.discrepancy.plots import plot_discrepancy
+from ropeproof.verify.discrepancy.table import discrepancy_table
 from ropeproof.verify.plotting import Panel
 from ropeproof.verify.report.figures import HEIGHT, SQUARE, WIDTH, add_figure
-from ropeproof.verify.serialise import plain
+from ropeproof.verify.support.serialise import plain
 
 FigureFormat = Literal["png", "svg", "pdf"]
 INDEX_LENGTHS = "2..1e4"

@@ -4,12 +4,14 @@ import shlex
 from pathlib import Path
 
 from ropeproof.constructions import index_head, retrieval_head
-from ropeproof.theory import checked, parse_angle, task_named
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.theory import task_named
+from ropeproof.theory.exact.angles import parse_angle
+from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.report.examples import token_rows
 from ropeproof.verify.report.gathering import Findings, gather
 from ropeproof.verify.report.pages import finish, render, report_folder
 from ropeproof.verify.report.parts import Draft, ReportSettings
+from ropeproof.verify.support.progress import Progress, silent
 
 
 @checked

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pickle import PicklingError
 from typing import Any
 
-from ropeproof.theory import InputError, RunError, first_line, require
+from ropeproof.theory import InputError, RunError
+from ropeproof.theory.support.errors import first_line, require
 
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 120

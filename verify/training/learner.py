@@ -1,18 +1,20 @@
-"""A stock GPT-J, its optimisers, and one step of training."""
+"""A stock model, its optimisers, and one step of training."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import Parameter
 from torch.optim import Optimizer
-from transformers import GPTJConfig, GPTJForCausalLM
+from transformers import PreTrainedModel
 
-from ropeproof.theory import PAD, Instances, RunError
-from ropeproof.verify.training.lean import answer_logits
+from ropeproof.theory import RunError
+from ropeproof.theory.tasks.base import Instances
+from ropeproof.verify.models.architectures import USUAL, architecture_of
+from ropeproof.verify.models.architectures.interface import Shape
 from ropeproof.verify.training.muon import Muon
 from ropeproof.verify.training.recipes import Recipe
 
@@ -39,35 +41,17 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
             yield
 
 
-def initial_model(recipe: Recipe, seed: int) -> GPTJForCausalLM:
-    config = GPTJConfig(
-        vocab_size=len(recipe.task.vocabulary),
-        n_positions=max(POSITIONS, recipe.task.length),
-        n_layer=recipe.layers,
-        n_embd=recipe.width,
-        n_head=recipe.heads,
-        n_inner=recipe.mlp_ratio * recipe.width,
-        rotary_dim=recipe.width // recipe.heads,
-        activation_function="gelu",
-        resid_pdrop=recipe.dropout,
-        attn_pdrop=recipe.dropout,
-        embd_pdrop=recipe.dropout,
-        initializer_range=recipe.weight_scale,
-        tie_word_embeddings=False,
-        pad_token_id=recipe.task.vocabulary.index(PAD) if PAD in recipe.task.vocabulary else None,
-        bos_token_id=None,
-        eos_token_id=None,
-    )
+def initial_model(recipe: Recipe, seed: int) -> PreTrainedModel:
+    shape = Shape(*(getattr(recipe, size.name) for size in fields(Shape)))
     with _seeded(seed, torch.device("cpu")):
-        model = GPTJForCausalLM(config)
-    model.transformer.wte.weight.data *= recipe.embedding_scale / recipe.weight_scale
+        model = USUAL.new_model(recipe.task, max(POSITIONS, recipe.task.length), shape)
+    model.get_input_embeddings().weight.data *= recipe.embedding_scale / recipe.weight_scale
     return model
 
 
-def split_weights(model: GPTJForCausalLM) -> tuple[list[Parameter], list[Parameter]]:
-    """The blocks' square matrices, which are Muon's, and all the other weights."""
-    square = (model.config.n_embd,) * 2
-    matrices = [p for p in model.transformer.h.parameters() if p.shape == square]
+def split_weights(model: PreTrainedModel) -> tuple[list[Parameter], list[Parameter]]:
+    """Muon's matrices, and all the other weights."""
+    matrices = architecture_of(model).block_matrices(model)
     return matrices, [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
 
 
@@ -86,7 +70,7 @@ def take_step(weights: Sequence[Parameter], optimisers: Sequence[Optimizer], sha
     return True
 
 
-def _optimisers(recipe: Recipe, model: GPTJForCausalLM) -> list[Optimizer]:
+def _optimisers(recipe: Recipe, model: PreTrainedModel) -> list[Optimizer]:
     optimisers: list[Optimizer] = []
     rest = list(model.parameters())
     if recipe.muon_rate is not None:
@@ -102,7 +86,7 @@ def _optimisers(recipe: Recipe, model: GPTJForCausalLM) -> list[Optimizer]:
 class Learner:
     recipe: Recipe
     seed: int
-    model: GPTJForCausalLM
+    model: PreTrainedModel
     optimisers: list[Optimizer]
 
     @classmethod
@@ -124,9 +108,12 @@ class Learner:
         if not take_step(weights, self.optimisers, self.recipe.schedule(step, error)):
             raise RunError(f"Training diverged at step {step}. Try another seed or a lower rate.")
 
+    def _answer_logits(self, ids: torch.Tensor) -> torch.Tensor:
+        return architecture_of(self.model).answer_logits(self.model, ids)
+
     def _training_logits(self, ids: torch.Tensor, step: int) -> torch.Tensor:
         if not self.recipe.dropout:
-            return answer_logits(self.model, ids)
+            return self._answer_logits(ids)
         with _seeded(self.seed * 2**32 + step, ids.device):
             logits: torch.Tensor = self.model.train()(ids, logits_to_keep=1, use_cache=False).logits
         return logits[:, -1]
@@ -134,5 +121,5 @@ class Learner:
     @torch.no_grad()
     def correct(self, instances: Instances) -> NDArray[np.bool_]:
         batches = torch.as_tensor(instances.ids, device=self.model.device)
-        top = [answer_logits(self.model, b).argmax(-1) for b in batches.split(INSTANCES_PER_BATCH)]
+        top = [self._answer_logits(b).argmax(-1) for b in batches.split(INSTANCES_PER_BATCH)]
         return np.asarray(torch.cat(top).cpu().numpy() == instances.answers)

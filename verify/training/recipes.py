@@ -4,17 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ropeproof.theory import (
-    MAX_SEED,
-    BaseTask,
-    InputError,
-    Result,
-    Task,
-    TaskLike,
-    checked,
-    task_named,
-)
-from ropeproof.verify.serialise import plain
+from ropeproof.theory import InputError, Task, task_named
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.ranges import MAX_SEED
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import BaseTask
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.support.serialise import plain
 from ropeproof.verify.training.results import LEAST_SAMPLES, SAMPLES
 
 Preset = Literal["paper", "fast"]

@@ -1,7 +1,6 @@
 """What a run leaves: its history, and the check of 99% on unseen samples that ended it."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,18 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ropeproof.theory import Ids, InputError, Result, TaskLike
-from ropeproof.verify.confidence import binomial_interval
-from ropeproof.verify.heads import GAMMA
-from ropeproof.verify.models import locate, read_record
+from ropeproof.theory import InputError
+from ropeproof.theory.support.results import Result
+from ropeproof.theory.tasks.base import Ids
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.dynamics.history import Snapshot, by_hops
+from ropeproof.verify.models.folders import locate, read_record
+from ropeproof.verify.support.confidence import binomial_interval
 
 TARGET = 0.99
 RISK = 0.001
 """The most often that one check passes a model that is below the target on some hop."""
 SAMPLES = 2000
 LEAST_SAMPLES = math.ceil(math.log(RISK) / math.log(TARGET))  # with fewer, no model could pass
-ByHead = list[list[float]]
-"""A value for each layer and head."""
 
 
 @dataclass(frozen=True)
@@ -50,41 +50,6 @@ def lower_bound(right: int, count: int) -> float:
 
 
 @dataclass(frozen=True)
-class Snapshot(Result):
-    """The model after `step` steps, on held-out samples. Scores are at the last position."""
-
-    step: int
-    training_cpu_seconds: float
-    accuracy: dict[int, float]
-    positional: ByHead
-    symbolic: ByHead
-    entropy: ByHead
-
-    @classmethod
-    def stored(cls, fields: Mapping[str, Any]) -> "Snapshot":
-        scores = (fields[name] for name in ("positional", "symbolic", "entropy"))
-        return cls(
-            fields["step"], fields["training_cpu_seconds"], by_hops(fields["accuracy"]), *scores
-        )
-
-    def pure(self, kind: str, gamma: float = GAMMA) -> list[tuple[int, int]]:
-        """The (layer, head) of each γ-pure head of this kind, `positional` or `symbolic`.
-
-        Unlike `HeadProfile.is_pure`, it counts sinks and heads that attend evenly too.
-        """
-        high, low = {
-            "positional": (self.positional, self.symbolic),
-            "symbolic": (self.symbolic, self.positional),
-        }[kind]
-        return [
-            (layer, head)
-            for layer, scores in enumerate(high)
-            for head, score in enumerate(scores)
-            if score >= 1 - gamma and low[layer][head] <= gamma
-        ]
-
-
-@dataclass(frozen=True)
 class Run(Result):
     """A finished run, as its folder records it."""
 
@@ -104,13 +69,16 @@ class Run(Result):
     def __bool__(self) -> bool:
         return self.reached
 
+    @property
+    def histories(self) -> list[tuple[Snapshot, ...]]:
+        return [self.history]
+
+    @property
+    def title(self) -> str:
+        return f"{self.settings['task']} task, {self.settings['preset']} preset, seed {self.seed}"
+
     def table(self) -> tuple[Snapshot, ...]:
         return self.history
-
-
-def by_hops(stored: Mapping[Any, float]) -> dict[int, float]:
-    """JSON's keys are text."""
-    return {int(hops): value for hops, value in stored.items()}
 
 
 def read_run(model: str | Path, task: TaskLike | None = None) -> Run:

@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ropeproof.theory import TASKS, BaseTask, InputError, checked
-from ropeproof.verify.confidence import differ
-from ropeproof.verify.files import whole_folder
-from ropeproof.verify.models import (
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked, expanded
+from ropeproof.theory.tasks.base import BaseTask
+from ropeproof.theory.tasks.naming import TASKS
+from ropeproof.verify.dynamics.history import Snapshot
+from ropeproof.verify.models.folders import (
     CHECKPOINT_FILES,
     WEIGHTS,
-    load_task_model,
     read_record,
     weights_digest,
     write_checkpoint,
 )
-from ropeproof.verify.places import check_folder, contents, expanded
+from ropeproof.verify.models.task_model import load_task_model
+from ropeproof.verify.support.confidence import differ
+from ropeproof.verify.support.files import whole_folder
+from ropeproof.verify.support.places import check_folder, contents
 from ropeproof.verify.training.learner import initial_model
 from ropeproof.verify.training.recipes import Recipe
-from ropeproof.verify.training.results import Run, Snapshot, read_run
+from ropeproof.verify.training.results import Run, read_run
 from ropeproof.verify.training.segments import advance
 from ropeproof.verify.training.state import State, read_state, write_state
 

@@ -9,20 +9,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from itertools import groupby
 
 import torch
 
-from ropeproof.verify.heads import survey
-from ropeproof.verify.models import resolve_device
+from ropeproof.verify.dynamics.history import Snapshot
+from ropeproof.verify.heads.surveys import survey
+from ropeproof.verify.models.loading import resolve_device
 from ropeproof.verify.training.learner import CHECKING, WATCHING, Learner
 from ropeproof.verify.training.recipes import Recipe
-from ropeproof.verify.training.results import TARGET, Check, Snapshot
+from ropeproof.verify.training.results import TARGET, Check
 from ropeproof.verify.training.state import State
 
 WATCHED_PER_HOP = 250
 SCORED_PER_HOP = 32
-DIGITS = 4  # of a stored score; its sampling error is far larger
 
 _TORCH_SETTINGS = threading.Lock()
 
@@ -37,7 +36,7 @@ def advance(recipe: Recipe, seed: int, state: State | None, device: str, threads
         if state is not None:
             _restore(learner, state)
             history, spent = state.history, state.cpu_seconds
-            first, trained = history[-1].step, history[-1].training_cpu_seconds
+            first, trained = history[-1].step, history[-1].training_cpu_seconds or 0
         last = min(first + recipe.measure_every, recipe.steps) if history else 0
         training_started = time.process_time()
         for step in range(first, last):
@@ -60,15 +59,7 @@ def measure(learner: Learner, step: int, training_cpu_seconds: float) -> Snapsho
     watched = learner.sample(WATCHED_PER_HOP * task.hops, WATCHING)
     accuracy = Check.of(learner.correct(watched), watched.hops).accuracy
     profiles = survey(learner.model.eval(), watched.ids[: SCORED_PER_HOP * task.hops])
-    layers = [list(heads) for _, heads in groupby(profiles, lambda head: head.layer)]
-    return Snapshot(
-        step,
-        round(training_cpu_seconds, 2),
-        accuracy,
-        positional=[[round(head.positional, DIGITS) for head in heads] for heads in layers],
-        symbolic=[[round(head.symbolic, DIGITS) for head in heads] for heads in layers],
-        entropy=[[round(head.entropy, DIGITS) for head in heads] for heads in layers],
-    )
+    return Snapshot.of(step, round(training_cpu_seconds, 2), accuracy, profiles)
 
 
 def judge(learner: Learner, snapshot: Snapshot) -> Check | None:

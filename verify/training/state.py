@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from ropeproof.theory import InputError
-from ropeproof.verify.files import write_file
-from ropeproof.verify.training.results import Check, Snapshot
+from ropeproof.verify.dynamics.history import Snapshot
+from ropeproof.verify.support.files import write_file
+from ropeproof.verify.training.results import Check
 
 FORMAT = 1
 

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from ropeproof.theory import InputError, Result, checked, whole
-from ropeproof.verify.places import check_folder, contents, expanded
+from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import checked, expanded, whole
+from ropeproof.theory.support.results import Result
+from ropeproof.verify.dynamics.history import Snapshot
+from ropeproof.verify.support.places import check_folder, contents
 from ropeproof.verify.training.cluster import connected
 from ropeproof.verify.training.recipes import Recipe
 from ropeproof.verify.training.results import Run, read_run
@@ -54,6 +57,15 @@ class Sweep(Result):
 
     def __bool__(self) -> bool:
         return self.reached
+
+    @property
+    def histories(self) -> list[tuple[Snapshot, ...]]:
+        return [run.history for run in self.runs]
+
+    @property
+    def title(self) -> str:
+        first = self.runs[0].title
+        return f"{first.rpartition(',')[0]}, {len(self.runs)} seeds" if self.runs[1:] else first
 
     def table(self) -> tuple[Run, ...]:
         return self.runs

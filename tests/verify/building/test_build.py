@@ -6,12 +6,14 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ropeproof.constructions.design import design_one_plane, design_stack, predicted_break
-from ropeproof.constructions.gptj import build_gptj
-from ropeproof.theory import Instances, LetterTask, NumberTask, task_named
+from ropeproof.theory import LetterTask, task_named
+from ropeproof.theory.tasks.base import Instances
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.building import build_model
 from ropeproof.verify.building.build import paper_design
+from ropeproof.verify.certificate_checker.proving import prove
 from ropeproof.verify.models import TaskModel, load_task_model
-from ropeproof.verify.proof.proving import prove
+from ropeproof.verify.models.architectures.gptj import build
 
 LARGEST = {"number": 8, "letter": 7}
 
@@ -58,7 +60,7 @@ def test_the_saved_weights_earn_the_recorded_certificate(largest):
 
 def test_the_letter_answer_may_stand_anywhere():
     task = LetterTask()
-    model = TaskModel.of(build_gptj(design_stack(task, 300)), task)
+    model = TaskModel.of(build(design_stack(task, 300)), task)
     drawn = task.sample(12, np.random.default_rng(0), 300)
     ids, paths, rows = drawn.ids.copy(), drawn.paths.copy(), np.arange(12)
     answers, places = drawn.paths[:, -1], 25 * rows
@@ -83,7 +85,7 @@ def test_the_length_named_in_a_refusal_can_be_built(cli, tmp_path, task):
 def test_one_plane_breaks_where_the_theory_says(name, hops):
     task = task_named(name, hops)
     design = design_one_plane(task, 1000)
-    model, length = TaskModel.of(build_gptj(design), task), predicted_break(design)
+    model, length = TaskModel.of(build(design), task), predicted_break(design)
     assert model.correct(task.worst_inputs(length - 1)).all()
     assert not model.correct(task.worst_inputs(length)).all()
     if hops == 1:  # β* allows any offset, and the task's query has at least `pointers` + 1
@@ -113,7 +115,7 @@ def test_the_default_angle_is_one_that_the_paper_allows(length):
 def test_one_plane_is_right_at_the_length_asked_for(tmp_path):
     assert build_model(LetterTask(hops=1), 400, tmp_path, one_plane=True).certified_length >= 400
     task = NumberTask(hops=4)  # no certificate reaches so far
-    model = TaskModel.of(build_gptj(paper_design(task, 1000)), task)
+    model = TaskModel.of(build(paper_design(task, 1000)), task)
     assert all(model.correct(task.worst_inputs(n)).all() for n in (120, 537, 1000))
 
 

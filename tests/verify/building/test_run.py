@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ropeproof.constructions import index_head, retrieval_head
-from ropeproof.verify.building import plot_attention, plot_matrices, trace_head
+from ropeproof.verify.building import plot_matrices, trace_head
+from ropeproof.verify.building.plots import plot_attention
 from ropeproof.verify.plotting import panels, save_figure
 
 

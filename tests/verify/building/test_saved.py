@@ -9,7 +9,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
-from ropeproof.theory import InputError, NumberTask, task_named
+from ropeproof.theory import InputError, task_named
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.building import build_model
 from ropeproof.verify.certificates import certify_checkpoint
 

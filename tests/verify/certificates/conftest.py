@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from ropeproof.theory import LetterTask, NumberTask
+from ropeproof.theory import LetterTask
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.certificates.search import is_instance
 from ropeproof.verify.models import TaskModel
 

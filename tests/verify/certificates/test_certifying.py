@@ -8,9 +8,10 @@ import torch
 from transformers import GPT2Config, GPT2LMHeadModel, GPTJForCausalLM, LlamaConfig, LlamaForCausalLM
 
 from ropeproof.constructions.design import design_stack
-from ropeproof.constructions.gptj import build_gptj
-from ropeproof.theory import InputError, NumberTask, RunError, task_named
+from ropeproof.theory import InputError, RunError, task_named
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.building import build_model
+from ropeproof.verify.certificate_checker.proving import Proof
 from ropeproof.verify.certificates import (
     certify,
     certify_checkpoint,
@@ -20,13 +21,13 @@ from ropeproof.verify.certificates import (
 )
 from ropeproof.verify.certificates.results import confirm
 from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify.models.architectures.gptj import build
 from ropeproof.verify.models.folders import save_model
-from ropeproof.verify.proof.proving import Proof
 
 
 def stack(name, hops=2):
     task = task_named(name, hops)
-    return TaskModel.of(build_gptj(design_stack(task, 40)).requires_grad_(False), task)
+    return TaskModel.of(build(design_stack(task, 40)).requires_grad_(False), task)
 
 
 @pytest.mark.parametrize("name", ["number", "letter"])

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from ropeproof.theory import LetterTask, NumberTask
-from ropeproof.verify.proof.first_layer import prove_first_layer
-from ropeproof.verify.proof.logits import FirstLayerLogits
-from ropeproof.verify.proof.weights import read_weights
+from ropeproof.theory import LetterTask
+from ropeproof.theory.tasks.number import NumberTask
+from ropeproof.verify.certificate_checker.first_layer import prove_first_layer
+from ropeproof.verify.certificate_checker.logits import FirstLayerLogits
+from ropeproof.verify.certificate_checker.weights import read_weights
 
 TASKS = [
     NumberTask(letters=2, integers=5, targets=2, pointers=2, hops=3),

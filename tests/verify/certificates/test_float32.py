@@ -9,9 +9,9 @@ from torch.nn import functional
 from transformers.activations import ACT2FN
 from transformers.models.gptj.modeling_gptj import apply_rotary_pos_emb, create_sinusoidal_positions
 
-from ropeproof.verify.proof import float32
-from ropeproof.verify.proof.float32 import rounded
-from ropeproof.verify.proof.intervals import Interval, concatenate
+from ropeproof.verify.certificate_checker import float32
+from ropeproof.verify.certificate_checker.float32 import rounded
+from ropeproof.verify.certificate_checker.intervals import Interval, concatenate
 
 seeds = st.integers(0, 2**16)
 widths = st.sampled_from([2, 3, 17, 64, 129, 700])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ropeproof.verify.proof.intervals import Interval, cos_sin
+from ropeproof.verify.certificate_checker.intervals import Interval, cos_sin
 
 numbers = st.floats(-1e30, 1e30)
 intervals = st.tuples(numbers, numbers).map(lambda ends: Interval(*map(np.array, sorted(ends))))

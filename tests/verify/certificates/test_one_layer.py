@@ -9,7 +9,15 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ropeproof.theory import LetterTask, NumberTask
+from ropeproof.theory import LetterTask
+from ropeproof.theory.tasks.number import NumberTask
+from ropeproof.verify.certificate_checker.family import Family, leak_at_any_distance
+from ropeproof.verify.certificate_checker.intervals import Interval
+from ropeproof.verify.certificate_checker.logits import FirstLayerLogits
+from ropeproof.verify.certificate_checker.one_layer import covers, least_means, settled
+from ropeproof.verify.certificate_checker.proving import prove
+from ropeproof.verify.certificate_checker.readout import Readout
+from ropeproof.verify.certificate_checker.weights import read_weights
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.certificates.one_layer_search import (
     LinearProgram,
@@ -18,14 +26,7 @@ from ropeproof.verify.certificates.one_layer_search import (
     instance,
 )
 from ropeproof.verify.models import TaskModel
-from ropeproof.verify.proof.family import Family, leak_at_any_distance
-from ropeproof.verify.proof.intervals import Interval
-from ropeproof.verify.proof.logits import FirstLayerLogits
-from ropeproof.verify.proof.one_layer import covers, least_means, settled
-from ropeproof.verify.proof.proving import prove
-from ropeproof.verify.proof.readout import Readout
-from ropeproof.verify.proof.weights import read_weights
-from ropeproof.verify.repair.edits import without_rotation
+from ropeproof.verify.models.architectures.gptj import without_rotation
 
 SHAPES = [
     (NumberTask(letters=2, integers=5, targets=1, pointers=2, hops=1), 8),

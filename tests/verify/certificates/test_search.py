@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from ropeproof.theory import LetterTask, NumberTask, task_named
+from ropeproof.theory import LetterTask, task_named
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.certificates.search import Guided, Sampling, edited, is_instance, shortened
 from ropeproof.verify.models import load_task_model
 

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from ropeproof.theory import InputError, parse_tokens
-from ropeproof.verify.claims import ClaimSettings, Evidence, check_claims
-from ropeproof.verify.claims.verdicts import Statement, conclude, in_coq
+from ropeproof.theory import InputError
+from ropeproof.theory.functions import parse_tokens
+from ropeproof.verify.claims import ClaimSettings, check_claims
+from ropeproof.verify.claims.verdicts import Evidence, Statement, conclude, in_coq
 from ropeproof.verify.claims.wording import abbreviate
-from ropeproof.verify.coq import theory_statements
-from ropeproof.verify.report import Findings
-from ropeproof.verify.serialise import plain
+from ropeproof.verify.coq.checking import theory_statements
+from ropeproof.verify.report.gathering import Findings
+from ropeproof.verify.support.serialise import plain
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -145,7 +146,7 @@ def test_no_claim_theorem_or_definition_drifts(claims):
     statements = theory_statements()
     assert json.loads(Path(__file__).with_name("theorems.json").read_text("utf-8")) == {
         "files": {
-            name: digest((DOCS.parent / "theory/proofs" / name).read_text("utf-8"))
+            name: digest((DOCS.parent / "theory/coq" / name).read_text("utf-8"))
             for name in ("Definitions.v", "Bounds.v")
         },
         "statements": {name: digest(text) for name, text in statements.items()},

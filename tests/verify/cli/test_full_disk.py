@@ -6,9 +6,9 @@ import os
 import pytest
 import typer
 
-from ropeproof.verify import files
 from ropeproof.verify.cli.main import app
-from ropeproof.verify.report import Findings
+from ropeproof.verify.report.gathering import Findings
+from ropeproof.verify.support import files
 
 NUMBER = "trained --task number --samples 8"
 RUNS = {

@@ -133,7 +133,7 @@ def test_an_exported_head_has_the_gap_that_the_model_shows_on_its_worst_input(cl
     assert "float32" in cli(*export, "head.json", "--json").json["note"]
     [row] = cli("discrepancy", "own", "head.json", "--lengths", 20, "--json").json["rows"]
     model, tokens = load_task_model("trained", "number"), unspell(row["worst_input"])
-    layer = HeadReader.of(model.model).read([model.task.encode(tokens)])[0]
+    layer = HeadReader.of(model).read([model.task.encode(tokens)])[0]
     logits = layer.head(0).logits()[0].tolist()
     wanted = logits.pop(-1 - int(tokens[-1]))
     assert wanted - max(logits) == pytest.approx(

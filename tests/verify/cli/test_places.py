@@ -14,10 +14,10 @@ import typer
 
 from ropeproof.theory import InputError
 from ropeproof.verify.cli.main import Command, app, main
-from ropeproof.verify.files import whole_file, whole_folder
 from ropeproof.verify.heads import export_head
 from ropeproof.verify.models import load_model
-from ropeproof.verify.places import REFERENCE, check_places
+from ropeproof.verify.support.files import whole_file, whole_folder
+from ropeproof.verify.support.places import REFERENCE, check_places
 
 RUN = ("run", "index", "a b 1")
 TRAIN = "train number --layers 1 --hops 1 --width 16"

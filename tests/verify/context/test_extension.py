@@ -9,21 +9,14 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, Gemma3Config, Gemma3ForConditionalGeneration
 
-from ropeproof.verify.context import (
-    ContextStudy,
-    LongModel,
-    NeedleTest,
-    Results,
-    advice_sentences,
-    filler_for,
-    loading_code,
-    search,
-    study_context,
-)
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, study_context
+from ropeproof.verify.context.advice import advice_sentences, loading_code
 from ropeproof.verify.context.extension import _finalist, recommend, split_test
 from ropeproof.verify.context.needles import Haystack
 from ropeproof.verify.context.settings import configured, rope_parameters
 from ropeproof.verify.context.skills import Scorecard
+from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.context.trials import Results
 
 FILLER = [[0] * 3000]
 LENGTHS = [256, 512, 1024]
@@ -35,7 +28,9 @@ def brief_search(monkeypatch):
     monkeypatch.setattr(search, "MOST_KNOTS", 2)
     monkeypatch.setattr(search, "SEARCH_TEXTS", 2)
     monkeypatch.setattr(search, "FIRST_TEXTS", 1)
-    monkeypatch.setattr(search.Search, "_standard_settings", lambda _: ["dynamic=8", "base=3000"])
+    monkeypatch.setattr(
+        search.SettingSearch, "_standard_settings", lambda _: ["dynamic=8", "base=3000"]
+    )
 
 
 def loaded_by(code, folder):
@@ -131,7 +126,7 @@ def test_factors_above_the_models_own_are_tried(tiny_model):
     scaled = tiny_model(
         max_position_embeddings=2048, rope_parameters={"rope_type": "linear", "factor": 8.0}
     )
-    settings = [*search.Search(LongModel(scaled), None, 1024)._standard_settings()]
+    settings = [*search.SettingSearch(LongModel(scaled), None, 1024)._standard_settings()]
     assert {"linear=4", "linear=10", "linear=16", "base=10000"} <= set(settings)
 
 

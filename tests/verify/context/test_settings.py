@@ -3,8 +3,8 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from ropeproof.theory import InputError
-from ropeproof.verify.context import LongModel, NeedleTest, filler_for, stated_length
-from ropeproof.verify.context.settings import configured
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for
+from ropeproof.verify.context.settings import configured, stated_length
 
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 SCALED = LLAMA3 | {"rope_theta": 5e5, "original_max_position_embeddings": 8}

@@ -10,17 +10,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import MistralForCausalLM, PreTrainedTokenizerFast
 
 from ropeproof.theory import InputError
-from ropeproof.verify.context import (
-    filler_for,
-    study,
-    study_context,
-)
+from ropeproof.verify.context import filler_for, study_context
 from ropeproof.verify.context.copying_heads import shielding
-from ropeproof.verify.context.findings import _course
 from ropeproof.verify.context.needles import Haystack
 from ropeproof.verify.context.trials import Results
-from ropeproof.verify.heads import read_passages
-from ropeproof.verify.lengths import Point
+from ropeproof.verify.inputs.files import read_passages
+from ropeproof.verify.lengths.breaks import BREAKING, Break, Point
 from ropeproof.verify.models import load_model
 
 FILLER = [[0] * 3000]
@@ -133,7 +128,7 @@ def test_half_precision_runs(cli, copier_files):
     ],
 )
 def test_refusals_come_before_the_weights(cli, copier_files, monkeypatch, arguments, cause):
-    monkeypatch.setattr(study, "load_model", pytest.fail)
+    monkeypatch.setattr("ropeproof.verify.models.opened.load_attention", pytest.fail)
     assert cli("lengths", *copier_files, *arguments).refused(cause)
 
 
@@ -220,4 +215,4 @@ def test_pythias_induction_heads_copy_and_its_forecast_holds():
 def test_a_break_is_told_with_its_doubt(level, width, words):
     curve = {256: 0.8, 300: 0.3, 400: 0.6, 500: 0.1}
     points = [Point(n, share, share - width, share + width, 9, 9) for n, share in curve.items()]
-    assert words in _course(points, level)
+    assert words in Break(points, level).course(BREAKING)

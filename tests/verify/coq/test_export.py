@@ -9,8 +9,8 @@ import pytest
 import sympy
 
 from ropeproof.theory import InputError
-from ropeproof.verify.coq import export_proof, theory_statements
-from ropeproof.verify.coq.checking import read_proof
+from ropeproof.verify.coq import export_proof
+from ropeproof.verify.coq.checking import read_proof, theory_statements
 from ropeproof.verify.coq.kernel import INSTALL, SOURCES
 from ropeproof.verify.discrepancy import decide_bound
 

@@ -10,10 +10,12 @@ import pytest
 import sympy
 
 from ropeproof.theory import InputError
-from ropeproof.theory.exact import enclose, midpoint, parse_expression, parse_formula
-from ropeproof.verify.coq import AXIOMS, checking
+from ropeproof.theory.exact.balls import midpoint
+from ropeproof.theory.exact.expressions import parse_expression, parse_formula
+from ropeproof.theory.exact.signs import enclose
+from ropeproof.verify.coq import checking
 from ropeproof.verify.coq.checking import confirm_bound, confirm_theory, read_proof
-from ropeproof.verify.coq.kernel import RejectedError, kernel
+from ropeproof.verify.coq.kernel import AXIOMS, RejectedError, kernel
 from ropeproof.verify.coq.terms import term_of
 
 pytestmark = pytest.mark.coq

@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 import sympy
 
-from ropeproof.theory import InputError, Ranges
-from ropeproof.theory.exact import enclose, evaluate, parse_formula
+from ropeproof.theory import InputError
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.expressions import parse_formula
+from ropeproof.theory.exact.signs import enclose
+from ropeproof.theory.support.ranges import Ranges
 from ropeproof.verify.coq.checking import read_proof
 from ropeproof.verify.coq.reading import read_statement
 from ropeproof.verify.coq.terms import formula_of

@@ -12,18 +12,19 @@ from hypothesis import strategies as st
 
 from ropeproof.theory import (
     IndexDiscrepancy,
+    InputError,
     OwnHead,
     Planes,
     RetrievalDiscrepancy,
     Rope,
-    parse_angle,
     to_float,
 )
 from ropeproof.theory.discrepancy.returns import _least_value, drop_floor
-from ropeproof.theory.errors import InputError
-from ropeproof.theory.exact import N, ball, enclose, midpoint, parse_expression, precision
-from ropeproof.theory.exact.angles import convergents
-from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.angles import convergents, parse_angle
+from ropeproof.theory.exact.balls import UndecidedError, ball, midpoint, precision
+from ropeproof.theory.exact.expressions import parse_expression
+from ropeproof.theory.exact.regions import N
+from ropeproof.theory.exact.signs import enclose
 from ropeproof.theory.exact.tails import Tail
 from ropeproof.verify.discrepancy import best_angles, decide_bound
 

@@ -7,7 +7,8 @@ from torch import nn
 from torch.nn import functional
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from ropeproof.theory import InputError, NumberTask, Rope, RunError
+from ropeproof.theory import InputError, Rope, RunError
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.heads import HeadReader, adapt, survey
 from ropeproof.verify.lengths import accuracy_curve
 from ropeproof.verify.matching import study_inputs, study_task

@@ -3,7 +3,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from ropeproof.theory import InputError
-from ropeproof.verify.heads import Input, input_files, read_inputs, read_passages
+from ropeproof.verify.heads import Input, read_inputs
+from ropeproof.verify.inputs import files as input_files
+from ropeproof.verify.inputs.files import read_passages
 
 WORDS = ["<s>", "</s>", "a", "b", "café", "{x}"]
 RECORDS = '{"text": "a b café", "query": 3, "target": 1}\n{"input_ids": [4, 3, 2, 2]}\n'

@@ -9,7 +9,7 @@ from ropeproof.constructions import Head, rotate
 from ropeproof.constructions.head import interleave
 from ropeproof.theory import InputError, Rope
 from ropeproof.verify.heads import HeadReader, rope_of_config
-from ropeproof.verify.models.rotation import turn
+from ropeproof.verify.models.turning import phasors, turn
 
 BOTH_TYPES = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5}
 EXPERTS = {"num_experts_per_tok": 1, "num_local_experts": 2, "moe_intermediate_size": 8}
@@ -244,4 +244,6 @@ def test_bad_requests_are_refused(ids, layers, cause, tiny_model):
 def test_turn_agrees_with_rotate(width):
     vectors = torch.randn(3, 5, width, dtype=torch.float64, generator=torch.manual_seed(0))
     rope, steps = Rope.stored([0.8, -0.03], 1.5), torch.arange(5) - 2
-    torch.testing.assert_close(turn(vectors, steps, rope, 1.5), rotate(vectors, steps, rope))
+    torch.testing.assert_close(
+        turn(vectors, phasors(steps, rope, 1.5)), rotate(vectors, steps, rope)
+    )

@@ -7,9 +7,9 @@ import torch
 from transformers.models.llama import modeling_llama
 
 from ropeproof.theory import InputError, RunError
-from ropeproof.verify.heads import HeadReader, intervene, self_check, survey
-from ropeproof.verify.heads.far_positions import check_table
-from ropeproof.verify.models import rotation
+from ropeproof.verify.heads import HeadReader, intervene, survey
+from ropeproof.verify.models import angle_tables, self_check
+from ropeproof.verify.models.far_positions import check_table
 
 DYNAMIC = {"rope_type": "dynamic", "rope_theta": 100.0, "factor": 4.0}
 LONGROPE = {
@@ -68,7 +68,7 @@ def test_attention_that_differs_from_the_rebuild_is_refused(tiny_model, monkeypa
 
 def test_wrong_angles_are_refused(tiny_model, monkeypatch):
     def reversed_planes(table):
-        return rotation.read_rope(table).only([3, 2, 1, 0])
+        return angle_tables.read_rope(table).only([3, 2, 1, 0])
 
     monkeypatch.setattr(self_check, "read_rope", reversed_planes)
     with pytest.raises(RunError, match="no pairing"):

@@ -7,13 +7,14 @@ from ropeproof.theory import InputError, Rope
 from ropeproof.verify.heads import (
     HeadReader,
     Input,
-    inputs,
     plane_amplitudes,
     plane_weights,
     profile,
     survey,
 )
-from ropeproof.verify.models import load_model, load_tokenizer
+from ropeproof.verify.inputs import tokens
+from ropeproof.verify.models import load_model
+from ropeproof.verify.models.loading import load_tokenizer
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def test_inputs_count_equally_at_any_length_query_and_batch_size(reader, random_
     given = [Input(tuple(rows[0]), 5), rows[1], Input(tuple(rows[2]), 7), rows[3][:6], rows[4]]
     cut = [rows[0][:6], rows[1], rows[2][:8], rows[3][:6], rows[4]]
     expected = np.mean([numbers(survey(reader, [row])) for row in cut], axis=0)
-    monkeypatch.setattr(inputs, "TOKENS_PER_READ", 36)
+    monkeypatch.setattr(tokens, "TOKENS_PER_READ", 36)
     np.testing.assert_allclose(numbers(survey(reader, given)), expected, atol=1e-9)
 
 

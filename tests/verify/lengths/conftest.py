@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from ropeproof.theory.tasks import TASKS
+from ropeproof.theory.tasks.naming import TASKS
 from ropeproof.verify.models import TaskModel
 
 SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -7,13 +7,14 @@ from scipy.stats import binomtest, chi2_contingency
 from transformers import DynamicCache
 
 from ropeproof.theory import InputError, LetterTask, task_named
-from ropeproof.theory.tasks import TASKS
+from ropeproof.theory.tasks.naming import TASKS
 from ropeproof.verify.building import build_model
-from ropeproof.verify.confidence import cluster_interval
-from ropeproof.verify.lengths import Curve, Point, accuracy_curve, forecast, study_lengths
-from ropeproof.verify.lengths.curve import cached_results, plain_results
+from ropeproof.verify.lengths import accuracy_curve, forecast, study_lengths
+from ropeproof.verify.lengths.breaks import Point
+from ropeproof.verify.lengths.curve import Curve, cached_results, plain_results
 from ropeproof.verify.lengths.prefixes import ending_logits, extend, reuses_prefixes
 from ropeproof.verify.models import TaskModel
+from ropeproof.verify.support.confidence import cluster_interval
 
 NUMBER, LETTER = TASKS["number"], TASKS["letter"]
 
@@ -96,7 +97,13 @@ def test_a_curve_runs_past_n_positions_and_leaves_the_model_alone(tiny_gptj):
     ("family", "settings"),
     [
         ("mistral", {"sliding_window": 20}),
-        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}),
+        (
+            "llama",
+            {
+                "rope_parameters": {"rope_type": "dynamic", "factor": 2.0},
+                "max_position_embeddings": 32,
+            },
+        ),
         ("gpt2", {}),
     ],
 )

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from ropeproof.theory import task_named
-from ropeproof.theory.tasks import TASKS
 from ropeproof.theory.tasks.base import PREFIX_RUNS
+from ropeproof.theory.tasks.naming import TASKS
 from ropeproof.verify.building import build_model
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.lengths import accuracy_curve, forecast
@@ -29,7 +29,7 @@ def trained(stored):
 def test_phantoms_are_exact_within_the_opening_and_in_one_layer(tiny, family, layers, length):
     model, rng = tiny(family, num_hidden_layers=layers), np.random.default_rng(0)
     groups, phantoms = LETTER.groups(1, rng), draw_phantoms(LETTER, length, 2048, rng)
-    logits = phantom_logits(model, HeadReader.of(model.model).layouts, groups, phantoms)
+    logits = phantom_logits(model, HeadReader.of(model).layers, groups, phantoms)
     in_order = phantoms.sources[np.argsort(-phantoms.behind)]
     for ids, fast in zip(groups.ids, logits, strict=True):
         whole = np.array([[*ids.ravel()[in_order], *ending] for ending in ids[PREFIX_RUNS:][:2]])
@@ -44,7 +44,7 @@ def test_an_answer_among_the_phantoms_is_exact_in_one_layer(tiny, family):
     """The answer changes places with a phantom, whose stand-in goes where the answer was."""
     model, rng, length = tiny(family, num_hidden_layers=1), np.random.default_rng(0), 60
     groups, phantoms = LETTER.groups(1, rng, length), draw_phantoms(LETTER, length, 2048, rng)
-    logits = phantom_logits(model, HeadReader.of(model.model).layouts, groups, phantoms)[0]
+    logits = phantom_logits(model, HeadReader.of(model).layers, groups, phantoms)[0]
     ids, moved = groups.ids[0], groups.moved[0, PREFIX_RUNS:]
     prefix = ids.ravel()[phantoms.sources[np.argsort(-phantoms.behind)]]
     whole = np.array([[*prefix, *ending] for ending in ids[PREFIX_RUNS:]])

@@ -5,9 +5,10 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from ropeproof.constructions import index_head
 from ropeproof.constructions.design import design_stack
-from ropeproof.constructions.gptj import build_gptj
-from ropeproof.theory import NumberTask, Rope, task_named
+from ropeproof.theory import Rope, task_named
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.architectures.gptj import build
 
 HEAD_WIDTH = 16
 ROPE = Rope.geometric(10000, HEAD_WIDTH)
@@ -29,7 +30,7 @@ def built():
 
     def make(name, hops=3, length=64):
         task = task_named(name, hops)
-        return TaskModel.of(build_gptj(design_stack(task, length)), task)
+        return TaskModel.of(build(design_stack(task, length)), task)
 
     return make
 

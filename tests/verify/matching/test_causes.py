@@ -1,7 +1,6 @@
 """Swap-in and ablation."""
 
 from copy import deepcopy
-from dataclasses import replace
 
 import pytest
 import torch
@@ -23,7 +22,7 @@ def test_the_construction_keeps_a_built_model_right_and_the_control_does_not(nam
 
 def test_swapping_mends_a_head_without_queries(index_llama, rng):
     instances, matches = index_llama.task.sample(48, rng), match_task(index_llama, 64)
-    broken = replace(index_llama, model=deepcopy(index_llama.model))
+    broken = index_llama.holding(deepcopy(index_llama.model))
     broken.model.model.layers[0].self_attn.q_proj.weight.data.mul_(-1)
     assert broken.correct(instances).mean() < 0.3
     assert swap_in(broken, [matches], instances)[0].accuracy == 1

@@ -189,7 +189,7 @@ def test_gaps_get_the_samples_asked_for_and_stand_in_the_table(source, cli, fold
 
 
 def test_long_work_says_how_far_it_has_come(cli, folders, tmp_path, monkeypatch):
-    monkeypatch.setattr("ropeproof.verify.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("ropeproof.verify.support.progress.SECONDS_BETWEEN_LINES", 0)
     (path := tmp_path / "inputs.txt").write_text("a b c d 2\nb c d e 1\n")
     lines = cli("heads", folders / "number", "--inputs", path, "--positions", "all").err
     assert "50.0% done" in lines.splitlines()[0] and lines.count("Scoring the heads: ") == 6

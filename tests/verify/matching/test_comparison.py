@@ -1,17 +1,16 @@
 """Q, K and V beside the construction's, and the flow of the answer."""
 
 from copy import deepcopy
-from dataclasses import replace
 
 import pytest
 import torch
 
 from ropeproof.constructions.design import design_one_plane
-from ropeproof.constructions.gptj import build_gptj
 from ropeproof.theory import task_named
 from ropeproof.verify.matching import answer_flow, match_task
 from ropeproof.verify.matching.comparison import compare
 from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.architectures.gptj import build
 
 
 def test_index_is_its_own_construction(index_llama):
@@ -27,7 +26,7 @@ def test_other_matrices_fit_worse(index_llama):
     attention, generator = model.model.layers[0].self_attn, torch.Generator().manual_seed(0)
     for projection in (attention.q_proj, attention.k_proj, attention.v_proj):
         projection.weight.normal_(generator=generator)
-    [c] = compare(replace(index_llama, model=model), matches, 128)
+    [c] = compare(index_llama.holding(model), matches, 128)
     assert max(c.geometry.query_fit, c.geometry.key_fit, c.logits.explained) < 0.5
     assert max(c.logits.correlation, c.values.copies_targets) < 0.5
     assert c.values.pointer_write > 0.5
@@ -35,7 +34,7 @@ def test_other_matrices_fit_worse(index_llama):
 
 def test_one_plane_retrieval_lies_on_the_circle():
     task = task_named("letter", 1)
-    model = TaskModel.of(build_gptj(design_one_plane(task, 17)), task)
+    model = TaskModel.of(build(design_one_plane(task, 17)), task)
     [c] = compare(model, match_task(model, 32), 64)
     assert (c.geometry.query_fit, c.geometry.key_fit) == pytest.approx((1, 1), abs=1e-4)
     assert c.logits.correlation > 0.999

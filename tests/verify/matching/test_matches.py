@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -6,16 +5,10 @@ import pytest
 import torch
 
 from ropeproof.constructions import Head, index_head, reflexive_head, retrieval_head
-from ropeproof.theory import InputError, NumberTask, Rope, task_named
-from ropeproof.verify.heads import (
-    HeadReader,
-    Input,
-    as_inputs,
-    batches,
-    in_shares,
-    survey,
-    useful_processes,
-)
+from ropeproof.theory import InputError, Rope, task_named
+from ropeproof.theory.tasks.number import NumberTask
+from ropeproof.verify.heads import HeadReader, Input, survey
+from ropeproof.verify.inputs.tokens import as_inputs
 from ropeproof.verify.matching import match_head, match_task, study_inputs
 from ropeproof.verify.matching.agreement import Yardstick, logit_rows
 from ropeproof.verify.matching.matches import _decide, match_inputs
@@ -203,39 +196,6 @@ def test_the_sparse_sums_on_rotated_vectors_are_the_plain_overlaps(previous_toke
             plain = [shared[halves == half].sum(0) for half in (0, 1)]
             np.testing.assert_allclose(fast[:, :, index, column].T, plain, atol=1e-4)
         assert fast[0, :, index, 0].sum() == wanted.any(-1).sum()
-
-
-@pytest.fixture
-def three_processes(monkeypatch):
-    monkeypatch.setattr("ropeproof.verify.heads.inputs.TOKENS_PER_READ", 24)
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    yield
-    torch.set_num_threads(before)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_shares_add_up_to_one_process(previous_token_llama, three_processes, rng):
-    inputs = as_inputs([rng.integers(6, size=rng.integers(11, 13)) for _ in range(50)])
-    assert useful_processes(previous_token_llama, list(batches(inputs))) == 3
-    shared = study_inputs(previous_token_llama, inputs, parallel=True)
-    assert torch.get_num_threads() == 3
-    torch.set_num_threads(1)
-    alone = study_inputs(previous_token_llama, inputs).rows()
-    for ours, plain in zip(shared.rows(), alone, strict=True):
-        assert ours.pop("agreements") == pytest.approx(plain.pop("agreements"))
-        assert ours.pop("plane_use") == pytest.approx(plain.pop("plane_use"))
-        assert ours == pytest.approx(plain)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_an_error_in_another_share_is_raised_as_it_is():
-    def job(number):
-        if number == 1:
-            raise InputError("Mend input 7.")
-
-    with pytest.raises(InputError, match=r"^Mend input 7\.$"):
-        in_shares(job, 2)
 
 
 def test_copies_of_an_input_are_no_more_evidence(tiny_model):

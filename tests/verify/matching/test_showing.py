@@ -2,7 +2,8 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from ropeproof.verify.matching import GapCurve, GapRow, plot_gap
+from ropeproof.verify.matching import GapCurve, plot_gap
+from ropeproof.verify.matching.gaps import GapRow
 from ropeproof.verify.matching.spelling import token_name
 
 

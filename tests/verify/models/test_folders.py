@@ -8,7 +8,8 @@ from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPTNeoXConfig
 
-from ropeproof.theory import InputError, LetterTask, NumberTask, RunError
+from ropeproof.theory import InputError, LetterTask, RunError
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.lengths import accuracy_curve, forecast
 from ropeproof.verify.models import TaskModel, load_model, load_task_model
 from ropeproof.verify.models.folders import save_model
@@ -63,7 +64,7 @@ def test_a_truncated_file_is_refused_in_two_lines(folder, name):
 
 
 def test_missing_weights_the_wrong_task_and_a_later_format_are_refused(folder):
-    with pytest.raises(InputError, match="--task letter"):
+    with pytest.raises(InputError, match='task="letter"'):
         load_task_model(folder, "number")
     weights = load_file(folder / "model.safetensors")
     del weights["transformer.h.0.attn.q_proj.weight"]

@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 from huggingface_hub import HfApi, constants
 
-from ropeproof.theory import InputError, NumberTask
-from ropeproof.verify.models import hub, load_config, load_model, load_task_model, save_model
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.number import NumberTask
+from ropeproof.verify.models import hub, load_model, load_task_model
+from ropeproof.verify.models.folders import save_model
+from ropeproof.verify.models.loading import load_config
 
 NAME, COMMIT, TASK = "lab/tiny", "1" * 40, NumberTask()
 

@@ -5,7 +5,8 @@ import psutil
 import pytest
 import torch
 
-from ropeproof.verify.models import free_bytes, memory
+from ropeproof.verify.models import memory
+from ropeproof.verify.models.memory import free_bytes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Linux's limits")
 CPU = torch.device("cpu")

@@ -7,9 +7,10 @@ import pytest
 import torch
 from huggingface_hub import constants
 
-from ropeproof.theory import NumberTask
-from ropeproof.verify.heads import own_tokenizer
-from ropeproof.verify.models import load_model, save_model
+from ropeproof.theory.tasks.number import NumberTask
+from ropeproof.verify.models import load_model
+from ropeproof.verify.models.folders import save_model
+from ropeproof.verify.models.opened import OpenModel
 from ropeproof.verify.probe import LocalModel
 from ropeproof.verify.probe.store import ReplyStore
 
@@ -34,7 +35,7 @@ def test_the_weights_and_the_tokenizer_are_the_revisions(snapshots):
     early, stored, latest = (load_model(x) for x in (f"{NAME}@step8", snapshots["step8"], NAME))
     assert torch.equal(early.lm_head.weight, stored.lm_head.weight)
     assert not torch.equal(early.lm_head.weight, latest.lm_head.weight)
-    assert own_tokenizer(early.config).encode("2") == [2]
+    assert OpenModel.of(early).tokenizer.encode("2") == [2]
 
 
 def test_the_option_gives_that_revisions_heads(cli, snapshots):

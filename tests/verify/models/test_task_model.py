@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from transformers import AutoModelForCausalLM
 
-from ropeproof.theory import CustomTask, InputError, InputWarning, NumberTask
+from ropeproof.theory import CustomTask, InputError, InputWarning
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify.certificates import certify
 from ropeproof.verify.lengths import accuracy_curve
-from ropeproof.verify.models import TaskModel, load_model, load_task_model, save_model
-from ropeproof.verify.models.folders import task_tokenizer
+from ropeproof.verify.models import TaskModel, load_model, load_task_model
+from ropeproof.verify.models.folders import save_model, task_tokenizer
 
 RECORDED, OTHER = NumberTask(hops=1), NumberTask(hops=2)
 OWN = list(range(len(RECORDED.vocabulary)))
@@ -57,7 +58,7 @@ def test_ids_sizes_and_record_come_from_the_nearest_source(models, form):
         (spelling(GIVEN[:-1]), "lacks the token"),
         (spelling([*OWN[:-1], len(OWN)]), "lacks the token"),
         (spelling([*OWN[:-1], 1]), "two tokens one id"),
-        ("a/name", "load_tokenizer"),
+        ("a/name", "AutoTokenizer"),
     ],
 )
 def test_a_given_tokenizer_is_used_or_refused(models, form, tokenizer, cause):

@@ -7,11 +7,12 @@ import torch
 
 from ropeproof.constructions.windows import ROUNDING, design_window
 from ropeproof.theory import Rope
-from ropeproof.theory.tasks import TASKS
+from ropeproof.theory.tasks.naming import TASKS
 from ropeproof.verify.heads import HeadReader
 from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.architectures.gptj import expose_constant, without_rotation
 from ropeproof.verify.repair import planning
-from ropeproof.verify.repair.edits import clear_planes, expose_constant, graft, without_rotation
+from ropeproof.verify.repair.edits import clear_planes, graft
 from ropeproof.verify.repair.fitting import Fit
 from ropeproof.verify.repair.sketches import Sketches
 
@@ -29,12 +30,12 @@ def model(tiny_gptj):
 
 
 def first_layer_logits(model, head):
-    return HeadReader.of(model.model).read(IDS, [0])[0].head(head).logits()
+    return HeadReader.of(model).read(IDS, [0])[0].head(head).logits()
 
 
 def test_exposing_the_constant_changes_no_output(model):
     before, block = model.last_logits(IDS), model.model.transformer.h[0]
-    constant = expose_constant(block)
+    constant = expose_constant(model.model, 0)
     ones = block.ln_1(torch.randn(50, 40)).double() @ constant
     torch.testing.assert_close(ones, torch.ones_like(ones), atol=1e-6, rtol=0)
     torch.testing.assert_close(model.last_logits(IDS), before, atol=1e-4, rtol=0)  # float32
@@ -82,7 +83,7 @@ def test_distances_give_the_logits_of_the_grafted_model(tiny_gptj):
     fit = planning._behind_windows(model, NUMBER, windows, 200)
     whole = NUMBER.sample(8, rng)
     logits, _ = fit.answer(Sketches.of(NUMBER, whole, rng))
-    plain = planning._grafted(replace(model, model=fit.model), windows).last_logits(whole.ids)
+    plain = planning._grafted(model.holding(fit.model), windows).last_logits(whole.ids)
     beta = max(sum(window.heights) for _, window in planning._each(windows))
     torch.testing.assert_close(logits, plain, atol=ROUNDING * beta, rtol=0)
     assert (logits - model.last_logits(whole.ids)).abs().max() > 100 * ROUNDING * beta
@@ -91,9 +92,9 @@ def test_distances_give_the_logits_of_the_grafted_model(tiny_gptj):
 def test_a_graft_adds_its_windows_logit_at_every_distance(model):
     rope = Rope.geometric(10000, 16)
     window = design_window(rope.radians, np.arange(8.0), 8, 7.0, 50.0, 200)
-    clear_planes(model.model.transformer.h[0], 1, window.planes)
-    grafted = replace(model, model=deepcopy(model.model))
-    graft(grafted.model.transformer.h[0], {1: window}, rope)
+    clear_planes(model.model, 0, 1, window.planes)
+    grafted = model.holding(deepcopy(model.model))
+    graft(grafted.model, 0, {1: window}, rope)
     added = (first_layer_logits(grafted, 1) - first_layer_logits(model, 1)).flip(-1)
     expected = window.by_distance(rope.radians, 200) + sum(window.heights)
     assert added.numpy() == pytest.approx(np.tile(expected, (2, 1)), abs=1e-5 * sum(window.heights))

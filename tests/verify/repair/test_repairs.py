@@ -9,17 +9,21 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from ropeproof.theory import InputError, LetterTask, NumberTask
-from ropeproof.theory.tasks import TASKS
+from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory.tasks.naming import TASKS
+from ropeproof.theory.tasks.number import NumberTask
 from ropeproof.verify import Verdict
-from ropeproof.verify.certificates import Certificate, Witness, certify
-from ropeproof.verify.lengths import TaskPoint, accuracy_curve
-from ropeproof.verify.models import TaskModel, load_task_model, read_record
-from ropeproof.verify.models.folders import save_model
-from ropeproof.verify.proof import OneLayerProof
-from ropeproof.verify.proof.weights import read_weights
-from ropeproof.verify.repair import Repair, Search, planning, repair, repaired_copy, repairs
+from ropeproof.verify.certificate_checker.one_layer import OneLayerProof
+from ropeproof.verify.certificate_checker.weights import read_weights
+from ropeproof.verify.certificates import certify
+from ropeproof.verify.certificates.results import Certificate, Failure
+from ropeproof.verify.lengths import accuracy_curve
+from ropeproof.verify.lengths.curve import TaskPoint
+from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify.models.folders import read_record, save_model
+from ropeproof.verify.repair import planning, repair, repaired_copy, repairs
 from ropeproof.verify.repair.fitting import Fit
+from ropeproof.verify.repair.repairs import FreshSearch, Repair
 from ropeproof.verify.training import recipe_for, train
 
 
@@ -91,7 +95,7 @@ def test_a_short_fit_is_proved_at_a_thousand_times_its_length(letter):
 
 def test_the_proof_for_any_distance_stops_short_of_a_real_failure(letter):
     """Blunt the attention until some hundreds of rivals outweigh the answer."""
-    blunt, longest = replace(letter[1], model=deepcopy(letter[1].model)), 16_384
+    blunt, longest = letter[1].holding(deepcopy(letter[1].model)), 16_384
 
     def reaches(length):
         proof = OneLayerProof(read_weights(blunt.model), blunt.task, blunt.token_ids)
@@ -184,10 +188,10 @@ def test_a_failed_repair_replaces_only_another_that_failed(cli, stored, hasty, t
 def perfect(verdict, cut=1.0, shortfall=0.0):
     """A repair whose samples are all right."""
     rows = tuple(TaskPoint(n, 1.0, 0.9, 1.0, 8, 8, {1: 1.0}, cut) for n in (17, 40))
-    witness = Witness(30, (), 1, 2, (), "a", "b", -1.0) if verdict == "refuted" else None
+    witness = Failure(30, (), 1, 2, (), "a", "b", -1.0) if verdict == "refuted" else None
     result = Repair("number", (), rows, rows, shortfall, 0.0, None)
     if verdict == "checked":
-        return replace(result, search=Search(Verdict(verdict), 40, 1, None))
+        return replace(result, search=FreshSearch(Verdict(verdict), 40, 1, None))
     length = 40 if verdict == "proved" else 20
     proof = Certificate(Verdict(verdict), length, witness, 40, 1, "all", "", None, (), ())
     return replace(result, certificate=proof, certificate_before=proof)
@@ -206,7 +210,7 @@ def perfect(verdict, cut=1.0, shortfall=0.0):
 def test_the_first_line_the_status_and_the_truth_value_agree(
     result, opening, status, cli, stored, monkeypatch
 ):
-    monkeypatch.setattr("ropeproof.verify.repair.repair", Mock(return_value=result))
+    monkeypatch.setattr("ropeproof.verify.repair.repairs.repair", Mock(return_value=result))
     outcome = cli(*SHORT_REPAIR.split(), "new")
     assert outcome.answer.startswith(opening) and outcome.status == status
     assert bool(result) == result.succeeded == (status == 0)
@@ -215,7 +219,9 @@ def test_the_first_line_the_status_and_the_truth_value_agree(
 
 @pytest.mark.parametrize(("cut", "said"), [(1.0, "does as well"), (0.25, "scores 25%")])
 def test_the_cut_input_stands_beside_the_answer(cut, said, cli, stored, monkeypatch):
-    monkeypatch.setattr("ropeproof.verify.repair.repair", lambda *_, **__: perfect("proved", cut))
+    monkeypatch.setattr(
+        "ropeproof.verify.repair.repairs.repair", lambda *_, **__: perfect("proved", cut)
+    )
     second = cli(*SHORT_REPAIR.split(), "new").out.splitlines()[1]
     assert said in second and ("as well" in second) == (cut == 1)
 

@@ -13,11 +13,12 @@ import pytest
 
 from ropeproof.verify import Verdict
 from ropeproof.verify.claims import ClaimSettings, check_claims
-from ropeproof.verify.report import Findings, ReportSettings
+from ropeproof.verify.report import ReportSettings
 from ropeproof.verify.report.figures import LEAST_TYPE
+from ropeproof.verify.report.gathering import Findings
 from ropeproof.verify.report.parts import Draft
 from ropeproof.verify.report.writing import render_page
-from ropeproof.verify.serialise import write_json
+from ropeproof.verify.support.serialise import write_json
 
 COMMAND = [sys.executable, "-m", "ropeproof.verify.cli", "verify"]
 

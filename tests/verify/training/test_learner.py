@@ -8,9 +8,8 @@ from torch.nn.functional import cross_entropy
 from transformers import GPTJConfig, GPTJForCausalLM
 
 from ropeproof.theory import RunError, task_named
-from ropeproof.verify.repair.edits import without_rotation
+from ropeproof.verify.models.architectures.gptj import answer_logits, without_rotation
 from ropeproof.verify.training import recipe_for
-from ropeproof.verify.training.lean import answer_logits
 from ropeproof.verify.training.learner import CHECKING, TRAINING, WATCHING, Learner
 from ropeproof.verify.training.muon import Muon, orthogonalised
 

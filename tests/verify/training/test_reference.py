@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import load_file
 
 from ropeproof.verify.models import load_task_model
-from ropeproof.verify.places import REFERENCE
+from ropeproof.verify.support.places import REFERENCE
 from ropeproof.verify.training import read_run, recipe_for
 from ropeproof.verify.training.learner import Learner
 from ropeproof.verify.training.segments import measure

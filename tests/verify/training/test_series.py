@@ -9,8 +9,9 @@ import peft
 import pytest
 
 from ropeproof.theory import InputError, InputWarning
-from ropeproof.verify.training import UnfinishedError, plot_series, study_series
-from ropeproof.verify.training.checkpoint_steps import ordered_checkpoints
+from ropeproof.verify.dynamics.checkpoint_steps import ordered_checkpoints
+from ropeproof.verify.dynamics.series import UnfinishedError
+from ropeproof.verify.training import plot_series, study_series
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_the_plot_has_each_score_against_the_step(run):
     series = study_series(run, samples=16)
     _, panel, pure = plot_series(series, [(1, 0)]).axes
     lines = {line.get_label(): line.get_xydata().T.tolist() for line in panel.lines}
-    symbolic = [checkpoint.profiles[2].symbolic for checkpoint in series.checkpoints]
+    symbolic = [round(checkpoint.profiles[2].symbolic, 4) for checkpoint in series.checkpoints]
     assert lines["symbolic"] == [[0, 90, 10_000], symbolic]
     assert [share > 0.9 for share in lines["agreement"][1]] == [False, False, True]
     assert [line.get_ydata().tolist() for line in pure.lines] == [[0, 1, 1], [0, 0, 1]]

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from ropeproof.theory import InputError, RunError
-from ropeproof.verify.training import Spread, cluster, read_sweep, sweep, train
+from ropeproof.verify.training import cluster, read_sweep, sweep, train
+from ropeproof.verify.training.sweeps import Spread
 
 
 @pytest.fixture

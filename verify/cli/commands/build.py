@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.theory import TASKS, multi_hop, task_named
+from ropeproof.theory import task_named
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TASKS
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, say, say_whole
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.building import Built
+    from ropeproof.verify.building.build import Built
 
 app = typer.Typer()
 
@@ -40,7 +42,7 @@ def build(
     Examples:
       ropeproof build number --max-length 1000 --out built
     """
-    from ropeproof.verify.building import angle_limit, build_model
+    from ropeproof.verify.building.build import angle_limit, build_model
 
     chosen = multi_hop(task_named(task), "Building a model").with_hops(hops)
     built = build_model(chosen, max_length, out, one_plane=one_plane, theta=theta)

@@ -6,10 +6,10 @@ import typer
 
 from ropeproof.verify.cli import certificate_reports, options
 from ropeproof.verify.cli.output import print_json, progress
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.certificates import Certificate
+    from ropeproof.verify.certificates.results import Certificate
 
 app = typer.Typer()
 
@@ -59,7 +59,7 @@ def certify(
     if csv is not None:
         write_csv(csv, result.first_layer or [_summary(result)])
     if plot is not None:
-        from ropeproof.verify.models import load_task_model
+        from ropeproof.verify.models.task_model import load_task_model
         from ropeproof.verify.plotting import save_figure
 
         progress("Sampling accuracy for the plot")

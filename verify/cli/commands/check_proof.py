@@ -7,9 +7,10 @@ import typer
 
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, progress, say
+from ropeproof.verify.coq.checking import TIMEOUT
 
 if TYPE_CHECKING:
-    from ropeproof.verify.coq import ProofCheck
+    from ropeproof.verify.coq.checking import ProofCheck
 
 app = typer.Typer()
 
@@ -36,7 +37,7 @@ def check_proof(
     """
     from ropeproof.verify import coq
 
-    timeout = coq.TIMEOUT if timeout is None else timeout
+    timeout = TIMEOUT if timeout is None else timeout
     progress("Coq compiles the library from its source first.")
     result = coq.check_theory(timeout) if file is None else coq.check_proof(file, timeout)
     if as_json:
@@ -49,7 +50,7 @@ def check_proof(
 
 
 def _show(result: "ProofCheck", is_theory: bool) -> None:
-    from ropeproof.verify.coq import AXIOMS
+    from ropeproof.verify.coq.kernel import AXIOMS
 
     accepted = f"the kernel of Coq {result.coq} accepted"
     if is_theory:

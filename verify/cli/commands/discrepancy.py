@@ -8,21 +8,16 @@ from typing import Annotated
 import typer
 
 from ropeproof.constructions import CONSTRUCTIONS
-from ropeproof.theory import (
-    MAX_LENGTH,
-    InputError,
-    LogitFormula,
-    OwnHead,
-    UnavailableError,
-    parse_endless,
-    parse_whole,
-)
-from ropeproof.theory.discrepancy import middle
-from ropeproof.theory.exact import parse_angles
+from ropeproof.theory import InputError, OwnHead
+from ropeproof.theory.discrepancy.angles import middle
+from ropeproof.theory.exact.angles import parse_angles
+from ropeproof.theory.own.heads import LogitFormula
+from ropeproof.theory.support.errors import UnavailableError
+from ropeproof.theory.support.ranges import MAX_LENGTH, parse_endless, parse_whole
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.explaining import ExplainedGroup
 from ropeproof.verify.cli.output import print_json, progress, say, say_whole
-from ropeproof.verify.serialise import plain, write_csv
+from ropeproof.verify.support.serialise import plain, write_csv
 
 MOST_FORMULAS_SHOWN = 24
 Lengths = Annotated[str, typer.Option(help="Input lengths n, as in 17,100 or 2..1e18 or 2..inf.")]
@@ -95,7 +90,7 @@ def gaps(
     width: options.Width = None,
     as_json: options.Json = False,
 ) -> None:
-    from ropeproof.theory import TASKS
+    from ropeproof.theory.tasks.naming import TASKS
     from ropeproof.verify.cli import gap_reports
     from ropeproof.verify.cli.plane_sources import Source
 
@@ -122,7 +117,7 @@ def gaps(
     else:
         gap_reports.show(result, table, built.discrepancy.beta_note, notes)
         if theta and not request.angles and (failing := gap_reports.first_failing(table)):
-            from ropeproof.verify.building import MAX_TRACED
+            from ropeproof.verify.building.trace import MAX_TRACED
 
             flags = ["--theta", theta, f"--{key}", str(size[key]), "--beta", "inf"]
             if failing.n <= MAX_TRACED:
@@ -265,7 +260,9 @@ def head(
     chosen = options.lengths_to_run(lengths)
 
     from ropeproof.verify.cli.head_tables import GAP_NOTE, show_gap
-    from ropeproof.verify.matching import GAP_SAMPLES, checkpoint_gap, plot_gap
+    from ropeproof.verify.matching.checkpoints import checkpoint_gap
+    from ropeproof.verify.matching.gaps import GAP_SAMPLES
+    from ropeproof.verify.matching.plots import plot_gap
     from ropeproof.verify.plotting import save_figure
 
     gap = checkpoint_gap(

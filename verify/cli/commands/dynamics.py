@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.theory import MAX_LENGTH, InputError, parse_whole
+from ropeproof.theory import InputError
+from ropeproof.theory.support.ranges import MAX_LENGTH, parse_whole
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
-from ropeproof.verify.places import with_revision
-from ropeproof.verify.serialise import plain, write_csv
+from ropeproof.verify.support.places import with_revision
+from ropeproof.verify.support.serialise import plain, write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.training import Series
+    from ropeproof.verify.dynamics.series import Series
 
 app = typer.Typer()
 
@@ -60,8 +61,9 @@ def dynamics(
     if steps is not None:
         numbers = [parse_whole(step, "--steps", 0, MAX_LENGTH) for step in steps.split(",")]
 
+    from ropeproof.verify.dynamics.plots import plot_series
+    from ropeproof.verify.dynamics.series import UnfinishedError, study_series
     from ropeproof.verify.plotting import save_figure
-    from ropeproof.verify.training import UnfinishedError, plot_series, study_series
 
     settings: dict[str, object] = {"models": models, "task": task, "inputs": inputs}
     settings |= {"column": column, "steps": numbers, "samples": samples}

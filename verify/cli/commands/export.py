@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
-from ropeproof.theory import PAD, InputError
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import PAD
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, say, say_whole
+from ropeproof.verify.models.opened import OpenModel
 
 app = typer.Typer()
 
@@ -41,14 +43,12 @@ def export(
         raise InputError("Give --task, or else both --tokens and --target.")
     wanted = None if target is None else options.json_object(target, "--target", '{"offset": 1}')
 
-    from ropeproof.verify.heads import export_head, task_target
-    from ropeproof.verify.models import load_attention, load_task_model, load_tokenizer, locate
+    from ropeproof.verify.heads.export import export_head, task_target
+    from ropeproof.verify.models.loading import load_tokenizer
+    from ropeproof.verify.models.task_model import load_task_model
 
     if task is None:
-        tokenizer, loaded = (
-            load_tokenizer(source := locate(model, None)),
-            load_attention(source, device),
-        )
+        tokenizer, loaded = load_tokenizer(model), OpenModel.of(model, None, device).model
         own = tokenizer(tokens, add_special_tokens=False).input_ids
         ids = dict(zip(tokenizer.convert_ids_to_tokens(own), own, strict=True))
     else:

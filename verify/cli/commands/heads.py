@@ -5,16 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ropeproof.theory import MAX_LENGTH, InputError, multi_hop, parse_ranges, task_named
+from ropeproof.theory import InputError, task_named
+from ropeproof.theory.support.ranges import MAX_LENGTH, parse_ranges
+from ropeproof.theory.tasks.multi_hop import multi_hop
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, progress
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.matching.attention import input_attention
+from ropeproof.verify.matching.matches import find
+from ropeproof.verify.matching.plots import plot_detail
+from ropeproof.verify.matching.studies import TaskStudy
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ropeproof.verify.matching import Study
+    from ropeproof.verify.matching.studies import Study
 
 View = Literal["map", "scores", "planes", "head", "geometry", "attention", "flow"]
 HEAD_VIEWS = ("head", "geometry", "attention")
@@ -39,7 +45,7 @@ def checked_view(
 def draw(view: View, study: "Study", layer: int, head: int, seed: int) -> "Figure | Axes":
     from ropeproof.verify import heads, matching
 
-    model = study.model if isinstance(study, matching.TaskStudy) else None
+    model = study.model if isinstance(study, TaskStudy) else None
     if view == "map":
         return matching.plot_study(study)
     if view in ("scores", "planes"):
@@ -48,12 +54,12 @@ def draw(view: View, study: "Study", layer: int, head: int, seed: int) -> "Figur
         assert model is not None
         return matching.plot_flow(matching.answer_flow(model, seed=seed))
     if view == "head":
-        return matching.plot_detail(study, layer, head)
-    match = matching.find(study.matches, layer, head)
+        return plot_detail(study, layer, head)
+    match = find(study.matches, layer, head)
     if view == "geometry":
         return matching.plot_geometry(matching.compare_head(study, match, seed))
     if model is None:
-        return matching.plot_one_attention(matching.input_attention(study, match))
+        return matching.plot_one_attention(input_attention(study, match))
     return matching.plot_attention(model, [match], seed)
 
 
@@ -98,7 +104,7 @@ def heads(
     scored, chosen = _positions(positions), options.lengths_to_run(lengths)
 
     from ropeproof.verify.cli import head_tables
-    from ropeproof.verify.matching import study_checkpoint
+    from ropeproof.verify.matching.checkpoints import study_checkpoint
     from ropeproof.verify.plotting import save_figure
 
     study = study_checkpoint(
@@ -110,7 +116,6 @@ def heads(
         positions=scored,
         lengths=chosen,
         ablation=ablate,
-        parallel=True,
         needed_head=None if layer is None else (layer, head or 0),
         seed=seed,
         device=device,

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ropeproof.theory import InputError, Placement
+from ropeproof.theory import InputError
+from ropeproof.theory.tasks.base import Placement
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.lengths import LengthStudy, TaskPoint
+    from ropeproof.verify.lengths.curve import TaskPoint
+    from ropeproof.verify.lengths.study import LengthStudy
 
 MOST_LISTED = 3
 NEEDLE_OPTIONS = ("rope", "target_length", "inputs", "column", "break_share", "dtype")
@@ -81,9 +83,9 @@ def lengths(
     """
     chosen = options.lengths_to_run(asked)
     if not task:
-        from ropeproof.verify.models import task_of_folder
+        from ropeproof.verify.models.opened import OpenModel
 
-        task = task_of_folder(model)
+        task = OpenModel.of(model).recorded_task()
     if task:
         _refuse(context, NEEDLE_OPTIONS, "is for language models, not for a task's model.")
         sampling = answer, hops, samples, prefixes, seed, device
@@ -96,8 +98,9 @@ def lengths(
     import torch
 
     from ropeproof.verify.cli import context_tables
-    from ropeproof.verify.context import plot_context, study_context
-    from ropeproof.verify.heads import read_passages
+    from ropeproof.verify.context.plots import plot_context
+    from ropeproof.verify.context.study import study_context
+    from ropeproof.verify.inputs.files import read_passages
     from ropeproof.verify.plotting import save_figure
 
     study = study_context(
@@ -148,8 +151,9 @@ def _on_task(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    from ropeproof.verify.lengths import plot_lengths, study_lengths
-    from ropeproof.verify.models import load_task_model
+    from ropeproof.verify.lengths.plots import plot_lengths
+    from ropeproof.verify.lengths.study import study_lengths
+    from ropeproof.verify.models.task_model import load_task_model
     from ropeproof.verify.plotting import save_figure
 
     loaded = load_task_model(model, task, device, hops)

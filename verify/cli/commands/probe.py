@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ropeproof.theory import InputError, RunError, listed_lengths
+from ropeproof.theory import InputError, RunError
+from ropeproof.theory.support.ranges import listed_lengths
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.probe.plots import plot_probe
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.probe import ProbeResult
+    from ropeproof.verify.probe.experiment import ProbeResult
 
 SEEDS = 5
 
@@ -64,7 +66,8 @@ def probe(
     """
     from ropeproof.verify import probe as probing
     from ropeproof.verify.plotting import save_figure
-    from ropeproof.verify.probe import POINTS_A_RANGE, read_template
+    from ropeproof.verify.probe.experiment import POINTS_A_RANGE
+    from ropeproof.verify.probe.questions import read_template
 
     if endpoint and revision:
         raise InputError("A server chooses its own revision. Leave out --revision.")
@@ -94,7 +97,7 @@ def probe(
     if csv:
         write_csv(csv, result.rows)
     if plot:
-        save_figure(probing.plot_probe(result), plot)
+        save_figure(plot_probe(result), plot)
     if result.failures and not any(row.answered for row in [*result.rows, result.screen.measured]):
         raise RunError(
             f"Every request failed: {next(iter(result.failures))}\nCheck MODEL and --endpoint."

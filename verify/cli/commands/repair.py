@@ -10,11 +10,12 @@ from ropeproof.verify import Verdict
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.certificate_reports import standing
 from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say, say_whole
-from ropeproof.verify.serialise import plain, write_csv
+from ropeproof.verify.support.serialise import plain, write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.lengths import TaskPoint
-    from ropeproof.verify.repair import Change, Repair
+    from ropeproof.verify.lengths.curve import TaskPoint
+    from ropeproof.verify.repair.edits import Change
+    from ropeproof.verify.repair.repairs import Repair
 
 app = typer.Typer()
 
@@ -46,8 +47,8 @@ def repair(
       ropeproof repair my-model --task letter --max-length 1000 --out repaired
     """
     from ropeproof.verify.plotting import save_figure
-    from ropeproof.verify.repair import plot_repair
-    from ropeproof.verify.repair import repair as repaired
+    from ropeproof.verify.repair.repairs import plot_repair
+    from ropeproof.verify.repair.repairs import repair as repaired
 
     sampling: dict[str, Any] = {"samples": samples, "prefixes": prefixes, "seed": seed}
     sampling |= {"answer": answer, "hops": hops}

@@ -6,7 +6,7 @@ import typer
 
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, progress, say, say_whole
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 app = typer.Typer()
 
@@ -37,7 +37,8 @@ def report(
       ropeproof report reference --task letter --out letter
     """
     from ropeproof.verify.cli.head_tables import show_summary
-    from ropeproof.verify.report import PAGE, report_model
+    from ropeproof.verify.report.own.examining import report_model
+    from ropeproof.verify.report.pages import PAGE
 
     found = report_model(
         model,

@@ -7,10 +7,10 @@ import typer
 from ropeproof.constructions import CONSTRUCTIONS
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import line_width, print_json, print_table, say
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.building import Step, Trace
+    from ropeproof.verify.building.trace import Step, Trace
 
 MOST_SHOWN = 32
 COLUMNS = ["pos", "token", "query", "key", "top", "gap", "weight", "output", "expected"]
@@ -50,7 +50,7 @@ def run(
       ropeproof run index "a b c 2"
       ropeproof run retrieval "a4 b7 ca" --beta inf
     """
-    from ropeproof.verify.building import trace_head
+    from ropeproof.verify.building.trace import trace_head
 
     trace = trace_head(
         head, tokens, theta=theta, beta=beta, integers=integers, letters=letters, rounds=rounds
@@ -63,7 +63,7 @@ def run(
     if csv:
         write_csv(csv, trace.steps)
     if plot:
-        from ropeproof.verify.building import plot_attention
+        from ropeproof.verify.building.plots import plot_attention
         from ropeproof.verify.plotting import save_figure
 
         save_figure(plot_attention(trace), plot)

@@ -8,10 +8,12 @@ import typer
 from ropeproof.theory import InputError, RunError
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import print_json, print_table, progress, say, say_whole
-from ropeproof.verify.serialise import write_csv
+from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.training import Run, Snapshot, Sweep
+    from ropeproof.verify.dynamics.history import Snapshot
+    from ropeproof.verify.training.results import Run
+    from ropeproof.verify.training.sweeps import Sweep
 
 MAX_PROCESSORS = 256
 

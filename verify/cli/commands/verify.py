@@ -8,10 +8,10 @@ import typer
 
 from ropeproof.verify.cli import options
 from ropeproof.verify.cli.output import percent, print_json, print_table, progress, say, say_whole
-from ropeproof.verify.serialise import plain, write_csv
+from ropeproof.verify.support.serialise import plain, write_csv
 
 if TYPE_CHECKING:
-    from ropeproof.verify.report import Findings
+    from ropeproof.verify.report.gathering import Findings
 
 app = typer.Typer()
 
@@ -49,8 +49,10 @@ def verify(
       ropeproof verify --claims-only --index-theta pi/8 --out other-angle
     """
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are small; several processes run
-    from ropeproof.verify.claims import ClaimSettings
-    from ropeproof.verify.report import PAGE, ReportSettings, write_report
+    from ropeproof.verify.claims.checking import ClaimSettings
+    from ropeproof.verify.report.pages import PAGE
+    from ropeproof.verify.report.parts import ReportSettings
+    from ropeproof.verify.report.writing import write_report
 
     claims = ClaimSettings(index_theta, retrieval_theta, integers, letters, samples, seed)
     settings = ReportSettings(claims, claims_only, full, device, figure_format)

@@ -4,34 +4,25 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ropeproof.theory import InputError, RunError, TaskLike, checked, first_line
-from ropeproof.verify.context import ContextStudy, study_context
-from ropeproof.verify.heads import (
-    MAX_INPUT_LENGTH,
-    HeadReader,
-    Inputs,
-    Readable,
-    Tokenizer,
-    longest_input,
-    own_tokenizer,
-    unwrapped,
-)
-from ropeproof.verify.lengths import TELLING_PREFIXES, LengthStudy, study_lengths, usual_longest
-from ropeproof.verify.matching import (
-    InputStudy,
-    Study,
-    TaskStudy,
-    closeups,
-    notable,
-    study_checkpoint,
-    task_if_recorded,
-    with_ablation,
-)
-from ropeproof.verify.models import TaskModel, is_gptj, task_of_folder
-from ropeproof.verify.progress import Progress, silent
+from ropeproof.theory import InputError, RunError
+from ropeproof.theory.support.arguments import checked
+from ropeproof.theory.support.errors import first_line
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.context.study import ContextStudy, study_context
+from ropeproof.verify.inputs.tokens import Inputs
+from ropeproof.verify.lengths.breaks import TELLING_PREFIXES
+from ropeproof.verify.lengths.study import LengthStudy, study_lengths, usual_longest
+from ropeproof.verify.matching.checkpoints import study_checkpoint, task_if_recorded
+from ropeproof.verify.matching.notable_heads import closeups, notable
+from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy, with_ablation
+from ropeproof.verify.models.architectures import fixed_length
+from ropeproof.verify.models.limits import MAX_INPUT_LENGTH, longest_input
+from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
+from ropeproof.verify.models.task_model import TaskModel
 from ropeproof.verify.report.own.findings import ModelReport
 from ropeproof.verify.report.own.page import write_page
 from ropeproof.verify.report.pages import report_folder
+from ropeproof.verify.support.progress import Progress, silent
 
 SHORTEST_GAP = 16
 
@@ -66,7 +57,7 @@ FULL = Effort(
 
 @checked
 def report_model(
-    model: Readable,
+    model: Model,
     task: TaskLike | None = None,
     inputs: Path | Inputs | None = None,
     *,
@@ -83,24 +74,18 @@ def report_model(
     A folder that records a built-in task is studied on that task. With `out`, the page is written
     into that folder, which may replace only an earlier report on a model.
     """
-    effort, is_named = FULL if full else QUICK, isinstance(model, str | Path)
-    task = task_if_recorded(model) if task is None else task
-    if tokenizer is None and isinstance(model, HeadReader):
-        tokenizer = model.tokenizer
+    effort, task = FULL if full else QUICK, task_if_recorded(model) if task is None else task
+    opened = OpenModel.of(model, tokenizer, device, task=task).unwrapped()
     with nullcontext() if out is None else report_folder(out, "notable") as folder:
-        solver = None
-        if task is not None:
-            held = model if isinstance(model, str | Path | TaskModel) else unwrapped(model)
-            solver = TaskModel.of(held, task, tokenizer, device)
+        held = model if isinstance(model, TaskModel) else opened
+        solver = None if task is None else TaskModel.of(held, task, tokenizer)
         study = study_checkpoint(
-            model if solver is None else solver,
+            solver or opened,
             None,
             inputs,
-            tokenizer=tokenizer,
             column=column,
             singly=False,
             seed=seed,
-            device=device,
             progress=progress,
         )
         if effort.ablation and solver is None and isinstance(study, InputStudy):
@@ -117,15 +102,14 @@ def report_model(
                 lengths = _lengths(solver, effort, seed, progress)
         except (InputError, RunError) as error:
             reason = first_line(error)
-        loaded = study.reader.model
         settings = {
-            "model": str(model) if is_named else loaded.name_or_path or type(loaded).__name__,
+            "model": opened.name,
             "task": task if isinstance(task, str) else solver and solver.task.name,
             "inputs": inputs if isinstance(inputs, str | Path | None) else "given in Python",
             "column": column,
             "full": full,
             "seed": seed,
-            "device": str(loaded.device),
+            "device": str(study.reader.model.device),
         }
         report = ModelReport(settings, study, close, lengths, context, reason)
         if folder:
@@ -143,10 +127,9 @@ def _gap_lengths(study: Study, effort: Effort) -> list[int]:
 
 
 def _within_reach(solver: TaskModel, factor: int) -> int:
-    """A multiple of the task's length, or the most that the model takes. GPT-J can be extended."""
-    config = solver.model.config
-    longest = MAX_INPUT_LENGTH if is_gptj(config) else longest_input(config)
-    return min(solver.task.length * factor, longest)
+    """A multiple of the task's length, or the most that the model can be made to take."""
+    longest = fixed_length(solver.model.config) or MAX_INPUT_LENGTH
+    return min(solver.task.length * factor, longest, MAX_INPUT_LENGTH)
 
 
 def _lengths(solver: TaskModel, effort: Effort, seed: int, progress: Progress) -> LengthStudy:
@@ -165,19 +148,15 @@ def _context(
     study: Study, own_inputs: bool, effort: Effort, seed: int, progress: Progress
 ) -> ContextStudy:
     """A model without a tokenizer cannot read the usual filler, so it gets the user's inputs."""
-    model, tokenizer, text = study.reader.model, study.reader.tokenizer, None
-    if model.name_or_path:
-        task_of_folder(model.name_or_path)  # asks for the task, if it is the user's own
-    try:
-        tokenizer = own_tokenizer(model.config, tokenizer)
-    except InputError as error:
+    opened, text = study.reader.opened, None
+    opened.recorded_task()  # asks for the task, if it is the user's own
+    if opened.tokenizer is None:
         if not own_inputs:
-            raise InputError("The model has no tokenizer. Give --inputs with input_ids.") from error
+            raise InputError("The model has no tokenizer. Give inputs that hold input_ids.")
         text = [item.ids for item in study.inputs]
     return study_context(
-        model,
+        opened,
         text=text,
-        tokenizer=tokenizer,
         longest_run=effort.longest_text,
         samples=effort.length_samples,
         prefixes=effort.texts,

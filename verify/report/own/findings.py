@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ropeproof.theory import Result
-from ropeproof.verify.context import ContextStudy, break_sentences
-from ropeproof.verify.lengths import LengthStudy
-from ropeproof.verify.matching import Closeup, InputStudy, TaskStudy, heads_headline
+from ropeproof.theory.support.results import Result
+from ropeproof.verify.context.findings import break_sentences
+from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.lengths.study import LengthStudy
+from ropeproof.verify.matching.findings import heads_headline
+from ropeproof.verify.matching.notable_heads import Closeup
+from ropeproof.verify.matching.studies import InputStudy, TaskStudy
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ropeproof.verify import context, heads, matching
-from ropeproof.verify.lengths import plot_lengths
+from ropeproof.verify.context.findings import blame_sentence
+from ropeproof.verify.context.plots import plot_copying_heads, plot_depths, plot_settings
+from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.heads.plots import plot_map, plot_scores
+from ropeproof.verify.lengths.plots import plot_lengths
+from ropeproof.verify.matching.attention import AttentionPair
+from ropeproof.verify.matching.findings import (
+    attends_to,
+    few_inputs_warning,
+    heads_by_kind,
+    matches_by_label,
+)
+from ropeproof.verify.matching.geometry_plot import geometry_panels
+from ropeproof.verify.matching.plots import attention_panels, plot_gap, plot_matches
+from ropeproof.verify.matching.studies import TaskStudy
 from ropeproof.verify.plotting import PALETTE
 from ropeproof.verify.report.figures import HEIGHT, SQUARE, WIDTH, add_figure
 from ropeproof.verify.report.own.findings import ModelReport
@@ -34,13 +47,13 @@ def write_page(report: ModelReport, folder: Path) -> None:
         folder,
         report=report,
         study=study,
-        on_task=isinstance(study, matching.TaskStudy),
-        kinds=matching.heads_by_kind(study),
-        groups=matching.matches_by_label(study),
-        warning=matching.few_inputs_warning(study),
+        on_task=isinstance(study, TaskStudy),
+        kinds=heads_by_kind(study),
+        groups=matches_by_label(study),
+        warning=few_inputs_warning(study),
         shown={each.match.address for each in report.notable},
-        attends_to=matching.attends_to,
-        blame_sentence=context.blame_sentence,
+        attends_to=attends_to,
+        blame_sentence=blame_sentence,
         strip=strip,
     )
     finish(folder, page, report.settings, report.findings())
@@ -50,33 +63,33 @@ def _draw_heads(report: ModelReport, folder: Path) -> None:
     study, add = report.study, partial(add_figure, folder)
     width, height = (MAP_CELL * count + MAP_MARGIN for count in study.shape)
     size = max(WIDTH, width), max(HEIGHT, height)
-    add("map", partial(heads.plot_map, study.profiles), size=size)
-    add("matches", partial(matching.plot_matches, study), size=size)
-    add("scores", partial(heads.plot_scores, study.profiles))
+    add("map", partial(plot_map, study.profiles), size=size)
+    add("matches", partial(plot_matches, study), size=size)
+    add("scores", partial(plot_scores, study.profiles))
     for each in report.notable:
         name = f"{each.match.layer}-{each.match.head}"
-        add(f"attention-{name}", *matching.attention_panels(each.attention), size=SQUARE)
+        add(f"attention-{name}", *attention_panels(each.attention), size=SQUARE)
         if each.comparison:
-            add(f"geometry-{name}", *matching.geometry_panels(each.comparison), size=SQUARE)
+            add(f"geometry-{name}", *geometry_panels(each.comparison), size=SQUARE)
         if each.gap.rows:
-            add(f"gap-{name}", partial(matching.plot_gap, each.gap))
+            add(f"gap-{name}", partial(plot_gap, each.gap))
 
 
-def _draw_context(study: context.ContextStudy, folder: Path) -> None:
+def _draw_context(study: ContextStudy, folder: Path) -> None:
     """There is one setting, so it needs no name. No panel has more heads than there are colours."""
     own = study.curves[0]
     longest = FORECAST_SHOWN * max(own.rows[-1].n, own.forecast_break or math.inf)
     forecast = tuple(point for point in own.forecast if point.n <= longest)
     curve = replace(own, rope="measured", forecast=forecast)
-    add_figure(folder, "context", partial(context.plot_settings, replace(study, curves=(curve,))))
+    add_figure(folder, "context", partial(plot_settings, replace(study, curves=(curve,))))
     if curve.depths:
-        add_figure(folder, "depths", partial(context.plot_depths, curve))
+        add_figure(folder, "depths", partial(plot_depths, curve))
     count = math.ceil(len(curve.heads) / len(PALETTE))
     parts = (replace(curve, heads=curve.heads[start::count]) for start in range(count))
-    add_figure(folder, "copying", *(partial(context.plot_copying_heads, part) for part in parts))
+    add_figure(folder, "copying", *(partial(plot_copying_heads, part) for part in parts))
 
 
-def strip(attention: matching.Attention) -> list[dict[str, Any] | None]:
+def strip(attention: AttentionPair) -> list[dict[str, Any] | None]:
     """The tokens to show with their weights. None stands for a stretch that is left out."""
     cells: list[dict[str, Any] | None] = []
     for row in attention.table():

@@ -5,9 +5,9 @@ import torch
 from torch.nn import functional
 from transformers.models.gptj.modeling_gptj import apply_rotary_pos_emb, create_sinusoidal_positions
 
-from ropeproof.verify.proof.intervals import Interval
-from ropeproof.verify.proof.logits import Rotation
-from ropeproof.verify.proof.weights import Linear, Norm, Normed
+from ropeproof.verify.certificate_checker.intervals import Interval
+from ropeproof.verify.certificate_checker.logits import Rotation
+from ropeproof.verify.certificate_checker.weights import Linear, Norm, Normed
 
 
 def exact(tensor):

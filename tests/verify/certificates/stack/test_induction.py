@@ -11,20 +11,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ropeproof.constructions.design import Design, design_one_plane, design_stack
-from ropeproof.constructions.gptj import build_gptj, dimension_names
-from ropeproof.theory import InputError, LetterTask, NumberTask
-from ropeproof.verify.models import TaskModel
-from ropeproof.verify.proof.coverage import unsupported
-from ropeproof.verify.proof.logits import Rotation
-from ropeproof.verify.proof.proving import prove
-from ropeproof.verify.proof.stack import (
+from ropeproof.theory import InputError, LetterTask
+from ropeproof.theory.tasks.number import NumberTask
+from ropeproof.verify.certificate_checker.coverage import unsupported
+from ropeproof.verify.certificate_checker.logits import Rotation
+from ropeproof.verify.certificate_checker.proving import prove
+from ropeproof.verify.certificate_checker.stack import (
     first_states,
     greatest_leak,
     least_gap,
     next_states,
     prove_stack,
 )
-from ropeproof.verify.proof.weights import Normed, read_weights
+from ropeproof.verify.certificate_checker.weights import Normed, read_weights
+from ropeproof.verify.models import TaskModel
+from ropeproof.verify.models.architectures.gptj import build, dimension_names
 
 NUMBER = NumberTask(letters=3, integers=3, targets=1, pointers=1, hops=2)
 LETTER = LetterTask(letters=3, integers=1, targets=1, pointers=1, hops=2)
@@ -52,7 +53,7 @@ def every_instance(task, length):
 
 @cache
 def built(name):
-    return build_gptj(TINY[name])
+    return build(TINY[name])
 
 
 def certified(model, task, longest=LONGEST):
@@ -161,7 +162,7 @@ def test_wild_values_anywhere_are_never_wrongly_certified(name, value):
     ids=["number", "letter"],
 )
 def test_the_boxes_hold_the_real_states_and_the_leak_bounds_the_real_one(design, noise, attention):
-    model, task, length = build_gptj(design), design.task, design.length
+    model, task, length = build(design), design.task, design.length
     model.set_attn_implementation(attention)
     torch.manual_seed(0)
     for name, parameter in model.named_parameters():
@@ -200,7 +201,7 @@ def test_the_boxes_hold_the_real_states_and_the_leak_bounds_the_real_one(design,
 
 def test_the_gap_is_the_theorys_less_rounding():
     design = design_stack(NumberTask(hops=1), 2000)
-    weights, task = read_weights(build_gptj(design)), design.task
+    weights, task = read_weights(build(design)), design.task
     block = weights.blocks[0]
     normed = Normed.of(block.norm, first_states(weights, task, np.arange(137))[:136])
     rotation = Rotation.of(weights.rotary_dim, 2000)

@@ -1,0 +1,83 @@
+"""Which argument covers a model, and how far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from transformers import PreTrainedModel
+
+from ropeproof.theory import Task
+from ropeproof.theory.tasks.base import BaseTask, Ids
+from ropeproof.verify.certificate_checker.coverage import uncovered
+from ropeproof.verify.certificate_checker.first_layer import AttentionBounds, prove_first_layer
+from ropeproof.verify.certificate_checker.one_layer import OneLayerProof
+from ropeproof.verify.certificate_checker.stack import prove_stack
+from ropeproof.verify.certificate_checker.weights import read_weights
+
+MAX_CERTIFIED_LENGTH = 2**17
+"""The bounds hold a number for each distance and pair of classes, so memory limits the length."""
+
+NO_PROOF = "No proof covers the whole model."
+STACK = (
+    "Induction over layers in outward-rounded intervals, with float32 rounding and the angle "
+    "table bounded: in each layer, every position on the path attends to the next."
+)
+ONE_LAYER = (
+    "For each query, answer and rival, the answer's lead is bounded from below over all instances, "
+    "one position at a time, with float32's errors included."
+)
+
+Guide = Callable[[OneLayerProof, int], str | None]
+"""Takes a one-layer proof towards a length, and says what stopped it. It is not trusted."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What one argument establishes about a model, from its weights."""
+
+    length: int | None
+    """The model is right on every instance of every length up to this. None: nothing is proved."""
+    method: str
+    """The argument, in a sentence."""
+    obstacle: str | None = None
+    """Why the proof goes no further, as a clause. None if it reached the length asked for."""
+    first_layer: tuple[AttentionBounds, ...] = ()
+    """What is proved of layer 0, if no length is."""
+
+
+def prove(
+    model: PreTrainedModel, task: BaseTask, token_ids: Ids, longest: int, guide: Guide | None = None
+) -> Proof:
+    """The stronger of the arguments that fit, up to `longest` tokens, from the weights alone."""
+    if not (isinstance(task, Task) and task.proofs):
+        return Proof(None, NO_PROOF, task.why_unproved)
+    if reason := uncovered(model, task, token_ids):
+        return Proof(None, NO_PROOF, reason)
+    weights = read_weights(model)
+    if not task.length <= longest <= min(weights.positions, MAX_CERTIFIED_LENGTH):
+        return Proof(None, NO_PROOF, f"the model or the task has no inputs of {longest:,} tokens")
+    layers, proof = len(weights.blocks), Proof(None, NO_PROOF, task.why_unproved)
+    if "stack" in task.proofs:
+        length, obstacle = prove_stack(weights, task, token_ids, longest)
+        limit = (
+            "one layer is bounded over all inputs only for one hop (--hops 1)"
+            if layers == 1
+            else f"only the first of its {layers} layers has a finite table of inputs"
+        )
+        why = f"{limit}, and the induction for stacks fails: {obstacle}"
+        proof = Proof(length, STACK, obstacle) if length else Proof(None, NO_PROOF, why)
+    if (
+        guide
+        and "one-layer" in task.proofs
+        and layers == task.hops == 1
+        and proof.length != longest
+    ):
+        checker = OneLayerProof(weights, task, token_ids)
+        with np.errstate(all="ignore"):  # a NaN settles nothing
+            obstacle = guide(checker, longest)
+        if (length := min(checker.length, longest)) >= (proof.length or 0):
+            obstacle = None if length == longest else obstacle or "the search stopped early"
+            proof = Proof(length if length >= task.length else None, ONE_LAYER, obstacle)
+    if proof.length is None and "first-layer" in task.proofs:
+        return replace(proof, first_layer=prove_first_layer(weights, task, token_ids, longest))
+    return proof

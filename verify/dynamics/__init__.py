@@ -1,0 +1,1 @@
+"""How heads form: a history of their scores, from our own training or from any checkpoints."""

@@ -1,0 +1,1 @@
+"""What every job needs: showing and saving answers, progress, and confidence intervals."""

@@ -1,0 +1,77 @@
+"""Results as strict JSON and as CSV."""
+
+import csv
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from ropeproof.verify.support.files import whole_file
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PIECES_AT_ONCE = 2**16
+
+
+def plain(value: Any, matrices: bool = True) -> Any:
+    """`value` as dicts, lists, numbers and text. NaN and infinities become None.
+
+    Dataclass fields declared with `repr=False` are left out. Unless `matrices`, those stay arrays.
+    A field that is named after a keyword, such as `break_`, loses its underscore.
+    """
+    if dataclasses.is_dataclass(value):
+        fields = (field.name for field in dataclasses.fields(value) if field.repr)
+        return {name.removesuffix("_"): plain(getattr(value, name), matrices) for name in fields}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, matrices) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item, matrices) for item in value]
+    if hasattr(value, "tolist"):
+        return plain(value.tolist()) if matrices or value.ndim < 2 else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def to_json(value: Any, indent: int | None = 2) -> str:
+    return json.dumps(plain(value), indent=indent, allow_nan=False)
+
+
+def stream_json(value: Any, file: TextIO) -> None:
+    """`to_json`, a row of each matrix at a time, so that the text is never held whole."""
+
+    def rows(array: Any) -> Any:
+        return list(array) if array.ndim > 1 else plain(array)
+
+    encoder = json.JSONEncoder(indent=2, allow_nan=False, default=rows)
+    pieces = encoder.iterencode(plain(value, matrices=False))
+    while text := "".join(islice(pieces, _PIECES_AT_ONCE)):
+        file.write(text)
+    file.write("\n")
+
+
+def write_json(path: Path, value: Any) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(to_json(value) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, rows: Sequence[Any]) -> None:
+    """One line a row (a dataclass or a mapping). Text that a spreadsheet would run is quoted.
+
+    Cells are split by commas, or in a `.tsv` by tabs.
+    """
+    dialect = csv.excel_tab if path.suffix.lower() == ".tsv" else csv.excel
+    records = [{key: _cell(value) for key, value in row.items()} for row in plain(rows)]
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        columns = list({key: None for record in records for key in record})
+        writer = csv.DictWriter(file, columns, dialect=dialect)
+        writer.writeheader()
+        writer.writerows(records)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
