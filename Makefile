@@ -27,7 +27,7 @@ lint: .venv/.extra-lint .venv/.extra-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/linked/ropeproof
-	ln -sf ../../../theory ../../../constructions ../../../verify build/linked/ropeproof/
+	ln -sf ../../../theory ../../../constructions ../../../verify ../../../verify/front_door/__init__.py build/linked/ropeproof/
 	MYPYPATH=build/linked $(BIN)/mypy
 	PYTHONPATH=build/linked $(BIN)/lint-imports
 

@@ -125,7 +125,7 @@ def design_one_plane(task: Task, max_length: int, theta: Angle | None = None) ->
         verb = "cannot solve" if shortest.gap <= 0 else "has too narrow a gap for float32 at"
         raise InputError(
             f"At θ = {shortest.rope.radians[0]:.4g}, one plane {verb} even {task.length} tokens. "
-            "Choose another angle, or leave out --one-plane."
+            "Choose another angle, or leave out `one_plane=`."
         )
     return design(last_holding(lambda n: not too_narrow(n), task.length, max_length))
 

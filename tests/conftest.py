@@ -48,19 +48,25 @@ def cli(capsys):
     """Run `ropeproof` in this process, and check that what it prints fits 80 columns."""
     from ropeproof.verify.cli import output
     from ropeproof.verify.cli.main import main
+    from ropeproof.verify.showing import text
 
     def run(*arguments):
         arguments = [str(argument) for argument in arguments]
         capsys.readouterr()
-        with _noting(output, "_wrapped") as prose, _noting(output, "_set_off") as whole:
+        with (
+            _noting(text, "wrapped") as prose,
+            _noting(output, "wrapped") as said,
+            _noting(text, "indent") as whole,
+        ):
             status = main(arguments)
         out, err = shown, _ = capsys.readouterr()
         if "--json" not in arguments:
             copied = "\n".join(whole).split("\n")
             wide = [line for line in shown.split("\n") if cell_len(line) > 80]
             assert not [line for line in wide if line not in copied and " " in line.strip()]
+        prose |= said
         for wrapped in sorted(prose, key=len, reverse=True):
-            out, err = (text.replace(wrapped, prose[wrapped]) for text in (out, err))
+            out, err = (each.replace(wrapped, prose[wrapped]) for each in (out, err))
         return Outcome(status, out, err, shown)
 
     return run

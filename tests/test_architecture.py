@@ -72,6 +72,7 @@ for command in [
 def test_a_third_task_is_one_file_and_a_third_head_one_record(tmp_path):
     for name in FOLDERS:
         shutil.copytree(ROOT / name, tmp_path / "ropeproof" / name)
+    shutil.copy(ROOT / "verify/front_door/__init__.py", tmp_path / "ropeproof")
     (tmp_path / "ropeproof/theory/tasks/short.py").write_text(THIRD_TASK)
     with (tmp_path / "ropeproof/constructions/catalogue.py").open("a") as catalogue:
         catalogue.write(THIRD_HEAD)
@@ -81,3 +82,12 @@ def test_a_third_task_is_one_file_and_a_third_head_one_record(tmp_path):
     assert run.returncode == 0, run.stderr
     assert "slow-index: θ = 1/100" in run.stdout
     assert "every instance of the short task" in run.stdout
+
+
+def test_gptjs_particulars_have_one_owner():
+    """The certificates' checker stands apart: it trusts no other code, and has its own bounds."""
+    particular = re.compile(r"GPTJ|gptj|transformer\.h\b|\.n_(embd|head|layer)\b|\bln_1\b")
+    knowing = {
+        path.parent for path in SOURCES if particular.search((ROOT / path).read_text("utf-8"))
+    }
+    assert knowing == {Path("verify/models/architectures"), Path("verify/certificate_checker")}

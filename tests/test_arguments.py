@@ -10,10 +10,10 @@ import pytest
 from ropeproof import theory
 from ropeproof.constructions import Head
 from ropeproof.theory import InputError, Rope, task_named
+from ropeproof.theory.support.records import plain
 from ropeproof.verify import building, certificates, claims, heads, lengths, matching, training
 from ropeproof.verify.models import load_task_model
 from ropeproof.verify.probe import LocalModel
-from ropeproof.verify.support.serialise import plain
 
 
 def test_numpys_integers_and_whole_floats_are_sizes(stored):
@@ -51,9 +51,9 @@ def test_the_wrong_kind_of_object_is_refused_with_the_way_to_make_the_right_one(
         (lambda: certificates.certify(model), 'task="number"'),
         (lambda: certificates.side_by_side(model), 'task="number"'),
         (lambda: lengths.accuracy_curve(model, [17]), 'task="number"'),
-        (lambda: lengths.forecast("reference"), "task number"),
+        (lambda: lengths.forecast("reference"), 'task="number"'),
         (lambda: matching.study_task(model), 'task="number"'),
-        (lambda: matching.study_task(model.config, task="number"), "Hugging Face model"),
+        (lambda: matching.study_task(model.config, task="number"), "a loaded model"),
         (lambda: certificates.certify_checkpoint(model, "number"), "a folder or a hub name"),
         (lambda: LocalModel(model), "a folder or a hub name"),
         (lambda: training.train("number", "nowhere"), "recipe_for"),

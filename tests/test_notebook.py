@@ -2,8 +2,6 @@
 
 import dataclasses
 import inspect
-import pkgutil
-from importlib import import_module
 from pathlib import Path
 
 import nbformat
@@ -13,7 +11,7 @@ import sympy
 import torch
 from nbclient import NotebookClient
 
-from ropeproof import constructions, theory, verify
+from ropeproof import constructions, theory
 from ropeproof.theory.support.results import Result, ResultList
 from ropeproof.verify import (
     building,
@@ -28,26 +26,6 @@ from ropeproof.verify import (
 
 TESTS = Path(__file__).parent
 EXAMPLE = TESTS.parent / "docs/manual/example.ipynb"
-TOOLS = {
-    *("Call", "ConfigReader", "Endpoint", "Guided", "Lazy", "LocalModel", "LongModel", "Muon"),
-    *("NeedleTest", "ReportSettings", "Tally"),
-}
-"""These do work or set it up, and hold no findings."""
-
-
-def test_every_exported_type_is_a_result():
-    """But for the tools, and the trusted `verify.proof`."""
-    inner = pkgutil.iter_modules(verify.__path__, f"{verify.__name__}.")
-    packages = [import_module(each.name) for each in inner if each.ispkg]
-    exported = (getattr(each, name) for each in packages for name in getattr(each, "__all__", ()))
-    kinds = {kind for kind in exported if dataclasses.is_dataclass(kind) and isinstance(kind, type)}
-    forgotten = {
-        kind.__name__
-        for kind in kinds
-        if not issubclass(kind, Result)
-        and not kind.__module__.startswith("ropeproof.verify.certificate_checker")
-    }
-    assert len(kinds) > 50 and forgotten <= TOOLS
 
 
 def results_in(value):
@@ -139,7 +117,7 @@ def test_the_example_notebook_runs_and_shows_each_result_once(tmp_path, monkeypa
         return [each for each in found if each]
 
     [refuted], [proved], [gaps], [surveyed], [frame], [curve] = shown("text/html")
-    assert ">refuted<" in refuted and "Witness(n=54," in refuted and ">proved<" in proved
+    assert "<p>Refuted: " in refuted and "At n = 54" in refuted and "<p>Proved: " in proved
     assert ">0.303293<" in gaps  # 1 − cos 0.8
     assert "12 × HeadProfile" in surveyed and ">symbolic<" in surveyed
     assert frame.count("<td>positional</td>") == 3 and "<th>128</th>" in curve

@@ -44,10 +44,14 @@ class ShownAxes(Axes):
         return _png(self)
 
 
-def _png(picture: Figure | Axes) -> bytes:
+def figure_of(picture: Figure | Axes) -> Figure:
     figure = picture.get_figure(root=True)
     assert figure is not None
-    figure.savefig(drawn := io.BytesIO(), format="png")
+    return figure
+
+
+def _png(picture: Figure | Axes) -> bytes:
+    figure_of(picture).savefig(drawn := io.BytesIO(), format="png")
     return drawn.getvalue()
 
 
@@ -98,8 +102,7 @@ def save_figure(
 
     A `width` in inches lays the figure out anew for a paper's column, with type of 7 and 8 points.
     """
-    figure = picture.get_figure(root=True)
-    assert figure is not None
+    figure = figure_of(picture)
     if width is not None:
         fit(figure, width, PRINT_TYPE)
         dpi = max(dpi, PRINT_DPI)

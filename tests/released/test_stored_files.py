@@ -61,7 +61,8 @@ def test_an_unfinished_run_resumes_to_the_weights_that_the_release_reached(
     sizes = ("--layers", 1, "--width", 8, "--steps", 27, "--samples", 700)
     outcome = cli("train", *task, *sizes, "--out", "unfinished")
     assert [line.split()[3] for line in outcome.err.splitlines() if "by hop" in line] == ["27"]
-    assert [vars(past) for past in read_run("unfinished").history[:2]] == saved["history"]
+    kept = [vars(past) for past in read_run("unfinished").history[:2]]
+    assert kept == [past | {"uninformative": []} for past in saved["history"]]
     # The last two steps move weights by about 0.01, and rounding by a thousandth of that.
     assert_same_weights(load_file("unfinished/model.safetensors"), "finished.safetensors", 1e-4)
 

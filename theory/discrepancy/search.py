@@ -15,7 +15,7 @@ from ropeproof.theory.exact.expressions import Inequality
 from ropeproof.theory.support.errors import InputError, UnavailableError
 from ropeproof.theory.support.ranges import MAX_LENGTH, Ranges
 
-OUT_OF_WORK = "the work budget ran out; raise --budget, or give a shorter range"
+OUT_OF_WORK = "the work budget ran out; raise the budget, or give a shorter range"
 TAILS = 2, 4, 32, 2**10, 2**20, 2**60, MAX_LENGTH
 """The lengths from which an argument for all the rest is tried."""
 PLAIN_SHARE = 20

@@ -184,7 +184,7 @@ class OwnHead(Result):
             known = ", ".join(self.parameters) or "none"
             raise InputError(f"The head has no parameter {unknown[0]}. It has: {known}.")
         if missing := [name for name in self.parameters if name not in values]:
-            option = "--theta VALUE" if missing[0] == "theta" else f"--set {missing[0]}=VALUE"
+            option = "`theta=`" if missing[0] == "theta" else f'`set="{missing[0]}=VALUE"`'
             raise InputError(f"The head's parameter {missing[0]} has no value. Give {option}.")
         names = frozenset(name for name, x in values.items() if rounding_of([x]))
         turning = {x.name for angle in self.typed.angles for x in angle.free_symbols}

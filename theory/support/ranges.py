@@ -16,7 +16,7 @@ MAX_SEED = 2**32 - 1
 MAX_LISTED = 10_000
 LENGTHS_IN_A_RANGE = 12
 
-_NUMBER = re.compile(r"(?P<mantissa>[0-9]{1,40}(\.[0-9]{1,40})?)(e\+?(?P<exponent>[0-9]{1,40}))?")
+_NUMBER = re.compile(r"(?P<mantissa>-?[0-9]{1,40}(\.[0-9]{1,40})?)(e\+?(?P<exponent>[0-9]{1,40}))?")
 _POWER = re.compile(r"(?P<base>[0-9]{1,40})(\^|\*\*)(?P<exponent>[0-9]{1,40})")
 _SUPERSCRIPTS = re.compile("([⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
 _DASHED = re.compile(r"([0-9e^]*[0-9])\s*(?:[-–—:]|to|\.\.\.)\s*([0-9][0-9e^]*)")

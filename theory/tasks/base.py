@@ -170,7 +170,7 @@ class BaseTask(Result, ABC):
 
     def scattered(self, batch: Batch, rng: np.random.Generator) -> Batch:
         """The batch with each answer at any place that the task allows."""
-        raise InputError(f"The {self.name} task places its own answers. Leave out --answer.")
+        raise InputError(f"The {self.name} task places its own answers. Leave out `answer=`.")
 
     def encode(self, tokens: Sequence[str]) -> list[int]:
         if unknown := [token for token in tokens if token not in self._ids]:

@@ -76,7 +76,7 @@ class CustomTask(BaseTask):
 
     def with_hops(self, hops: int) -> "CustomTask":
         if hops != self.hops:
-            raise InputError(f"The {self.name} task has no hops to choose. Leave out --hops.")
+            raise InputError(f"The {self.name} task has no hops to choose. Leave out `hops=`.")
         return self
 
     def batches(

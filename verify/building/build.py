@@ -1,8 +1,10 @@
 """Building a whole model, certifying its weights, and saving it."""
 
 import math
-from dataclasses import dataclass, replace
+import shlex
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ropeproof.constructions.catalogue import construction_named
 from ropeproof.constructions.design import (
@@ -15,11 +17,17 @@ from ropeproof.constructions.design import (
 from ropeproof.theory import InputError, RunError, Task, task_named
 from ropeproof.theory.exact.angles import Angle
 from ropeproof.theory.support.arguments import checked, expanded
+from ropeproof.theory.support.records import plain
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.multi_hop import multi_hop
 from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.discrepancy.table import discrepancy_table
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines, Table, Verbatim
 from ropeproof.verify.support.places import check_folder
-from ropeproof.verify.support.serialise import plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SHARE_OF_LIMIT = 0.9
 """Of ω/2n₀. The model's nearest angle then stays below the limit, and leaves float32 a gap."""
@@ -37,7 +45,7 @@ class Role(Result):
 
 
 @dataclass(frozen=True)
-class Built(Result):
+class Built(Answer):
     certified_length: int
     """The model is right on every instance up to this length."""
     positions: int
@@ -54,9 +62,43 @@ class Built(Result):
     """For one plane, the length at which the theory says that the model starts to err."""
     heads: tuple[Role, ...]
     dimensions: tuple[str, ...]
+    design: Design = field(repr=False)
+    max_length: int = field(repr=False)
+    out: Path = field(repr=False)
 
     def table(self) -> tuple[Role, ...]:
         return self.heads
+
+    def lines(self) -> Lines:
+        task, length, asked = self.design.task, self.certified_length, self.max_length
+        short = f", short of the {asked:,} asked for" if length < asked else ""
+        yield f"Proved: in float32, the built model is right on {task.scope(length)}{short}."
+        if self.one_plane and self.angles[0] >= (limit := angle_limit(task, asked)):
+            slowest = "" if self.settings.get("theta") else " This is the slowest angle on offer."
+            yield f"For {asked:,} tokens the paper asks for θ below {limit:.3g}.{slowest}"
+        if self.predicted_break is not None:
+            yield (
+                f"In exact arithmetic it breaks at {self.predicted_break:,} tokens. "
+                f"The model accepts {self.positions:,}, so that you can watch."
+            )
+        yield ""
+        planes = ", ".join(map(str, self.heads[0].planes)) or "none (unrotated)"
+        rows = ([role.layer, role.head, role.construction, planes] for role in self.heads)
+        yield Table(["layer", "head", "construction", "planes"], rows)
+        angle = f"θ = {self.angles[0]:.6g}, " if self.one_plane else ""
+        yield (
+            f"\n{angle}rotary_dim = {self.rotary_dim}. The theory's gap at {self.design_length:,} "
+            f"tokens is {self.gap:.4g}, so β = {self.beta:.5g}."
+        )
+        yield "\nIt is saved. To check it from its files, and see what the proof assumes:"
+        folder = shlex.quote(str(self.out))
+        yield Verbatim(f"ropeproof certify {folder} --task {task.name} --hops {task.hops}")
+
+    def draw(self, ax: "Axes | None" = None) -> "Axes":
+        """The theory's gaps of its head, at the lengths that it accepts."""
+        return discrepancy_table(self.design.discrepancy, f"2..{self.positions}", curve=True).draw(
+            ax
+        )
 
 
 def angle_limit(task: Task, max_length: int) -> float:
@@ -90,7 +132,9 @@ def build_model(
     """
     task = multi_hop(task_named(task), "Building a model")
     if theta is not None and not one_plane:
-        raise InputError("An angle is for the one-plane version. Add --one-plane, or drop --theta.")
+        raise InputError(
+            "An angle is for the one-plane version. Add `one_plane=True`, or drop `theta=`."
+        )
     design = paper_design(task, max_length, theta) if one_plane else design_stack(task, max_length)
     # The refusals above come at once: what follows imports torch.
     from ropeproof.verify.certificate_checker.coverage import unsupported
@@ -123,6 +167,9 @@ def build_model(
             Role(layer, 0, head.name, head.kind, design.planes) for layer in range(task.hops)
         ),
         dimensions=tuple(USUAL.dimension_names(task)),
+        design=design,
+        max_length=max_length,
+        out=out,
     )
     save_model(out, model, task, "built", plain(built))
     return built

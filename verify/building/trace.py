@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
@@ -18,6 +19,12 @@ from ropeproof.theory.exact.angles import Angle, parse_angle, reduce_angle
 from ropeproof.theory.functions import LETTER_NAMES, parse_tokens
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.results import Result
+from ropeproof.verify.building.wording import trace_lines
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_TRACED = 2048
 """Tokens times rounds. Each round keeps matrices of n² numbers."""
@@ -55,7 +62,7 @@ class Step(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class Trace(Result):
+class Trace(Answer):
     """The outputs and matrices are those of the last round."""
 
     head: str = field(repr=False)
@@ -74,6 +81,14 @@ class Trace(Result):
 
     def table(self) -> list[Step]:
         return self.steps
+
+    def lines(self) -> Lines:
+        return trace_lines(self)
+
+    def draw(self, ax: "Axes | None" = None) -> "Axes":
+        from ropeproof.verify.building.plots import plot_attention
+
+        return plot_attention(self, ax)
 
 
 @checked
@@ -101,9 +116,9 @@ def trace_head(
     if head != REFLEXIVE:
         integers, letters = _alphabets(construction, typed, integers, letters)
     elif (integers, letters) != (None, None):
-        raise InputError(f"{head} reads any tokens. Drop --integers and --letters.")
+        raise InputError(f"{head} reads any tokens. Drop `integers=` and `letters=`.")
     if construction.theta is None and theta is not None:
-        raise InputError(f"{head} has no queries or keys to turn. Drop --theta.")
+        raise InputError(f"{head} has no queries or keys to turn. Drop `theta=`.")
     angle = parse_angle(construction.theta or 0 if theta is None else theta)
     matrices = construction.matrices(reduce_angle(angle), integers=integers, letters=letters)
 
@@ -170,9 +185,9 @@ def _alphabets(
     integers = max(head.integers, top_integer) if integers is None else integers
     letters = max(head.letters, top_letter + 1) if letters is None else letters
     if top_integer > integers:
-        raise InputError(f"The input needs --integers {top_integer} or more, not {integers}.")
+        raise InputError(f"The input needs `integers={top_integer}` or more, not {integers}.")
     if top_letter >= letters:
-        raise InputError(f"The input needs --letters {top_letter + 1} or more, not {letters}.")
+        raise InputError(f"The input needs `letters={top_letter + 1}` or more, not {letters}.")
     return integers, letters
 
 

@@ -60,7 +60,7 @@ def prove(
     if "stack" in task.proofs:
         length, obstacle = prove_stack(weights, task, token_ids, longest)
         limit = (
-            "one layer is bounded over all inputs only for one hop (--hops 1)"
+            "one layer is bounded over all inputs only when one hop is asked for"
             if layers == 1
             else f"only the first of its {layers} layers has a finite table of inputs"
         )

@@ -22,8 +22,8 @@ from ropeproof.verify.certificates.search import LONGEST, SAMPLES, Guided, Sampl
 from ropeproof.verify.models.architectures import needs_longer_table
 from ropeproof.verify.models.loading import load_model
 from ropeproof.verify.models.opened import Model, OpenModel
-from ropeproof.verify.models.task_model import TaskModel
-from ropeproof.verify.support.places import check_name, hub_address
+from ropeproof.verify.models.task_model import TaskModel, load_task_model
+from ropeproof.verify.support.places import hub_address
 from ropeproof.verify.support.progress import Progress, silent
 
 TRIAL_SAMPLES = 64
@@ -37,7 +37,6 @@ def certify(
     max_length: int | None = None,
     *,
     task: TaskLike | None = None,
-    hops: int | None = None,
     samples: int = SAMPLES,
     seed: int = 0,
     device: str = "cpu",
@@ -48,14 +47,25 @@ def certify(
     By default that is the longest input that it accepts. A longer one extends its table of
     angles, on a copy. `samples` and `seed` are for the search, and change no proof.
     """
-    held, model = model, TaskModel.of(model, task, device=device, hops=hops)
+    solver, is_stored = TaskModel.of(model, task, device=device), isinstance(model, str | Path)
+    return certificate_of(solver, is_stored, max_length, samples, seed, progress or silent)
+
+
+def certificate_of(
+    model: TaskModel,
+    is_stored: bool,
+    max_length: int | None,
+    samples: int,
+    seed: int,
+    say: Progress,
+) -> Certificate:
+    """Only a model that was just read from its files `is_stored`. Another may differ from them."""
     task, text = model.task, model.model.config.get_text_config()
-    is_stored = isinstance(held, str | Path)  # a loaded model may differ from its files by now
     caveat = _stored_caveat(model.opened, task) if is_stored else ""
     accepted = getattr(text, "max_position_embeddings", MAX_CERTIFIED_LENGTH)
     longest = min(accepted, MAX_CERTIFIED_LENGTH) if max_length is None else max_length
     _check_request(task.length, longest, samples)
-    model, say = model.with_positions(longest), progress or silent
+    model = model.with_positions(longest)
     model.check_runs()
 
     say(f"Proving, up to {longest:,} tokens")
@@ -94,7 +104,7 @@ def _check_request(shortest: int, longest: int, samples: int) -> None:
     if not shortest <= longest <= MAX_CERTIFIED_LENGTH:
         raise InputError(
             f"Cannot certify up to {longest:,} tokens. "
-            f"Give a --max-length from {shortest} to {MAX_CERTIFIED_LENGTH:,}."
+            f"Give a `max_length=` from {shortest} to {MAX_CERTIFIED_LENGTH:,}."
         )
     if samples < 1:
         raise InputError(f"The search needs at least one sample, not {samples}.")
@@ -130,9 +140,8 @@ def certify_checkpoint(
     progress: Progress | None = None,
 ) -> Certificate:
     """`certify`, with the task first. `hops` defaults to the folder's record."""
-    check_name(name)
-    search: dict[str, Any] = {"samples": samples, "seed": seed, "progress": progress}
-    return certify(name, max_length, task=task, hops=hops, device=device, **search)
+    model = load_task_model(name, task, device, hops)
+    return certificate_of(model, True, max_length, samples, seed, progress or silent)
 
 
 def _stored_caveat(opened: OpenModel, task: BaseTask) -> str:

@@ -1,6 +1,6 @@
 """What is proved beside what sampling suggests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -79,3 +79,21 @@ def plot_side_by_side(result: SideBySide, title: str = "", ax: Axes | None = Non
         ax.axvline(failure, color=plotting.VERMILION, linestyle="--", label=label)
     draw_rows(ax, result.curve, "sampled", plotting.BLUE)
     return against_length(ax, WITH_BAND, plotting.literal(title))
+
+
+@dataclass(frozen=True)
+class ModelCertificate(Certificate):
+    """A certificate that keeps its model, so that it can be drawn beside sampled accuracy."""
+
+    model: TaskModel = field(kw_only=True, repr=False, compare=False)
+    is_demanded: bool = field(kw_only=True, repr=False)
+    """Whether a length was asked for. Without one, any verdict is a result."""
+
+    @property
+    def failure(self) -> str | None:
+        return super().failure if self.is_demanded else None
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        compared = side_by_side(self.model, self, points=8, seed=self.settings["seed"])
+        title = f"{self.model.opened.name}, {self.model.task.name} task"
+        return plot_side_by_side(compared, title, ax)

@@ -1,13 +1,17 @@
 """What a certificate says, and how its witness is confirmed."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ropeproof.theory import Task
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify import Verdict
 from ropeproof.verify.certificate_checker.first_layer import AttentionBounds
+from ropeproof.verify.certificates.wording import certificate_lines
 from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Failure(Result):
 
 
 @dataclass(frozen=True)
-class Certificate(Result):
+class Certificate(Answer):
     """The verdict on one claim: the model is right on every instance up to `max_length` tokens."""
 
     verdict: Verdict
@@ -52,6 +56,15 @@ class Certificate(Result):
 
     def __bool__(self) -> bool:
         return bool(self.verdict)
+
+    def lines(self) -> Lines:
+        return certificate_lines(self)
+
+    def table(self) -> list[dict[str, Any]]:
+        """One row, or one for each entry of `first_layer`."""
+        own = {key: vars(self)[key] for key in ("verdict", "max_length", "certified_length")}
+        own["shortest_failure"] = self.witness and self.witness.n
+        return [vars(row) | own for row in self.first_layer] or [own]
 
 
 def confirm(model: TaskModel, ids: Ids, answer: int | None = None) -> Failure | None:

@@ -1,51 +1,24 @@
 """The `ropeproof` command: its subcommands, and how errors become exit statuses."""
 
+import inspect
 import io
 import os
 import sys
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from contextlib import contextmanager
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
 
 from ropeproof.theory import InputError, InputWarning, RunError
-from ropeproof.theory.support.arguments import expanded
-from ropeproof.theory.support.ranges import MAX_LENGTH, parse_whole
-from ropeproof.theory.tasks.naming import task_file
-from ropeproof.verify.cli.commands import (
-    build,
-    certify,
-    check_proof,
-    discrepancy,
-    dynamics,
-    export,
-    heads,
-    lengths,
-    probe,
-    repair,
-    report,
-    run,
-    train,
-    verify,
-)
-from ropeproof.verify.cli.explaining import ExplainedCommand
-from ropeproof.verify.cli.output import never_silent, progress, say
-from ropeproof.verify.cli.overview import Overview
+from ropeproof.verify.cli.help import JOBS, ExplainedGroup, Overview
+from ropeproof.verify.cli.output import never_silent, progress, with_flags
+from ropeproof.verify.cli.shell import add_command
+from ropeproof.verify.commands import hand_made, paper, small_models, trained
 from ropeproof.verify.support.exhaustion import is_out_of_memory
-from ropeproof.verify.support.places import check_places, with_revision
 
-WRITTEN = {
-    "csv": "--csv",
-    "plot": "--plot",
-    "answers": "--answers",
-    "head_file": "--out",
-    "proof": "--proof",
-}
-MODELS = ("model", "config")
 RESUMING = ("train", "probe")
 FAILED, BAD_INPUT = 1, 2
 _TYPER_INTERRUPTED = 130
@@ -55,58 +28,11 @@ app = typer.Typer(
 )
 
 
-class Command(ExplainedCommand):
-    """Any path that is not `--out` or one of `WRITTEN` counts as an input, and is protected.
-
-    `--revision` is joined to the model's name here, so no command reads it.
-    """
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Every whole number may be written as `1e3` or `10^3`. No value is dropped."""
-        for option, count in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
-            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                raise InputError(
-                    f"{option.opts[0]} is given {count} times, and takes one value.\n"
-                    "Give it once, or run the command once for each."
-                )
-        hints = get_type_hints(self.callback)
-        whole = [option for option in self.params if hints[str(option.name)] in (int, int | None)]
-        flags = {flag for option in whole for flag in option.opts}
-        spelled = []
-        for before, word in zip(["", *args], args, strict=False):
-            flag, equals, value = word.rpartition("=")
-            if (flag or before) in flags:
-                if ".." in value:
-                    raise InputError(f"{flag or before}: {value!r} is a range. Give one value.")
-                with suppress(InputError):  # the option's own parser has the better message
-                    word = f"{flag}{equals}{parse_whole(value, flag, 0, MAX_LENGTH)}"
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
-
-    def invoke(self, ctx: Any) -> Any:
-        given = ctx.params
-        for name, value in given.items():  # the shell leaves the ~ of --csv=~/t.csv
-            if (isinstance(value, Path) or name in MODELS) and str(value).startswith("~"):
-                given[name] = type(value)(expanded(value))
-        if (revision := given.get("revision")) is not None:
-            model = next(name for name in MODELS if name in given)
-            given[model] = with_revision(given[model], revision)
-        paths = {name: value for name, value in given.items() if isinstance(value, Path)}
-        out = paths.pop("out", None)
-        files = {flag: paths.pop(name) for name, flag in WRITTEN.items() if name in paths}
-        read = [*paths.values()]
-        if task := task_file(given.get("task")):
-            read += [task, *filter(Path.is_file, task.parent.glob("*.py"))]  # it may import those
-        models = [*filter(None, map(given.get, MODELS)), *given.get("models", ())]
-        check_places(read, models, files, out)
-        return super().invoke(ctx)
-
-
 def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        say(f"ropeproof {version('ropeproof')}")
+        print(f"ropeproof {version('ropeproof')}")
         raise typer.Exit
 
 
@@ -119,25 +45,17 @@ def ropeproof(
     """Build, prove and measure positional and symbolic attention heads under RoPE."""
 
 
-for module in (
-    verify,
-    discrepancy,
-    check_proof,
-    run,
-    train,
-    report,
-    heads,
-    lengths,
-    dynamics,
-    repair,
-    build,
-    certify,
-    export,
-    probe,
-):
-    for command in module.app.registered_commands:
-        command.cls = Command
-    app.add_typer(module.app)
+gaps = typer.Typer(
+    name="discrepancy", cls=ExplainedGroup, help=inspect.getdoc(hand_made.discrepancy)
+)
+app.add_typer(gaps)
+for kind, function in hand_made.KINDS.items():
+    text = str(getattr(function, "func", function).__doc__)
+    add_command(gaps, kind, function, text.replace("{name}", kind).replace("{title}", kind.title()))
+for module in (hand_made, trained, small_models, paper):
+    for name in chain(*JOBS.values()):
+        if (each := vars(module).get(name.replace("-", "_"))) and name != "discrepancy":
+            add_command(app, name, each, each.__doc__)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -189,7 +107,7 @@ def _plain_warnings() -> Iterator[None]:
 
     def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
         if category is InputWarning:
-            progress(f"Warning: {message}")
+            progress(f"Warning: {with_flags(str(message))}")
         else:
             usual(message, category, *place, **more)
 
@@ -200,5 +118,5 @@ def _plain_warnings() -> Iterator[None]:
 
 
 def _fail(message: str, status: int) -> int:
-    progress(f"Error: {message}")
+    progress(f"Error: {with_flags(message)}")
     return status

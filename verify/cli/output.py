@@ -1,41 +1,65 @@
 """What commands print: results on standard output, progress on standard error."""
 
-import math
 import os
+import re
 import sys
-import textwrap
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 
-from ropeproof.verify.cli import layout
-from ropeproof.verify.support.serialise import plain, stream_json
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import WIDTH, as_text, wrapped
+from ropeproof.verify.support.serialise import stream_json
 
-SCHEMA = 1
-WIDTH = 80
 LONGEST_SILENCE = 30
 """In seconds."""
 
 _spoke = threading.Event()
 
 
-def say(text: str = "") -> None:
-    """Prose, wrapped at spaces."""
-    _print(_wrapped(text, line_width()))
-
-
-def say_whole(text: str) -> None:
-    """What is to be copied, such as a command or a witness: indented, and never broken."""
-    _print(_set_off(text))
+def emit(
+    answer: Answer,
+    json: bool,
+    csv: Path | None,
+    plot: Path | None = None,
+    width: float | None = None,
+) -> None:
+    """The answer is printed first, so that a full disk does not lose it."""
+    with _while_read(sys.stdout):
+        if json:
+            stream_json(answer.contents(), sys.stdout)
+        else:
+            print(as_text(answer.lines(), _width(), Console().options.ascii_only))
+    if csv:
+        answer.to_csv(csv)
+    if plot:
+        answer.plot(plot, width=width)
 
 
 def progress(text: str) -> None:
     _spoke.set()
-    _print(_wrapped(text, line_width(stderr=True)), stderr=True)
+    with _while_read(sys.stderr):
+        print(wrapped(text, _width(stderr=True)), file=sys.stderr)
+
+
+def with_flags(text: str) -> str:
+    """A message names a keyword as `max_length=` or `task="number"`. Here those are flags."""
+
+    def flag(keyword: re.Match[str]) -> str:
+        value = keyword[2].strip('"').removeprefix("True")
+        return f"--{keyword[1].replace('_', '-')} {value}".rstrip()
+
+    return re.sub(r"`([a-z_]+)=([^`]*)`", flag, text)
+
+
+def _width(stderr: bool = False) -> int:
+    console = Console(stderr=stderr)
+    return min(console.width, WIDTH) if console.is_terminal else WIDTH
 
 
 @contextmanager
@@ -55,57 +79,6 @@ def never_silent() -> Iterator[None]:
         yield
     finally:
         ended.set()
-
-
-def print_json(settings: Mapping[str, Any], result: Any) -> None:
-    """One object: the schema, the settings used, and the keys of `result`."""
-    whole = {"schema": SCHEMA, "settings": settings, **plain(result, matrices=False)}
-    with _while_read(sys.stdout):
-        stream_json(whole, sys.stdout)
-
-
-def print_table(
-    columns: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 4, keys: int = 1
-) -> None:
-    """Floats get `digits` significant digits, and None a dash.
-
-    A table that is too wide comes in blocks, each of which starts with the first `keys` columns.
-    """
-    cells = [[_cell(value, digits) for value in row] for row in rows]
-    rule = "-" if Console().options.ascii_only else "─"
-    _print("\n".join(layout.table([columns, *cells], line_width(), keys, rule)))
-
-
-def percent(share: float) -> str:
-    """Rounded down, so that only a perfect score reads 100%."""
-    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
-
-
-def _cell(value: Any, digits: int) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
-
-
-def _wrapped(text: str, width: int) -> str:
-    return "\n".join(part for line in text.split("\n") for part in layout.wrap(line, width))
-
-
-def _set_off(text: str) -> str:
-    return textwrap.indent(text, "  ")
-
-
-def line_width(stderr: bool = False) -> int:
-    console = Console(stderr=stderr)
-    return min(console.width, WIDTH) if console.is_terminal else WIDTH
-
-
-def _print(text: str, stderr: bool = False) -> None:
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    with console.capture() as shown:  # rich itself would exit at a closed pipe
-        console.print(text, soft_wrap=True)
-    with _while_read(stream := sys.stderr if stderr else sys.stdout):
-        stream.write(shown.get())
 
 
 @contextmanager

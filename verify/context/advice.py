@@ -37,7 +37,7 @@ def advice_sentences(study: ContextStudy) -> list[str]:
         + (
             f"It was run on unseen text, through a cache, in chunks of {CHUNK} tokens."
             if best.measured
-            else "Run the search without --forecast-only to confirm it."
+            else "Only real runs can confirm it."
         ),
     ]
 

@@ -49,7 +49,7 @@ class Finalist(Result):
 def split_test(test: NeedleTest, target: int, measured: bool) -> tuple[NeedleTest, NeedleTest]:
     """For the search and for the confirmation. They share no text and no word of a needle."""
     needed = target if measured else SHORT_RUN
-    test.check_text(SHORT_RUN + needed, f"--target-length (the search keeps {SHORT_RUN} apart)")
+    test.check_text(SHORT_RUN + needed, f"`target_length=` (the search keeps {SHORT_RUN} apart)")
     size = len(test.filler.ids)
     seen, unseen = test.filler.split(min(max(size // 4, SHORT_RUN), size - needed))
     return replace(test, filler=seen), replace(test, filler=unseen)

@@ -99,7 +99,7 @@ class LongModel:
         if self.why_in_order:
             raise InputError(
                 f"There is no forecast for this model: {self.why_in_order}.\n"
-                "Measure it, without --forecast-only and --target-length."
+                "Measure it, without `forecast_only=` and `target_length=`."
             )
 
     @cached_property

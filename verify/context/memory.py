@@ -35,5 +35,5 @@ def check_memory(model: PreTrainedModel, lengths: Sequence[int], cached: bool) -
         raise InputError(
             f"A run of {longest:,} tokens would need about {needed / 1e9:.1f} GB of memory, and "
             f"{free / 1e9:.1f} GB is free.\n"
-            "Ask for less in --lengths or --target-length, or add --forecast-only."
+            "Ask for less in `lengths=` or `target_length=`, or add `forecast_only=True`."
         )

@@ -52,7 +52,7 @@ class Answers(Result):
     @classmethod
     def of(cls, logits: Tensor, wanted: Tensor) -> "Answers":
         if not logits.sum(dtype=torch.float32).isfinite():
-            raise RunError("The model's output holds NaN or infinity. Try --dtype float32.")
+            raise RunError('The model\'s output holds NaN or infinity. Try `dtype="float32"`.')
         losses = torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
         return cls((logits.max(-1).indices == wanted).cpu().numpy(), -losses.cpu().numpy())
 

@@ -98,7 +98,7 @@ def configured(config: PreTrainedConfig, setting: Setting) -> PreTrainedConfig:
     if not (own := rope_parameters(config)):
         raise InputError(
             f"{name} cannot apply: a {config.model_type} model has no rope_parameters, so its "
-            "angles are fixed. Leave out --rope and --target-length."
+            "angles are fixed. Leave out `rope=` and `target_length=`."
         )
     trained = trained_length(config)
     if types := _far_types(own):

@@ -1,16 +1,16 @@
 """A whole study of a language model's context, with every refusal before the long work."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from matplotlib.figure import Figure
 from transformers import PreTrainedConfig
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.ranges import Lengths
-from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.copying_heads import rank_heads
 from ropeproof.verify.context.curves import ContextCurve, Examiner, measured_columns
 from ropeproof.verify.context.extension import (
@@ -37,6 +37,8 @@ from ropeproof.verify.context.trials import (
 from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES
 from ropeproof.verify.models.configs import ConfigReader
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.progress import Progress, silent
 
 USUAL_LONGEST = 8192
@@ -44,7 +46,7 @@ MAX_SETTINGS = 20
 
 
 @dataclass(frozen=True)
-class ContextStudy(Result):
+class ContextStudy(Answer):
     short_accuracy: float
     """The unchanged model's, at 256 tokens."""
     break_level: float | None
@@ -55,6 +57,9 @@ class ContextStudy(Result):
     target_length: int | None = None
     finalists: tuple[Finalist, ...] = ()
     recommended: Finalist | None = None
+    source: str = field(default="", repr=False, compare=False)
+    dtype: str = field(default="float32", repr=False, compare=False)
+    """These two say how to load the recommended model."""
 
     def table(self) -> list[dict[str, Any]]:
         """A row for each setting and length, the finalists of a search included."""
@@ -66,6 +71,16 @@ class ContextStudy(Result):
                 rows[name, row.n] = measured_columns(row) if finalist.measured else forecast
                 rows[name, row.n] |= {k: getattr(skills, k) for k in SKILLS if k != "far"}
         return [{"rope": rope, "n": n, **row} for (rope, n), row in rows.items()]
+
+    def lines(self) -> Lines:
+        from ropeproof.verify.context.tables import context_lines
+
+        return context_lines(self)
+
+    def draw(self) -> Figure:
+        from ropeproof.verify.context.plots import plot_context
+
+        return plot_context(self)
 
 
 @checked
@@ -133,7 +148,10 @@ def study_context(
     if target_length and examiner.level:
         finalists = find_finalists(own, test, target_length, not forecast_only)
     short = examiner.ranking.accuracy, examiner.level, test.texts
-    return ContextStudy(*short, tuple(curves), target_length, finalists, recommend(finalists))
+    loading = opened.source, str(own.model.dtype).removeprefix("torch.")
+    return ContextStudy(
+        *short, (*curves,), target_length, finalists, recommend(finalists), *loading
+    )
 
 
 def _check_settings(config: PreTrainedConfig, settings: Sequence[Setting]) -> None:

@@ -73,11 +73,11 @@ class NeedleTest:
         if self.seed < 0:
             raise InputError(f"A seed is 0 or more, not {self.seed}.")
 
-    def check_text(self, length: int, option: str = "--lengths") -> None:
+    def check_text(self, length: int, option: str = "`lengths=`") -> None:
         if len(self.filler.ids) < length:
             raise InputError(
                 f"There is too little text: {len(self.filler.ids):,} tokens, where this needs "
-                f"{length:,}.\nGive more with --inputs, or lower {option}."
+                f"{length:,}.\nGive more with `inputs=`, or lower {option}."
             )
 
     def run(

@@ -10,11 +10,12 @@ from typing import Any
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import checked, expanded
 from ropeproof.theory.support.errors import first_line
-from ropeproof.theory.support.results import Result
 from ropeproof.verify import Verdict
-from ropeproof.verify.coq.kernel import SOURCES, Kernel, RejectedError, kernel
+from ropeproof.verify.coq.kernel import AXIOMS, SOURCES, Kernel, RejectedError, kernel
 from ropeproof.verify.coq.reading import read_statement
 from ropeproof.verify.coq.statements import Statement
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 
 PROOF_FORMAT = 1
 TIMEOUT, MAX_TIMEOUT = 300, 86_400
@@ -34,7 +35,7 @@ _LEMMA = re.compile(r"^\s*(?:Lemma|Theorem|Example) (\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class ProofCheck(Result):
+class ProofCheck(Answer):
     """True only if the statement is proved: an accepted refutation is false, as its bound is."""
 
     verdict: Verdict
@@ -53,6 +54,34 @@ class ProofCheck(Result):
 
     def table(self) -> list[dict[str, Any]]:
         return [{"name": name, "statement": text} for name, text in self.statements.items()]
+
+    @property
+    def failure(self) -> str | None:
+        """An accepted refutation is a proof too."""
+        return None if self.accepted else ""
+
+    def lines(self) -> Lines:
+        if not self.accepted:
+            yield "Undecided: the proof is not accepted. That refutes nothing."
+            yield f"Why: {self.reason}."
+            return
+        is_theory = [*self.statements] != ["bound"]
+        accepted = f"the kernel of Coq {self.coq} accepted"
+        if is_theory:
+            yield f"Proved: {accepted} all {len(self.statements)} statements below.\n"
+        elif self:
+            yield f"Proved: {accepted} a proof that the bound holds.\n"
+        else:
+            yield f"Refuted: the bound is false, and {accepted} the counterexample (~ is not).\n"
+        for line in self.statements if is_theory else self.statements["bound"].splitlines():
+            yield f"  {line}"
+        if is_theory:
+            yield "\nThe hypotheses of each can be met."
+        axioms = [name for name in self.assumptions if name in AXIOMS]
+        yield f"\nAxioms of the real numbers: {len(axioms)}."
+        if others := len(self.assumptions) - len(axioms):
+            yield f"Operations on the kernel's own integers, and their rules: {others}."
+        yield "Nothing else is assumed. The JSON lists the names."
 
 
 @dataclass(frozen=True)
@@ -108,7 +137,7 @@ def read_proof(path: str | Path) -> Proof:
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as UTF-8 text: {first_line(error)}") from None
     if len(text) > MAX_BYTES:
-        raise InputError(f"{path} has over {MAX_BYTES:,} characters. Give a file from --proof.")
+        raise InputError(f"{path} has over {MAX_BYTES:,} characters. Give an exported proof.")
     if (version := _FORMAT.search(text)) and int(version[1]) > PROOF_FORMAT:
         raise InputError(f"{path} has format {version[1]}, not {PROOF_FORMAT}. Upgrade ropeproof.")
     if _DIRECTION.search(text):
@@ -129,11 +158,11 @@ def read_proof(path: str | Path) -> Proof:
                 statement = read_statement(theorem[1])
             except InputError as error:
                 raise InputError(
-                    f"{path} does not state a bound as --proof writes one: {error}.\n"
-                    "Coq could give it another meaning. Export the bound with --bound and --proof."
+                    f"{path} does not state a bound as ropeproof writes one: {error}.\n"
+                    "Coq could give it another meaning. Export the bound again."
                 ) from None
             return Proof(statement, int(bits[1]), tactics if end == "Qed" else [])
-    raise InputError(f"{path} is not one `Theorem bound` and its proof, as --proof writes them.")
+    raise InputError(f"{path} is not one `Theorem bound` and its proof, as ropeproof writes them.")
 
 
 def confirm_bound(proof: Proof, coq: Kernel) -> tuple[str, ...]:

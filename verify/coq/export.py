@@ -36,7 +36,7 @@ def export_proof(path: str | Path, subject: Subject, result: BoundResult) -> Non
         raise NotExportedError(
             f"The bound is {result.verdict}, and cannot be exported: {reason}."
         ) from None
-    write_file(path, text.encode(), MARKS["--proof"])
+    write_file(path, text.encode(), MARKS["proof"])
 
 
 def _proof(subject: Subject, result: BoundResult) -> str:
@@ -80,6 +80,6 @@ def _exportable(subject: Subject, result: BoundResult) -> Discrepancy:
         raise NotExportedError(f"Coq has no definition of the {subject.name} head")
     if subject.planes.theta is None and not isinstance(subject, OwnDiscrepancy):
         raise NotExportedError(
-            "Index and Retrieval are exported in one plane of weight 1. Give --theta"
+            "Index and Retrieval are exported in one plane of weight 1. Give `theta=`"
         )
     return subject

@@ -110,7 +110,7 @@ class Kernel:
                 timeout=max(self.deadline - time.monotonic(), 0),
             )
         except subprocess.TimeoutExpired:
-            raise RejectedError("it ran out of time, and was stopped. Raise --timeout") from None
+            raise RejectedError("it ran out of time, and was stopped. Raise the timeout") from None
         if ran.returncode:
             said = " ".join(ran.stderr.split()) or f"Coq ended with status {ran.returncode}"
             raise RejectedError(said[:_LONGEST_ERROR].rstrip("."))

@@ -1,4 +1,4 @@
-"""Reading a statement back into a head, lengths and a bound that `--bound` would take.
+"""Reading a statement back into a head, lengths and a bound that `decide_bound` would take.
 
 The parts are picked out loosely. That is safe, since the whole must then be what `Statement`
 writes for those parts, and Coq is given only that.

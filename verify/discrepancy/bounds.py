@@ -39,6 +39,9 @@ from ropeproof.verify.discrepancy.subjects import (
     describe,
     searchable,
 )
+from ropeproof.verify.discrepancy.wording import bound_lines
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 
 BUDGET = 40_000
 """Units of work, each about one span in balls. It runs out within seconds."""
@@ -46,7 +49,7 @@ BUDGET = 40_000
 METHOD = (
     "Arb balls over spans of lengths, and exact cancellation where the sides meet. The closed "
     "forms, and that the gaps fall and the least β rises with n, rest on the written arguments in "
-    "docs/theory/every-length.md. Coq did not run; --proof exports what it can check."
+    "docs/theory/every-length.md. Coq did not run; an exported proof is what it can check."
 )
 RULES = (
     " Lengths without end and ranges of angles rest on the floors and ceilings of "
@@ -130,7 +133,7 @@ def _command(head: Discrepancy, claim: Inequality, n: int, options: str | None) 
 
 
 @dataclass(frozen=True)
-class BoundResult(Result):
+class BoundResult(Answer):
     claim: str
     verdict: Verdict
     scope: str
@@ -145,6 +148,9 @@ class BoundResult(Result):
 
     def __bool__(self) -> bool:
         return bool(self.verdict)
+
+    def lines(self) -> Lines:
+        return bound_lines(self)
 
 
 @checked

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import pairwise, product
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sympy
 
@@ -31,7 +31,12 @@ from ropeproof.verify.discrepancy.subjects import (
     chunk_of,
     describe,
 )
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.progress import Progress, meter, silent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 T = TypeVar("T")
 
@@ -83,7 +88,7 @@ class AngleRow(Row):
 
 
 @dataclass(frozen=True)
-class DiscrepancyTable(Result):
+class DiscrepancyTable(Answer):
     construction: str
     title: str
     angles: tuple[float, ...]
@@ -100,6 +105,22 @@ class DiscrepancyTable(Result):
     softcap: float | None = None
     drifts: bool = field(default=False, repr=False)
     """Whether the head has a last safe length. Its bounds then oscillate past their hypotheses."""
+    beta_note: str | None = field(default=None, repr=False)
+
+    @property
+    def first_failing(self) -> Row | None:
+        return next((row for row in self.rows if row.witness), None)
+
+    def lines(self) -> Lines:
+        from ropeproof.verify.discrepancy.wording import table_lines, trend
+
+        yield f"{trend(self)}\n"
+        yield from table_lines(self)
+
+    def draw(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        from ropeproof.verify.discrepancy.plots import plot_discrepancy
+
+        return plot_discrepancy(self, ax, **options)
 
 
 @checked
@@ -120,7 +141,7 @@ def discrepancy_table(
     if (count := sum(min(last - first + 1, points) for first, last in ranges.spans)) > MAX_ROWS:
         raise InputError(
             f"That is up to {count:,} rows, and a table has at most {MAX_ROWS:,}. "
-            "Lower --points, or give fewer ranges."
+            "Lower `points=`, or give fewer ranges."
         )
     reasons: dict[str, str] = {}
     last_safe = _attempt(reasons, "last_safe_length", lambda: _last_safe(subject, ranges.first))
@@ -138,7 +159,8 @@ def discrepancy_table(
     angles, weights = (tuple(map(to_float, x)) for x in (head.planes.angles, head.planes.weights))
     if isinstance(head, OwnDiscrepancy):
         angles, weights = tuple(map(to_float, head.angles)), ()
-    rest = None if chunk_of(subject) else head.window, chunk_of(subject), head.softcap, head.drifts
+    sight = None if chunk_of(subject) else head.window, chunk_of(subject), head.softcap
+    rest = *sight, head.drifts, head.beta_note
     return DiscrepancyTable(head.name, title, angles, weights, (*rows,), last_safe, reasons, *rest)
 
 
@@ -174,7 +196,7 @@ def best_angles(
         )
         advance(1)
     title = f"{describe(head, ranges.first, cell)}; the best angle found at each length"
-    return DiscrepancyTable(head.name, title, (), (), (*rows,), None, {})
+    return DiscrepancyTable(head.name, title, (), (), (*rows,), None, {}, beta_note=head.beta_note)
 
 
 def _shown(lengths: Lengths, subject: Subject) -> Ranges:

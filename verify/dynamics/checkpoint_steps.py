@@ -18,7 +18,7 @@ _STEP = re.compile(
     r"(?:(?:step|checkpoint|ckpt|(?<![a-z])iter)s?[-_=]?|^(?=\d+$))(\d+)(?=$|[-_.][a-z])"
 )
 """A whole number, and not the start of `50k`, `10_000`, `1e3` or a date."""
-_ASK = "Name each checkpoint, and add --steps."
+_ASK = "Name each checkpoint, and add `steps=`."
 
 
 class _Name(NamedTuple):
@@ -43,7 +43,7 @@ def ordered_checkpoints(
     if not 2 <= len(names) <= MAX_CHECKPOINTS:
         raise InputError(f"Give 2 to {MAX_CHECKPOINTS} checkpoints of one run, not {len(names)}.")
     if steps is not None and names != [*map(str, models)]:
-        raise InputError("With --steps, name each checkpoint, so that their order is yours.")
+        raise InputError("With `steps=`, name each checkpoint, so that their order is yours.")
     if steps is not None and len(steps) != len(names):
         raise InputError(f"There are {len(names)} checkpoints, but {len(steps)} steps. Match them.")
     told = {name: read for name in names if (read := _read(name))}
@@ -53,17 +53,17 @@ def ordered_checkpoints(
     for (step, name), (later_step, later) in combinations(ordered, 2):
         if step == later_step:
             raise InputError(
-                f"{name} and {later} are both at step {step:,}. Drop one, or set --steps."
+                f"{name} and {later} are both at step {step:,}. Drop one, or set `steps=`."
             )
         if steps is None and not told[name].precedes(told[later]):
             raise InputError(f"{name} and {later} could come in either order. {_ASK}")
         if name in told and later in told and told[later].precedes(told[name]):
             raise InputError(
-                f"--steps puts {name} at {step:,}, before {later} at {later_step:,}, but their "
+                f"`steps=` puts {name} at {step:,}, before {later} at {later_step:,}, but their "
                 "names say the opposite. Give the steps in the order of the checkpoints."
             )
     if moved := [f"{n} at {s:,}" for s, n in ordered if n in told and told[n].step != s]:
-        _warn(f"--steps disagrees with the names: it puts {'; '.join(moved)}.")
+        _warn(f"`steps=` disagrees with the names: it puts {'; '.join(moved)}.")
     return dict(ordered)
 
 

@@ -62,6 +62,14 @@ class Snapshot(Result):
             if are_pure(score, low[layer][head], gamma) and [layer, head] not in self.uninformative
         ]
 
+    def __str__(self) -> str:
+        accuracy = " ".join(f"{share:.3f}" for share in self.accuracy.values())
+        pure = "; ".join(
+            f"{kind} {' '.join(f'{layer}.{head}' for layer, head in self.pure(kind)) or '-'}"
+            for kind in ("positional", "symbolic")
+        )
+        return f"step {self.step:>4}  by hop {accuracy}  pure: {pure}"
+
 
 class Trained(Protocol):
     """A run, a sweep of them, or a series of checkpoints."""

@@ -11,26 +11,30 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from matplotlib.figure import Figure
 
 from ropeproof.theory import InputError, InputWarning, RunError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.errors import first_line
+from ropeproof.theory.support.records import plain
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.dynamics.checkpoint_steps import ordered_checkpoints
 from ropeproof.verify.dynamics.history import ANY_HOPS, Snapshot
+from ropeproof.verify.dynamics.plots import KINDS, plot_series
 from ropeproof.verify.heads.profiles import HeadProfile
 from ropeproof.verify.inputs.tokens import Inputs
 from ropeproof.verify.matching.ablation import ablate
 from ropeproof.verify.matching.checkpoints import study_checkpoint, task_if_recorded
 from ropeproof.verify.matching.findings import few_inputs_warning
-from ropeproof.verify.matching.matches import Match, find
+from ropeproof.verify.matching.matches import Address, Match, find
 from ropeproof.verify.matching.notable_heads import notable
 from ropeproof.verify.matching.studies import InputStudy, TaskStudy
 from ropeproof.verify.models.loading import load_config
 from ropeproof.verify.models.opened import Tokenizer
+from ropeproof.verify.showing.answers import Answer, with_result
+from ropeproof.verify.showing.text import Lines, Table
 from ropeproof.verify.support.progress import Progress, silent
-from ropeproof.verify.support.serialise import plain
 
 SHOWN_HEADS = 4
 COPIED_INPUTS = 32
@@ -66,7 +70,7 @@ class Checkpoint(Result):
 
 
 @dataclass(frozen=True)
-class Series(Result):
+class Series(Answer):
     """Every checkpoint is measured on the same inputs. The table has a row a step and head."""
 
     checkpoints: list[Checkpoint]
@@ -108,11 +112,33 @@ class Series(Result):
         step = since([c for c in self.checkpoints if c.step not in doubtful])
         return step if step == since(self.checkpoints) else None
 
+    def findings(self) -> dict[str, Any]:
+        formed = [plain(match) | {"formed_at": self.formed_at(match)} for match in self.notable]
+        return {"checkpoints": self.checkpoints, "notable": formed, "rows": self.table()}
 
-class UnfinishedError(RunError):
-    """Some checkpoints could not be studied. `series` holds the others."""
+    def lines(self) -> Lines:
+        first, last = self.checkpoints[0], self.checkpoints[-1]
+        counted = f"{first.constructions} of {len(last.matches):,} at step {first.step:,}"
+        later = f", and {last.constructions} at step {last.step:,}" * (last is not first)
+        yield f"Heads that match a construction: {counted}{later}."
+        for same in self.identical:
+            steps = " and ".join(f"{step:,}" for step in same)
+            yield f"Steps {steps} have identical weights, so they cannot show when a head formed."
+        for match in self.notable:
+            if (step := self.formed_at(match)) is not None:
+                head = f"Head {match.layer}.{match.head}"
+                yield f"{head} is {match.label} at every checkpoint from step {step:,}."
+        yield ""
+        columns = ["step", "accuracy" if self.on_task else "copied", *KINDS, "constructions"]
+        rows = (
+            [c.step, c.accuracy, *map(c.count, KINDS), c.constructions] for c in self.checkpoints
+        )
+        yield Table(columns, rows, digits=3)
+        copied = "" if self.on_task else "copied is the share of repeated tokens that it predicts. "
+        yield f"\n{copied}The last three columns count heads. All of it is sampled."
 
-    series: Series
+    def draw(self, heads: Sequence[Address] | None = None) -> Figure:
+        return plot_series(self, heads)
 
 
 @checked
@@ -132,8 +158,8 @@ def study_series(
     """`study_checkpoint` of folders or of `NAME@REVISION`s, loaded one at a time.
 
     Without `steps`, each one's step is read from its name, such as `checkpoint-500` or `step1000`.
-    After the first, one that fails is skipped, and `UnfinishedError` is raised at the end. That
-    error, or a `KeyboardInterrupt`, has what was finished as `series`.
+    After the first, one that fails is skipped, and a `RunError` is raised at the end. That
+    error, or a `KeyboardInterrupt`, has what was finished as `result`.
     """
     ordered = ordered_checkpoints([models] if isinstance(models, str | Path) else models, steps)
     _check_one_run([*ordered.values()])
@@ -169,8 +195,7 @@ def study_series(
             progress(f"Checkpoint {number} of {len(ordered)}: step {step:,}.")
             series = with_next(step, model)
         except KeyboardInterrupt as interrupt:
-            vars(interrupt)["series"] = series
-            raise
+            raise with_result(interrupt, series if series.checkpoints else None) from None
         except Exception as error:  # whatever it is, the finished checkpoints are worth keeping
             if not series.checkpoints:
                 raise
@@ -179,12 +204,11 @@ def study_series(
         listed = " = ".join(ordered[step] for step in same)
         warnings.warn(f"These have identical weights: {listed}.", InputWarning, stacklevel=3)
     if failures:
-        unfinished = UnfinishedError(
+        unfinished = RunError(
             f"{len(failures)} of {len(ordered)} checkpoints failed: {'; '.join(failures)}.\n"
             "The results cover the others. Restore what failed, or leave it out."
         )
-        unfinished.series = series
-        raise unfinished
+        raise with_result(unfinished, series)
     return series
 
 

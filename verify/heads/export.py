@@ -1,10 +1,11 @@
 """A first-layer head of a trained model, as the file of a head of your own."""
 
 import json
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,30 +13,60 @@ from ropeproof.constructions import Head
 from ropeproof.theory import InputError, OwnHead, Rope, RunError
 from ropeproof.theory.own.heads import HEAD_FORMAT
 from ropeproof.theory.support.arguments import checked
-from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import BaseTask
 from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.verify.discrepancy.table import discrepancy_table
 from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.models.opened import Model
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines, Verbatim
 from ropeproof.verify.support.files import write_file
 from ropeproof.verify.support.places import MARKS
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 CHECKED_LENGTH, CHECKED_INPUTS = 16, 16
+SHOWN = "2..128"
 AGREEMENT = 1e-4
 """Of the largest logit. float32 stays far inside this, and any use of context far outside."""
 
 
 @dataclass(frozen=True)
-class Exported(Result):
+class Exported(Answer):
     fields: dict[str, Any]
     """What the file holds. `OwnHead.of` reads it."""
     error: float
     """The greatest difference from the model's own logits, on random short inputs."""
+    head: int
 
     def save(self, path: str | Path) -> None:
         """It replaces no file but an earlier export."""
         lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in self.fields.items())
-        write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode(), MARKS["--out"])
+        write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode(), MARKS["out"])
+
+    def lines(self) -> Lines:
+        yield (
+            f"Head {self.head} of layer 0 is a table of {len(self.fields['vocabulary']):,} tokens, "
+            f"whose logits were within {self.error:.1e} of the model's on sampled inputs."
+        )
+        yield f"\n{self.fields['note']}"
+        if out := self.settings.get("out"):
+            yield "\nIt is saved. For its gaps:"
+            yield Verbatim(f"ropeproof discrepancy own {shlex.quote(str(out))} --lengths {SHOWN}")
+
+    def findings(self) -> dict[str, Any]:
+        shown = {key: self.fields[key] for key in ("vocabulary", "target", "note")}
+        return shown | {"error": self.error}
+
+    def table(self) -> list[dict[str, Any]]:
+        queries, keys = (zip(*self.fields[name], strict=True) for name in ("w_q", "w_k"))
+        rows = zip(self.fields["vocabulary"], queries, keys, strict=True)
+        return [{"token": token, "query": query, "key": key} for token, query, key in rows]
+
+    def draw(self, ax: "Axes | None" = None) -> "Axes":
+        """Its exact gaps."""
+        return discrepancy_table(OwnHead.of(self.fields).gaps(), SHOWN, curve=True).draw(ax)
 
 
 @checked
@@ -83,12 +114,12 @@ def export_head(
     )
     angles = [str(angle) for angle in alone.rope.angles]
     fields = {"vocabulary": [*tokens], "angles": angles, "target": target, "w_q": w_q, "w_k": w_k}
-    return Exported({"format": HEAD_FORMAT, "note": note} | fields, error)
+    return Exported({"format": HEAD_FORMAT, "note": note} | fields, error, head)
 
 
 def task_target(task: BaseTask) -> dict[str, Any]:
     """One hop: what each pointer of a built-in task looks up."""
-    task = multi_hop(task, "A head without --target")
+    task = multi_hop(task, "A head without `target=`")
     lookups, names = task.lookups, task.vocabulary
     if lookups.by_position:
         return {"offset": {names[each]: int(lookups.asks[each]) for each in task.pointer_ids}}

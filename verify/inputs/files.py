@@ -1,4 +1,4 @@
-"""`--inputs` files: each record's text, token ids or conversation, as an input for one model."""
+"""Files of inputs: each record's text, token ids or conversation, as an input for one model."""
 
 import ast
 import json
@@ -24,7 +24,14 @@ from ropeproof.verify.inputs.formats import (
     records,
     without_repeats,
 )
-from ropeproof.verify.inputs.tokens import Input, check_position, encode, without_padding
+from ropeproof.verify.inputs.tokens import (
+    Input,
+    Inputs,
+    as_inputs,
+    check_position,
+    encode,
+    without_padding,
+)
 from ropeproof.verify.models.limits import check_fits, limits
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 from ropeproof.verify.support.progress import Progress, meter, silent
@@ -65,6 +72,15 @@ def read_inputs(
     return ResultList(inputs)
 
 
+def given_inputs(
+    inputs: Path | Inputs | None, model: OpenModel, column: str | None, progress: Progress = silent
+) -> ResultList[Input] | None:
+    """As a command takes them: one string names a file."""
+    if isinstance(inputs, str | Path):
+        return read_inputs(inputs, model, column=column, progress=progress)
+    return None if inputs is None else as_inputs(inputs, model)
+
+
 def read_passages(path: str | Path, column: str | None = None) -> list[str | list[int]]:
     """The text, or else the token ids, of each record that has any. Plain text is one passage."""
     text = _read(path := expanded(path))
@@ -101,7 +117,7 @@ def _each(
 def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
     sources, marks = _fields(record, names)
     if len(sources) > 1:
-        raise InputError(f"There are {' and '.join(sources)}. Choose one with --column.")
+        raise InputError(f"There are {' and '.join(sources)}. Choose one with `column=`.")
     if not sources:
         return ""
     [(name, value)] = sources.items()
@@ -110,7 +126,7 @@ def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
     if answers and names == SOURCES:
         raise InputError(
             f"Inputs are only filler here, so answers are not scored: {', '.join(answers):.60} "
-            f"would be ignored. To use the {name} as filler, add --column {name}."
+            f'would be ignored. To use the {name} as filler, add `column="{name}"`.'
         )
     if is_conversation(value):
         return "\n".join(turn["content"] for turn in map(chat_turn, value))
@@ -151,7 +167,7 @@ def _input(
         special = set(tokenizer().all_special_ids)
         if len({tuple(i for i in each if i not in special) for each in readings.values()}) > 1:
             both = " and the ".join(readings)
-            raise InputError(f"The {both} are different inputs. Choose one with --column.")
+            raise InputError(f"The {both} are different inputs. Choose one with `column=`.")
     if not ids:
         raise InputError("This input is empty. Fill it in, or remove it.")
     query, target = (_position(marks, key, len(ids)) for key in ("query", "target"))
@@ -167,7 +183,7 @@ def _fields(record: Record, names: Sequence[str]) -> tuple[dict[str, Any], dict[
     if fields.keys().isdisjoint(names):
         among = ", ".join(name for name, _ in record.fields)
         raise InputError(
-            f"There is no {' or '.join(names)} among {among:.80}. Name the field with --column."
+            f"There is no {' or '.join(names)} among {among:.80}. Name the field with `column=`."
         )
     filled = {
         name: _cell(name, value) if record.is_row else value

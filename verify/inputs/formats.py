@@ -159,7 +159,7 @@ def _header(text: str, separators: str, names: Collection[str]) -> tuple[str, in
                 found.append((separator, number, header))
     if not found:
         first = text.strip().partition("\n")[0]
-        remedy = "Name the column with --column, or put a header on the very first line."
+        remedy = "Name the column with `column=`, or put a header on the very first line."
         raise at("the header", f"{first[:80]!r} has no column {' or '.join(names)}. {remedy}")
     return min(found, key=lambda row: row[1])
 

@@ -9,7 +9,6 @@ from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.lengths.breaks import LEVEL, Point
 from ropeproof.verify.lengths.curve import Curve, TaskPoint
 from ropeproof.verify.lengths.forecasts import Forecast
-from ropeproof.verify.lengths.study import LengthStudy
 from ropeproof.verify.plotting import GREY, axes, literal, task_colour
 
 MEASURED, FORECAST = "o-", ".--"
@@ -45,14 +44,6 @@ def plot_forecast(foreseen: Forecast, ax: Axes | None = None) -> Axes:
     lengths, accuracy = zip(*sorted(foreseen.accuracy.items()), strict=True)
     ax.plot(lengths, accuracy, FORECAST, color=colour, label="forecast accuracy")
     return _finish(ax, literal(foreseen.task), colour, foreseen.length, "Accuracy")
-
-
-@checked
-def plot_lengths(study: LengthStudy, ax: Axes | None = None) -> Axes:
-    """The curve if it was measured, and else the forecast."""
-    if study.forecast and not study.curve.rows:
-        return plot_forecast(study.forecast, ax)
-    return plot_curve(study.curve, study.forecast.length if study.forecast else None, ax)
 
 
 def draw_rows(

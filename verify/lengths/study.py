@@ -4,25 +4,37 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from ropeproof.theory import InputError, RunError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.ranges import Lengths, listed_lengths
-from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import BaseTask, Placement
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.lengths.breaks import LEVEL, Break
-from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES, Curve, accuracy_curve, check_curve
+from ropeproof.verify.lengths.curve import (
+    PREFIXES,
+    SAMPLES,
+    Curve,
+    TaskPoint,
+    accuracy_curve,
+    check_curve,
+)
 from ropeproof.verify.lengths.forecasts import HORIZON, Forecast, forecast
+from ropeproof.verify.lengths.plots import plot_curve, plot_forecast
 from ropeproof.verify.models.opened import Model
 from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines, Table
 from ropeproof.verify.support.progress import Progress, silent
 
+MOST_LISTED = 3
 USUAL_LONGEST, USUAL_LONGEST_WHOLE = 3000, 512
 """The second is for a task whose instances share no prefixes, and so are run whole."""
 
 
 @dataclass(frozen=True)
-class LengthStudy(Result):
+class LengthStudy(Answer):
     trained_length: int
     lengths: list[int]
     curve: Curve
@@ -47,6 +59,52 @@ class LengthStudy(Result):
             f"Measured{_placed(self.curve.reach)}: accuracy {Break(self.curve.rows).course()}"
         )
         return [f"{measured} {_baseline(self.curve, self.trained_length)}".rstrip(), *said]
+
+    def findings(self) -> dict[str, Any]:
+        return {
+            "rows": self.curve.rows,
+            "measured_break": self.curve.falls_below(),
+            "forecast_break": self.forecast and self.forecast.length,
+            "forecast_head": self.forecast and self.forecast.first_head,
+            "forecast": self.forecast,
+            "no_forecast_reason": self.no_forecast_reason,
+        }
+
+    def lines(self) -> Lines:
+        def cells(row: TaskPoint) -> list[object]:
+            shares = row.accuracy, row.low, row.high, row.worst_hop, row.cut
+            return [row.n, *(f"{share:.3f}" for share in shares), row.samples, row.prefixes]
+
+        yield "\n".join(self.sentences())
+        if heads := self.forecast and self.forecast.heads[:MOST_LISTED]:
+            losses = ", ".join(f"{h.loss:.3f} (layer {h.layer}, head {h.head})" for h in heads)
+            yield (
+                f"Heads often leak together. Alone, they cost the answer's probability {losses}."
+            )
+        if rows := self.curve.rows:
+            yield ""
+            columns = [
+                "n",
+                "accuracy",
+                "low",
+                "high",
+                "worst hop",
+                "cut input",
+                "samples",
+                "prefixes",
+            ]
+            yield Table(columns, map(cells, rows))
+            shared = any(row.prefixes < row.samples for row in rows)
+            counted = "prefixes, not samples" if shared else "samples"
+            yield f"\nThe 95% intervals count {counted}, and more of those narrow them."
+            kept = self.trained_length
+            yield f"The baseline, cut input, gives the model only the last {kept} tokens."
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        """The curve if it was measured, and else the forecast."""
+        if self.forecast and not self.curve.rows:
+            return plot_forecast(self.forecast, ax)
+        return plot_curve(self.curve, self.forecast.length if self.forecast else None, ax)
 
 
 @checked

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ropeproof.theory import InputError, Task
 from ropeproof.theory.support.arguments import checked
@@ -17,8 +19,8 @@ from ropeproof.theory.support.ranges import Lengths, listed_lengths
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.heads.profiles import Positions
 from ropeproof.verify.heads.reader import HeadReader
-from ropeproof.verify.inputs.files import read_inputs
-from ropeproof.verify.inputs.tokens import Input, Inputs, as_inputs
+from ropeproof.verify.inputs.files import given_inputs
+from ropeproof.verify.inputs.tokens import Input, Inputs
 from ropeproof.verify.matching.gaps import (
     GAP_SAMPLES,
     GapCurve,
@@ -39,18 +41,31 @@ from ropeproof.verify.matching.matches import (
     match_task,
 )
 from ropeproof.verify.matching.patterns import pattern_named
+from ropeproof.verify.matching.plots import plot_gap
 from ropeproof.verify.matching.studies import InputStudy, TaskStudy, study_inputs, study_task
+from ropeproof.verify.matching.tables import GAP_NOTE, gap_lines
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
 from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.progress import Progress, silent
 
 
 @dataclass(frozen=True)
-class MatchedGap(GapCurve):
+class MatchedGap(GapCurve, Answer):
     match: Match
     """What the head matches, which need not be the pattern that was measured."""
+
+    def lines(self) -> Lines:
+        return gap_lines(self)
+
+    def findings(self) -> dict[str, Any]:
+        return {**super().findings(), "note": GAP_NOTE}
+
+    def draw(self, ax: Axes | None = None, divided: bool = False) -> Axes:
+        return plot_gap(self, ax, divided=divided)
 
 
 @checked
@@ -80,7 +95,7 @@ def study_checkpoint(
     task = model.task if task is None and isinstance(model, TaskModel) else task
     on_task = task is not None and inputs is None
     if ablation and on_task:
-        raise InputError("A task's causal test is the swap-in, which always runs. Drop --ablate.")
+        raise InputError("A task's causal test is the swap-in, which always runs. Drop `ablate=`.")
     count = (SAMPLES if on_task else PROBES) if samples is None else samples
     check_study_size(count)
     ordered = listed_lengths(lengths)
@@ -140,9 +155,9 @@ def checkpoint_gap(
     count = GAP_SAMPLES if samples is None else samples
     ordered = gap_lengths(lengths, count)
     if bool(ordered) == (inputs is not None):
-        raise InputError("Give --lengths, or else --inputs, whose own lengths are then used.")
+        raise InputError("Give `lengths=`, or else `inputs=`, whose own lengths are then used.")
     if hops is not None and (task is None or inputs is not None):
-        raise InputError("Only the instances that --task draws have hops. Leave out --hops.")
+        raise InputError("Only the instances that `task=` draws have hops. Leave out `hops=`.")
     reader, solver, listed = _open(model, task, inputs, tokenizer, column, device, progress)
     reader.check_head(layer, head)
     if solver is not None:
@@ -178,16 +193,16 @@ def _with_match(curves: Sequence[GapCurve], match: Match) -> MatchedGap:
     [curve] = curves
     if not curve.rows:
         raise InputError(
-            f"No input's query has any {curve.pattern} position. Choose another --pattern."
+            f"No input's query has any {curve.pattern} position. Choose another `pattern=`."
         )
     return MatchedGap(**vars(curve), match=match)
 
 
 def _check_source(inputs: Path | Inputs | None, samples: int | None, column: str | None) -> None:
     if inputs is None and column is not None:
-        raise InputError("--column names a field of --inputs. Give both.")
+        raise InputError("`column=` names a field of `inputs=`. Give both.")
     if inputs is not None and samples is not None:
-        raise InputError("Every line of --inputs is used. Drop --samples.")
+        raise InputError("Every line of `inputs=` is used. Drop `samples=`.")
 
 
 def _open(
@@ -201,17 +216,14 @@ def _open(
 ) -> tuple[HeadReader, TaskModel | None, list[Input] | None]:
     """The reader, and then the task's model or the file's inputs. With neither, probes are used."""
     opened = OpenModel.of(model, tokenizer, device, task=task).unwrapped()
-    listed, where = None, "The inputs"
-    if isinstance(inputs, str | Path):
-        listed, where = read_inputs(inputs, opened, column=column, progress=progress), str(inputs)
-    elif inputs is not None:
-        listed = as_inputs(inputs, opened)
+    listed = given_inputs(inputs, opened, column, progress)
     if task is None:
         return HeadReader.of(opened), None, listed
     solver = TaskModel.of(model if isinstance(model, TaskModel) else opened, task, tokenizer)
     reader = HeadReader.of(solver)
     if listed is None:
         return reader, solver, None
+    where = str(inputs) if isinstance(inputs, str | Path) else "The inputs"
     return reader, None, _with_targets(solver, listed, where)
 
 
@@ -233,5 +245,5 @@ def _aimed(match: Match, asked: str | None, if_unmatched: str | None) -> Match:
     """The match, with the pattern whose gap is to be measured."""
     pattern = asked or (match.pattern if match.construction else if_unmatched)
     if pattern is None:
-        raise InputError("The inputs are too few to match this head. Name a --pattern.")
+        raise InputError("The inputs are too few to match this head. Name a `pattern=`.")
     return match if pattern == match.pattern else replace(match, pattern=pattern, construction=None)

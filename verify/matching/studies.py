@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.ranges import Lengths
-from ropeproof.theory.support.results import Result, ResultList
+from ropeproof.theory.support.records import plain
+from ropeproof.theory.support.results import ResultList
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.heads.profiles import HeadProfile, Positions
 from ropeproof.verify.heads.reader import HeadReader
@@ -38,8 +41,9 @@ from ropeproof.verify.matching.swaps import (
 from ropeproof.verify.matching.token_patterns import PROBES, default_probes
 from ropeproof.verify.models.opened import Model, Tokenizer
 from ropeproof.verify.models.task_model import TaskModel
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.progress import Progress, silent
-from ropeproof.verify.support.serialise import plain
 
 MOST_COMPARED = 512
 MOST_SWAPPED_SINGLY = 128
@@ -48,7 +52,7 @@ ABLATED_PROBES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Study(Result):
+class Study(Answer):
     """Every head's profile and match, in order, and the inputs on which it was profiled."""
 
     profiles: list[HeadProfile]
@@ -103,10 +107,21 @@ class Study(Result):
         return [f"#{i}" if tokenizer is None else token_name(i, tokenizer) for i in ids]
 
     def findings(self) -> dict[str, Any]:
-        """The rows as `heads`, and whatever else this kind of study holds."""
-        own = (each.name for each in fields(self)[len(fields(Study)) :] if each.repr)
-        shared = {"heads": self.rows(), "counts": self.counts, "gaps": self.gaps}
-        return shared | {key: getattr(self, key) for key in own}
+        """The profiles and matches are joined, as `heads`."""
+        rest = {k: x for k, x in super().findings().items() if k not in ("profiles", "matches")}
+        return {"heads": self.rows(), "counts": self.counts, **rest}
+
+    def lines(self) -> Lines:
+        from ropeproof.verify.matching.tables import study_lines
+
+        return study_lines(self)
+
+    def draw(self, **chosen: Any) -> Figure | Axes:
+        """`view`, `layer` and `head` choose the picture. By default they are the command's."""
+        from ropeproof.verify.matching.views import draw_view
+
+        asked = chosen or {key: self.settings.get(key) for key in ("view", "layer", "head")}
+        return draw_view(self, **asked, seed=self.settings.get("seed", 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,7 +83,7 @@ def probe_ids(
     config = config.get_text_config()
     pool = common_ids(config)
     if len(pool) < 4:
-        raise InputError("The vocabulary is too small for the built-in probes. Give --inputs.")
+        raise InputError("The vocabulary is too small for the built-in probes. Give `inputs=`.")
     repeat = min(length // 3, len(pool) // 2, LONGEST_REPEAT)
     ids = np.empty((count, length), dtype=np.int64)
     alphabet = rng.permutation(pool) if one_alphabet else None

@@ -164,7 +164,9 @@ class ConfigReader:
             raise _unreadable(cause, "Check config.json") from error
 
 
-def _unreadable(cause: str, remedy: str = "Give the angles with --base or --angles") -> InputError:
+def _unreadable(
+    cause: str, remedy: str = "Give the angles with `base=` or `angles=`"
+) -> InputError:
     return InputError(f"Cannot read the RoPE settings of this model: {cause}.\n{remedy}.")
 
 

@@ -44,7 +44,9 @@ def locate(name: str | Path, task: TaskLike | None) -> str:
     if name != "reference":
         return str(expanded(name) if str(name).startswith("~") else name)
     if task is None:
-        raise InputError("There is one reference model a task. Add --task number or --task letter.")
+        raise InputError(
+            'There is one reference model a task. Add `task="number"` or `task="letter"`.'
+        )
     if (known := task_named(task).name) not in TASKS or not (REFERENCE / known).is_dir():
         raise InputError(
             f"No model is bundled for the {known} task. Train one, and give its folder."

@@ -38,7 +38,9 @@ def resolve_device(name: str) -> torch.device:
         trial = torch.zeros(1, device=name)
         trial.item()  # `meta` makes tensors, but holds no numbers
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"The device {name!r} is not available here. Try --device cpu.") from error
+        raise InputError(
+            f'The device {name!r} is not available here. Try `device="cpu"`.'
+        ) from error
     return trial.device
 
 
@@ -183,7 +185,7 @@ def _check_complete(name: str | Path, missing: Collection[str]) -> None:
 
 
 def _left_out(model: PreTrainedModel, unexpected: Collection[str]) -> list[str]:
-    """Stored weights of the kinds of layer that the model has, as when `n_layer` is too low.
+    """Stored weights of the kinds of layer that the model has, as when it states too few.
 
     Other spare weights are ordinary: old masks, a classifier, layers that predict further tokens.
     """

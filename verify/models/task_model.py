@@ -68,8 +68,10 @@ class TaskModel(Result):
                 return cls(opened, wanted, _token_ids(wanted, opened), model.record)
             ids = _spelled_ids(wanted, held, f"This model of the {model.task.name} task")
             return cls(opened, wanted, ids, model.record)
-        if not opened.is_named and not hasattr(opened.model, "config"):
-            raise InputError(f"This needs a Hugging Face model, not a {type(model).__name__}.")
+        if not (opened.is_named or hasattr(opened.model, "config")):
+            raise InputError(
+                f"This needs a Hugging Face model, not a {type(opened.model).__name__}."
+            )
         is_own = opened.is_named or not isinstance(task, BaseTask) or _records_tokens(opened, task)
         record = opened.record if is_own else None
         settings = _as_recorded(opened.name, record, _recorded(opened) if task is None else task)

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from ropeproof.theory.support.arguments import expanded, whole
 from ropeproof.theory.support.ranges import Lengths, listed_lengths
@@ -20,8 +21,14 @@ from ropeproof.verify.probe.questions import (
 )
 from ropeproof.verify.probe.respondents import Ask, Endpoint, LocalModel, NoReplyError
 from ropeproof.verify.probe.store import ReplyStore
+from ropeproof.verify.probe.wording import probe_lines
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.confidence import binomial_interval
 from ropeproof.verify.support.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 POINTS_A_RANGE = 8
 SCREEN_CELL = ("letter", 16)
@@ -60,13 +67,33 @@ class Screen(Result):
 
 
 @dataclass(frozen=True)
-class ProbeResult(Result):
+class ProbeResult(Answer):
     model: str
     rows: list[ProbeRow]
     screen: Screen
     requests: int
     """Prompts that had no saved reply when the run began."""
     failures: dict[str, int]
+    dry_run: bool = field(repr=False)
+
+    @property
+    def failure(self) -> str | None:
+        if not self.failures or any(row.answered for row in [*self.rows, self.screen.measured]):
+            return None
+        return (
+            f"Every request failed: {next(iter(self.failures))}\nCheck the model and `endpoint=`."
+        )
+
+    def __bool__(self) -> bool:
+        return self.failure is None
+
+    def lines(self) -> Lines:
+        return probe_lines(self)
+
+    def draw(self, ax: "Axes | None" = None) -> "Axes":
+        from ropeproof.verify.probe.plots import plot_probe
+
+        return plot_probe(self, ax)
 
 
 def probe(
@@ -104,7 +131,7 @@ def probe(
     passed = None if accuracy is None else accuracy >= SCREEN_ACCURACY
     screen = Screen(passed, SCREEN_ACCURACY, rows[SCREEN_CELL])
     return ProbeResult(
-        respondent.name, [rows[cell] for cell in cells], screen, len(pending), failures
+        respondent.name, [rows[cell] for cell in cells], screen, len(pending), failures, dry_run
     )
 
 

@@ -41,9 +41,9 @@ class ReplyStore:
                 for name in ("application_id", "user_version")
             )
         except sqlite3.Error as error:
-            raise InputError(f"Cannot open {path}: {error}. Choose another --answers.") from error
+            raise InputError(f"Cannot open {path}: {error}. Choose another `answers=`.") from error
         if owner != APPLICATION_ID:
-            raise InputError(f"{path} already holds something else. Choose another --answers.")
+            raise InputError(f"{path} already holds something else. Choose another `answers=`.")
         if version != FORMAT:
             raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade ropeproof.")
         if commit:  # the first one seen owns the name's replies. The empty prompt holds it.

@@ -110,7 +110,6 @@ def check_bound(
     result, first = Checked(inequality.text, len(trials), 0), trials[0]
     if first.scope:
         result = replace(result, verdict=Verdict.PROVED, scope=first.scope, head=first.head)
-    print(result)
     return result
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,9 @@ from ropeproof.verify.models.task_model import TaskModel, load_task_model
 from ropeproof.verify.plotting import GREY
 from ropeproof.verify.repair.edits import Change
 from ropeproof.verify.repair.planning import SEARCHED, check_repairable, repaired_copy
+from ropeproof.verify.repair.wording import failings, repair_lines
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.confidence import binomial_interval
 from ropeproof.verify.support.files import whole_folder
 from ropeproof.verify.support.places import check_folder, check_places
@@ -67,7 +70,7 @@ class FreshSearch(Result):
 
 
 @dataclass(frozen=True)
-class Repair(Result):
+class Repair(Answer):
     task: str
     changes: tuple[Change, ...]
     before: tuple[TaskPoint, ...]
@@ -86,6 +89,7 @@ class Repair(Result):
     search: FreshSearch | None = None
     saved: bool = True
     """False if the repair failed, and an earlier model was left in the folder instead."""
+    out: Path | None = field(default=None, repr=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -103,7 +107,23 @@ class Repair(Result):
 
     def table(self) -> list[dict[str, Any]]:
         stages = {"before": self.before, "after": self.after}
-        return [{"stage": stage, **vars(row)} for stage, rows in stages.items() for row in rows]
+        return [{"model": stage, **vars(row)} for stage, rows in stages.items() for row in rows]
+
+    @property
+    def failure(self) -> str | None:
+        kept = f"The model is kept in {self.out}. Try another `seed=`."
+        if not self.saved:
+            kept = f"The earlier model in {self.out} stays. To keep this one, give another `out=`."
+        return None if self else f"{' '.join(failings(self))}\n{kept}"
+
+    def findings(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, "succeeded": self.succeeded, **super().findings()}
+
+    def lines(self) -> Lines:
+        return repair_lines(self)
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        return plot_repair(self, ax)
 
 
 class _Withdrawn(Exception):
@@ -150,9 +170,8 @@ def repair(
     with suppress(_Withdrawn), whole_folder(out, holds_only("repaired", model.task)) as draft:
         write_checkpoint(draft, edited.model, model.task, "repaired", details)
         copy = load_task_model(draft, model.task, device)
-        result = _measured(
-            model, copy, changes, max_length, answer, samples, prefixes, seed, progress
-        )
+        sampling = answer, samples, prefixes, seed
+        result = replace(_measured(model, copy, changes, max_length, *sampling, progress), out=out)
         if copy.model.config.num_hidden_layers == copy.task.hops == 1:
             progress("Certifying the model, before and after.")
             old = certified(name if is_named else model)

@@ -3,14 +3,21 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from ropeproof.theory.support.results import Result
+from matplotlib.figure import Figure
+
 from ropeproof.verify import Verdict
+from ropeproof.verify.claims.checking import ClaimSettings
 from ropeproof.verify.claims.verdicts import Claim
-from ropeproof.verify.report.parts import Draft, examine_theory
+from ropeproof.verify.plotting import panels
+from ropeproof.verify.report.parts import Draft, examine_theory, theory_gaps
+from ropeproof.verify.report.wording import findings_lines
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines, Verbatim
 from ropeproof.verify.support.background import in_background, start_method
 
 if TYPE_CHECKING:
@@ -18,13 +25,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Findings(Result):
+class Findings(Answer):
     claims: list[Claim]
     models: "list[ModelFindings]"
     certificates: "list[Certified]"
-
-    def table(self) -> list[Claim]:
-        return self.claims
+    page: Path | None = field(default=None, repr=False)
 
     @property
     def headline(self) -> str:
@@ -46,6 +51,36 @@ class Findings(Result):
             "theorems in Coq. Its kernel did not run here. `make proofs` runs it, and so does "
             "`ropeproof check-proof`."
         )
+
+    def table(self) -> list[dict[str, object]]:
+        return [
+            {
+                "claim": claim.id,
+                "verdict": claim.verdict,
+                "witness": claim.witness and f"n = {claim.witness.n}",
+                "corrected": None if claim.corrected is None else claim.corrected.verdict,
+                "scope": claim.scope,
+                "printed": claim.printed,
+                "strict": claim.strict,
+            }
+            for claim in self.claims
+        ]
+
+    def findings(self) -> dict[str, Any]:
+        return {**super().findings(), "report": self.page}
+
+    def lines(self) -> Lines:
+        yield from findings_lines(self)
+        yield "\nThe report states each claim, and has the figures:"
+        yield Verbatim(str(self.page))
+
+    def draw(self) -> Figure:
+        """The gaps of the two heads that the claims are about."""
+        figure, both = panels(1, 2, (11, 4.4))
+        asked = {each.name: self.settings[each.name] for each in fields(ClaimSettings)}
+        for table, ax in zip(theory_gaps(ClaimSettings(**asked)), both, strict=True):
+            table.draw(ax)
+        return figure
 
 
 def _outcome(claim: Claim) -> str:

@@ -13,11 +13,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.records import plain
 from ropeproof.verify.report.examples import instance_of
 from ropeproof.verify.report.figures import pictures
 from ropeproof.verify.support.files import whole_folder
 from ropeproof.verify.support.places import contents
-from ropeproof.verify.support.serialise import plain, write_json
+from ropeproof.verify.support.serialise import write_json
 
 PAGE, RESULTS = "index.html", "results.json"
 FORMAT = 1
@@ -31,6 +33,10 @@ def report_folder(out: Path | str, key: str) -> AbstractContextManager[Path]:
     It may replace only an earlier report of the same kind, whose results have `key`.
     """
     return whole_folder(out, partial(_holds_only_a_report, key=key))
+
+
+def page_in(out: Path | str) -> Path:
+    return expanded(out).resolve() / PAGE
 
 
 def finish(folder: Path, page: str, settings: Mapping[str, Any], results: Any) -> None:

@@ -1,19 +1,18 @@
 """A report's settings and figures, and its part on the theory, which needs no torch."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from ropeproof.theory import IndexDiscrepancy, Planes, RetrievalDiscrepancy
 from ropeproof.theory.exact.angles import parse_angle
+from ropeproof.theory.support.records import plain
 from ropeproof.verify.claims.checking import ClaimSettings, check_claims
 from ropeproof.verify.claims.verdicts import Claim
-from ropeproof.verify.discrepancy.plots import plot_discrepancy
-from ropeproof.verify.discrepancy.table import discrepancy_table
+from ropeproof.verify.discrepancy.table import DiscrepancyTable, discrepancy_table
 from ropeproof.verify.plotting import Panel
 from ropeproof.verify.report.figures import HEIGHT, SQUARE, WIDTH, add_figure
-from ropeproof.verify.support.serialise import plain
 
 FigureFormat = Literal["png", "svg", "pdf"]
 INDEX_LENGTHS = "2..1e4"
@@ -54,15 +53,16 @@ class Draft:
         add_figure(self.folder, name, *panels, size=size, formats=formats)
 
 
-def examine_theory(draft: Draft) -> list[Claim]:
-    settings = draft.settings.claims
-    index_theta, retrieval_theta = map(
-        parse_angle, (settings.index_theta, settings.retrieval_theta)
-    )
+def theory_gaps(settings: ClaimSettings) -> Iterator[DiscrepancyTable]:
+    index, retrieval = map(parse_angle, (settings.index_theta, settings.retrieval_theta))
     for head, lengths in (
-        (IndexDiscrepancy(Planes.one(index_theta), settings.integers), INDEX_LENGTHS),
-        (RetrievalDiscrepancy(Planes.one(retrieval_theta), settings.letters), RETRIEVAL_LENGTHS),
+        (IndexDiscrepancy(Planes.one(index), settings.integers), INDEX_LENGTHS),
+        (RetrievalDiscrepancy(Planes.one(retrieval), settings.letters), RETRIEVAL_LENGTHS),
     ):
-        table = discrepancy_table(head, lengths, POINTS, curve=True)
-        draft.save(f"{head.name}-discrepancy", partial(plot_discrepancy, table), size=SQUARE)
-    return check_claims(settings)
+        yield discrepancy_table(head, lengths, POINTS, curve=True)
+
+
+def examine_theory(draft: Draft) -> list[Claim]:
+    for table in theory_gaps(draft.settings.claims):
+        draft.save(f"{table.construction}-discrepancy", table.draw, size=SQUARE)
+    return check_claims(draft.settings.claims)

@@ -1,6 +1,7 @@
 """The report of `ropeproof verify`, on the paper's claims and the bundled models."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from ropeproof.constructions import index_head, retrieval_head
@@ -9,7 +10,7 @@ from ropeproof.theory.exact.angles import parse_angle
 from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.report.examples import token_rows
 from ropeproof.verify.report.gathering import Findings, gather
-from ropeproof.verify.report.pages import finish, render, report_folder
+from ropeproof.verify.report.pages import finish, page_in, render, report_folder
 from ropeproof.verify.report.parts import Draft, ReportSettings
 from ropeproof.verify.support.progress import Progress, silent
 
@@ -31,7 +32,7 @@ def write_report(
         draft = Draft(settings, folder)
         findings = gather(draft, parallel, progress)
         finish(folder, render_page(draft, findings), settings.flat(), findings)
-    return findings
+    return replace(findings, page=page_in(out), settings=settings.flat())
 
 
 def render_page(draft: Draft, findings: Findings) -> str:
@@ -39,8 +40,9 @@ def render_page(draft: Draft, findings: Findings) -> str:
     return render(
         "page.html.jinja",
         draft.folder,
-        **vars(findings)
-        | {"claims": [*findings.claims]},  # jinja takes a false list for an empty one
+        claims=[*findings.claims],  # jinja takes a false list for an empty one
+        models=findings.models,
+        certificates=findings.certificates,
         by_id={claim.id: claim for claim in findings.claims},
         headline=findings.headline,
         caveat=findings.caveat,

@@ -13,15 +13,15 @@ from ropeproof.theory.support.arguments import expanded as expanded
 
 DRAFTS = ".ropeproof-"
 SUFFIXES = {
-    "--csv": (".csv", ".tsv"),
-    "--plot": (".png", ".svg", ".pdf"),
-    "--answers": (".sqlite", ".sqlite3", ".db"),
+    "csv": (".csv", ".tsv"),
+    "plot": (".png", ".svg", ".pdf"),
+    "answers": (".sqlite", ".sqlite3", ".db"),
 }
 """Files of these kinds are no part of a model or a report, so they may stand beside one."""
 
 MARKS = {
-    "--out": rb'\A\{\s*"format": \d+,\s*"note": "Layer 0, head \d+\. The scaled queries',
-    "--proof": rb"(?m)^Proof\. \(\* ropeproof format \d+\. ",
+    "out": rb'\A\{\s*"format": \d+,\s*"note": "Layer 0, head \d+\. The scaled queries',
+    "proof": rb"(?m)^Proof\. \(\* ropeproof format \d+\. ",
 }
 """People write heads and proofs by hand too. Only the exported ones may be replaced."""
 _MARKED_WITHIN = 2**24
@@ -32,12 +32,12 @@ _LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini|\.directory")
 _DESCRIPTOR = re.compile(r"/(dev|proc/self)/fd/\d+")
 
 
-def with_revision(model: str | None, revision: str) -> str:
+def with_revision(model: object, revision: str) -> str:
     """A hub model at a branch, tag or commit is named `NAME@REVISION`."""
-    if model in (None, "reference") or expanded(str(model)).exists():
+    if not isinstance(model, str) or model == "reference" or expanded(model).exists():
         raise InputError("There is a revision, but only a hub model has those. Leave it out.")
-    if "@" in str(model) or not revision.strip():
-        raise InputError("Name the revision once, as in --revision step1000.")
+    if "@" in model or not revision.strip():
+        raise InputError('Name the revision once, as in `revision="step1000"`.')
     return f"{model}@{revision.strip()}"
 
 
@@ -60,7 +60,7 @@ def check_places(
     """Refuse a command whose `files`, by their options, or folder `out` may not be written."""
     if missing := [path for path in inputs if not path.exists()]:
         raise InputError(f"There is no file {missing[0]}. Check its name.")
-    written = {**files, **({"--out": out} if out else {})}
+    written = {**files, **({"out": out} if out else {})}
     folders = [folder for model in models if written and (folder := _folder_of(model))]
     needed = [*inputs, *(part for folder in folders for part in _parts(folder))]
     for path in written.values() if out else ():
@@ -71,13 +71,15 @@ def check_places(
             )
     for (option, path), source in product(files.items(), needed):
         if source.is_file() and _within(source, path):
-            raise InputError(f"{option} would replace {source}, an input. Choose another name.")
+            raise InputError(f"`{option}=` would replace {source}, an input. Choose another name.")
     for (option, path), (other, place) in permutations(written.items(), 2):
-        beside = other == "--out" and path.suffix.lower() in SUFFIXES.get(option, ())
+        beside = other == "out" and path.suffix.lower() in SUFFIXES.get(option, ())
         if _within(path, place) and not (beside and not _within(place, path)):
-            raise InputError(f"{option} and {other} would both write {path}. Change one name.")
+            raise InputError(
+                f"`{option}=` and `{other}=` would both write {path}. Change one name."
+            )
     for option, path in files.items():
-        if option == "--plot" and path.suffix.lower() not in SUFFIXES[option]:
+        if option == "plot" and path.suffix.lower() not in SUFFIXES[option]:
             raise InputError(f"Cannot draw into {path}. End its name in .png, .svg or .pdf.")
         check_file(path, MARKS.get(option))
     if out and not out.exists():
@@ -146,8 +148,8 @@ def _folder_of(model: str) -> Path | None:
     """Where the files of MODEL are, if they are on this machine."""
     if model == "reference":
         return REFERENCE
-    if Path(model).exists():
-        return Path(model)
+    if expanded(model).exists():
+        return expanded(model)
     from huggingface_hub import try_to_load_from_cache
 
     try:

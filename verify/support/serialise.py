@@ -1,38 +1,17 @@
 """Results as strict JSON and as CSV."""
 
 import csv
-import dataclasses
 import json
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from ropeproof.theory.support.records import plain
 from ropeproof.verify.support.files import whole_file
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PIECES_AT_ONCE = 2**16
-
-
-def plain(value: Any, matrices: bool = True) -> Any:
-    """`value` as dicts, lists, numbers and text. NaN and infinities become None.
-
-    Dataclass fields declared with `repr=False` are left out. Unless `matrices`, those stay arrays.
-    A field that is named after a keyword, such as `break_`, loses its underscore.
-    """
-    if dataclasses.is_dataclass(value):
-        fields = (field.name for field in dataclasses.fields(value) if field.repr)
-        return {name.removesuffix("_"): plain(getattr(value, name), matrices) for name in fields}
-    if isinstance(value, Mapping):
-        return {str(key): plain(item, matrices) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(item, matrices) for item in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist()) if matrices or value.ndim < 2 else value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int) else str(value)
 
 
 def to_json(value: Any, indent: int | None = 2) -> str:

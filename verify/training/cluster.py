@@ -42,7 +42,7 @@ class Cluster:
         except (TypeError, PicklingError) as error:
             raise InputError(
                 f"The task cannot be sent to a worker: {first_line(error.__cause__ or error)}\n"
-                "Keep open files and locks out of what draw uses, or train one --seed at a time."
+                "Keep open files and locks out of what draw uses, or train one `seed=` at a time."
             ) from error
 
     def next_result(self) -> Any:

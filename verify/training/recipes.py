@@ -7,10 +7,10 @@ from typing import Any, Literal
 from ropeproof.theory import InputError, Task, task_named
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.ranges import MAX_SEED
+from ropeproof.theory.support.records import plain
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import BaseTask
 from ropeproof.theory.tasks.naming import TaskLike
-from ropeproof.verify.support.serialise import plain
 from ropeproof.verify.training.results import LEAST_SAMPLES, SAMPLES
 
 Preset = Literal["paper", "fast"]
@@ -66,15 +66,15 @@ class Recipe(Result):
             ("samples", LEAST_SAMPLES, MAX_SAMPLES),
         ):
             if not least <= (value := getattr(self, name)) <= most:
-                raise InputError(f"--{name} must be from {least} to {most:,}, not {value}.")
+                raise InputError(f"`{name}=` must be from {least} to {most:,}, not {value}.")
         if self.width < 1 or self.width % (2 * self.heads):
             raise InputError(
                 "RoPE needs an even width for each head. "
-                f"Make --width a positive multiple of {2 * self.heads}, not {self.width}."
+                f"Make `width=` a positive multiple of {2 * self.heads}, not {self.width}."
             )
         if self.layers * self.width**2 * (4 + 2 * self.mlp_ratio) > MAX_WEIGHTS:
             raise InputError(
-                f"That model has over {MAX_WEIGHTS:,} weights. Lower --layers or --width."
+                f"That model has over {MAX_WEIGHTS:,} weights. Lower `layers=` or `width=`."
             )
 
     def schedule(self, step: int, error: float) -> float:

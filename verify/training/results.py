@@ -1,19 +1,24 @@
 """What a run leaves: its history, and the check of 99% on unseen samples that ended it."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ropeproof.theory import InputError
-from ropeproof.theory.support.results import Result
+from ropeproof.theory.support.results import ResultList
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.dynamics.history import Snapshot, by_hops
+from ropeproof.verify.dynamics.plots import plot_dynamics
 from ropeproof.verify.models.folders import locate, read_record
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines, Table, Verbatim
 from ropeproof.verify.support.confidence import binomial_interval
 
 TARGET = 0.99
@@ -50,7 +55,7 @@ def lower_bound(right: int, count: int) -> float:
 
 
 @dataclass(frozen=True)
-class Run(Result):
+class Run(Answer):
     """A finished run, as its folder records it."""
 
     seed: int
@@ -63,22 +68,34 @@ class Run(Result):
     steps: int
     cpu_seconds: float
     """Spent on training and on measuring, over all sittings."""
-    settings: dict[str, Any] = field(repr=False)
-    history: tuple[Snapshot, ...] = field(repr=False)
+    history: ResultList[Snapshot] = field(repr=False)
 
     def __bool__(self) -> bool:
         return self.reached
 
     @property
-    def histories(self) -> list[tuple[Snapshot, ...]]:
+    def histories(self) -> list[Sequence[Snapshot]]:
         return [self.history]
 
     @property
     def title(self) -> str:
         return f"{self.settings['task']} task, {self.settings['preset']} preset, seed {self.seed}"
 
-    def table(self) -> tuple[Snapshot, ...]:
-        return self.history
+    @property
+    def failure(self) -> str | None:
+        return missed([self])
+
+    def table(self) -> list[dict[str, Any]]:
+        accuracy = {f"hop_{hops}": share for hops, share in self.accuracy.items()}
+        cost = {"steps": self.steps, "cpu_seconds": self.cpu_seconds}
+        return [{"seed": self.seed, **accuracy, **cost, "reached": self.reached}]
+
+    def lines(self) -> Lines:
+        outcome = "reached" if self.reached else "did not reach"
+        return training_lines(f"In {self.steps:,} steps, the model {outcome}", self, self.table())
+
+    def draw(self, layers: Sequence[int] | None = None) -> Figure:
+        return plot_dynamics(self, layers=layers)
 
 
 def read_run(model: str | Path, task: TaskLike | None = None) -> Run:
@@ -94,8 +111,32 @@ def read_run(model: str | Path, task: TaskLike | None = None) -> Run:
             by_hops(record["low"]),
             record["steps"],
             record["cpu_seconds"],
-            dict(record["settings"]),
-            tuple(map(Snapshot.stored, record["history"])),
+            ResultList(map(Snapshot.stored, record["history"])),
+            settings=dict(record["settings"]),
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"The record in {model} is damaged ({error}). Restore it.") from error
+
+
+def training_lines(
+    opening: str, run: Run, rows: Sequence[Mapping[str, Any]], out: str | None = None
+) -> Lines:
+    """Of one run, or of a sweep of runs like it."""
+    asked = run.settings
+    length = asked.get("length") or asked["targets"] + asked["pointers"] + 1
+    yield f"{opening} 99% accuracy on every hop, on fresh samples of {length:,} tokens.\n"
+    columns = [name.replace("_", " ") for name in rows[0]]
+    yield Table(columns, ([*row.values()] for row in rows), digits=5)
+    yield f"\nPreset {asked['preset']}; {asked['samples']:,} fresh samples a hop."
+    if out := out or asked.get("out"):
+        yield from ("Saved in:", Verbatim(str(out)))
+
+
+def missed(runs: Sequence[Run]) -> str | None:
+    if not (seeds := [str(run.seed) for run in runs if not run.reached]):
+        return None
+    steps = runs[0].settings["steps"]
+    return (
+        f"Seed {', '.join(seeds)} did not reach 99% on every hop in {steps:,} steps.\n"
+        "The model is kept. Try more `steps=` or `layers=`, in a new folder."
+    )

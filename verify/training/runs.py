@@ -1,6 +1,6 @@
 """Training one model in its folder: `resume.pt` while it trains, and then a stock checkpoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ def open_run(folder: Path, recipe: Recipe, seed: int) -> Run | State | None:
     return state
 
 
-def _lacks_digest(settings: dict[str, Any]) -> bool:
+def _lacks_digest(settings: Mapping[str, Any]) -> bool:
     """Release 0.2.0 stored none for a `draw` with randomness of its own."""
     return settings.get("draw", "") is None
 
@@ -95,7 +95,7 @@ def _check_whole(folder: Path, record: dict[str, Any], task: BaseTask) -> None:
             raise InputError(f"{folder} holds a run with another draw. Choose a new folder.")
 
 
-def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> None:
+def _check_same(folder: Path, held: Mapping[str, Any], wanted: dict[str, Any]) -> None:
     for name, value in wanted.items():
         if held.get(name) != value and not (name == "draw" and _lacks_digest(held)):
             other = f"{name} {held.get(name)}, not {value}"

@@ -5,15 +5,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import Any
+
+from matplotlib.figure import Figure
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import checked, expanded, whole
 from ropeproof.theory.support.results import Result
 from ropeproof.verify.dynamics.history import Snapshot
+from ropeproof.verify.dynamics.plots import plot_dynamics
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines
 from ropeproof.verify.support.places import check_folder, contents
 from ropeproof.verify.training.cluster import connected
 from ropeproof.verify.training.recipes import Recipe
-from ropeproof.verify.training.results import Run, read_run
+from ropeproof.verify.training.results import Run, missed, read_run, training_lines
 from ropeproof.verify.training.runs import Watcher, open_run, save_run
 from ropeproof.verify.training.segments import advance
 from ropeproof.verify.training.state import State
@@ -36,7 +42,7 @@ class Spread(Result):
 
 
 @dataclass(frozen=True)
-class Sweep(Result):
+class Sweep(Answer):
     """Runs of one recipe, and their spread. Runs that missed the target count like the rest."""
 
     runs: tuple[Run, ...]
@@ -59,7 +65,7 @@ class Sweep(Result):
         return self.reached
 
     @property
-    def histories(self) -> list[tuple[Snapshot, ...]]:
+    def histories(self) -> list[Sequence[Snapshot]]:
         return [run.history for run in self.runs]
 
     @property
@@ -67,8 +73,23 @@ class Sweep(Result):
         first = self.runs[0].title
         return f"{first.rpartition(',')[0]}, {len(self.runs)} seeds" if self.runs[1:] else first
 
-    def table(self) -> tuple[Run, ...]:
-        return self.runs
+    @property
+    def failure(self) -> str | None:
+        return missed(self.runs)
+
+    def table(self) -> list[dict[str, Any]]:
+        return [row for run in self.runs for row in run.table()]
+
+    def lines(self) -> Lines:
+        rows, spreads = self.table(), [*self.accuracy.values(), self.steps, self.cpu_seconds]
+        for name in ("least", "median", "most"):
+            cells = name, *(getattr(spread, name) for spread in spreads), ""
+            rows.append(dict(zip(rows[0], cells, strict=True)))
+        opening = f"{sum(map(bool, self.runs))} of {len(self.runs)} seeds reached"
+        return training_lines(opening, self.runs[0], rows, self.settings.get("out"))
+
+    def draw(self, layers: Sequence[int] | None = None) -> Figure:
+        return plot_dynamics(self, layers=layers)
 
 
 def seed_folder(out: str | Path, seed: int) -> Path:
@@ -83,7 +104,7 @@ def _seeds_in(folder: Path) -> list[int]:
 def read_sweep(out: str | Path) -> Sweep:
     """The runs in a folder that `sweep` finished."""
     if not (seeds := _seeds_in(expanded(out))):
-        raise InputError(f"{out} holds no sweep. Give a folder that `train --seeds` wrote.")
+        raise InputError(f"{out} holds no sweep. Give a folder that `train` wrote with `seeds=`.")
     return Sweep.of([read_run(seed_folder(out, seed)) for seed in seeds])
 
 
@@ -108,7 +129,7 @@ def sweep(
     if not 0 < len(wanted) <= MAX_SEEDS:
         raise InputError(f"A sweep takes 1 to {MAX_SEEDS:,} seeds, not {len(wanted):,}.")
     if scheduler is not None and workers is not None:
-        raise InputError("--workers sizes a local cluster. Leave out either it or --scheduler.")
+        raise InputError("`workers=` sizes a local cluster. Leave out either it or `scheduler=`.")
 
     def held(seed: int) -> Run | State | None:
         return open_run(seed_folder(folder, seed), recipe, seed)

@@ -37,7 +37,9 @@ def test_max_length_is_a_claim_that_sets_the_exit_status(cli, folder):
 def test_files_and_the_reason_for_no_certificate(cli, folder, tmp_path):
     files = "--csv", tmp_path / "rows.csv", "--plot", tmp_path / "plot.svg"
     outcome = cli("certify", folder, "--task", "number", "--hops", 2, *files)
-    assert "not proved right at any length" in outcome.answer and "--hops 1" in outcome.out
+    assert (
+        "not proved right at any length" in outcome.answer and "one hop is asked for" in outcome.out
+    )
     rows = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())
     assert len(list(rows)) == 4
     assert (tmp_path / "plot.svg").stat().st_size > 0

@@ -14,12 +14,12 @@ import pytest
 
 from ropeproof.theory import InputError
 from ropeproof.theory.functions import parse_tokens
+from ropeproof.theory.support.records import plain
 from ropeproof.verify.claims import ClaimSettings, check_claims
 from ropeproof.verify.claims.verdicts import Evidence, Statement, conclude, in_coq
 from ropeproof.verify.claims.wording import abbreviate
 from ropeproof.verify.coq.checking import theory_statements
 from ropeproof.verify.report.gathering import Findings
-from ropeproof.verify.support.serialise import plain
 
 DOCS = Path(__file__).parents[3] / "docs"
 

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from ropeproof.verify import Verdict, coq
-from ropeproof.verify.cli.certificate_reports import standing
-from ropeproof.verify.cli.output import percent
+from ropeproof.verify.certificates.wording import standing
+from ropeproof.verify.coq.checking import ProofCheck
+from ropeproof.verify.showing.text import percent
 
 INDEX = "Index, θ = 4/5, m = 16"
 ANSWERS = {
@@ -40,7 +41,7 @@ ANSWERS = {
         "In 300 steps, the model reached 99% accuracy on every hop, on fresh samples of 17 tokens."
     ),
     "export trained --task number --out head.json": (
-        "Head 0 of layer 0 is saved as a table of 136 tokens, … on sampled inputs."
+        "Head 0 of layer 0 is a table of 136 tokens, … on sampled inputs."
     ),
     "probe trained --dry-run --lengths 16 --seeds 0 --samples 3 --answers new.sqlite": (
         "Nothing was sent: a real run would make 6 requests."
@@ -56,7 +57,7 @@ def test_the_first_line_is_the_answer(cli, stored, command):
 
 def test_an_accepted_proof_shows_what_was_checked(cli, monkeypatch, tmp_path):
     (file := tmp_path / "bound.v").touch()
-    check = coq.ProofCheck(Verdict.REFUTED, True, {"bound": "~ worst > 0"}, coq="8.16.1")
+    check = ProofCheck(Verdict.REFUTED, True, {"bound": "~ worst > 0"}, coq="8.16.1")
     monkeypatch.setattr(coq, "check_proof", lambda *_: check)
     assert cli("check-proof", file).out.startswith(
         "Refuted: the bound is false, and the kernel of Coq 8.16.1 accepted the counterexample "

@@ -3,8 +3,8 @@ import shlex
 import pytest
 import typer
 
+from ropeproof.verify.cli.help import EXAMPLES
 from ropeproof.verify.cli.main import app
-from ropeproof.verify.cli.overview import EXAMPLES
 
 ROOT = typer.main.get_command(app)
 

@@ -1,6 +1,5 @@
 import io
 import os
-import pkgutil
 import queue
 import re
 import subprocess
@@ -11,9 +10,8 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-import typer
 
-from ropeproof.verify.cli import commands, options, output
+from ropeproof.verify.cli import output
 from ropeproof.verify.cli.main import main
 
 MANUAL = Path(__file__).parents[3] / "docs/reference/commands.md"
@@ -27,8 +25,6 @@ def test_help_lists_every_command_in_the_manuals_order(cli):
     )
     documented = re.findall(r"^\| \[`([\w-]+)", MANUAL.read_text(encoding="utf-8"), re.M)
     assert listed == list(dict.fromkeys(documented))
-    modules = pkgutil.iter_modules(commands.__path__)
-    assert set(listed) == {module.name.replace("_", "-") for module in modules}
 
 
 def test_the_version_is_the_projects(cli):
@@ -36,16 +32,8 @@ def test_the_version_is_the_projects(cli):
     assert cli("--version").out == f"ropeproof {project['version']}\n"
 
 
-def test_a_max_length_is_read_as_lengths_are():
-    app = typer.Typer()
-
-    @app.command()
-    def echo(max_length: options.MaxLength):
-        return max_length
-
-    assert app(["--max-length", "1e3"], standalone_mode=False) == 1000
-    with pytest.raises(typer.TyperException, match="whole number from 1"):
-        app(["--max-length", "0"], standalone_mode=False)
+def test_a_max_length_is_read_as_lengths_are(cli):
+    assert cli("build", "number", "--max-length", 0, "--out", "x").refused("whole number from 1")
 
 
 def test_output_survives_an_encoding_without_greek(monkeypatch):
@@ -73,8 +61,8 @@ def test_a_scope_cannot_be_misread(cli):
     ("command", "work", "promise"),
     [
         ("train number --out new", "training.train", "go on from what was saved"),
-        ("probe trained", "probe.probe", "go on from what was saved"),
-        ("build number --max-length 20 --out new", "building.build_model", "start afresh"),
+        ("probe trained", "probe.experiment.probe", "go on from what was saved"),
+        ("build number --max-length 20 --out new", "building.build.build_model", "start afresh"),
     ],
 )
 def test_only_what_resumes_says_so(command, work, promise, cli, stored, monkeypatch):
@@ -88,7 +76,7 @@ def test_only_what_resumes_says_so(command, work, promise, cli, stored, monkeypa
     [
         "transformers.AutoModelForCausalLM.from_pretrained",
         "ropeproof.verify.models.TaskModel.last_logits",
-        "ropeproof.verify.heads.export_head",
+        "ropeproof.verify.heads.export.export_head",
     ],
 )
 def test_the_allocators_refusal_is_not_blamed_on_the_model(step, cli, stored, monkeypatch):

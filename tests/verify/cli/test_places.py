@@ -13,7 +13,8 @@ import pytest
 import typer
 
 from ropeproof.theory import InputError
-from ropeproof.verify.cli.main import Command, app, main
+from ropeproof.verify.cli.main import app, main
+from ropeproof.verify.cli.shell import Command
 from ropeproof.verify.heads import export_head
 from ropeproof.verify.models import load_model
 from ropeproof.verify.support.files import whole_file, whole_folder

@@ -89,7 +89,7 @@ def test_only_a_model_of_the_same_origin_is_replaced(folder, tiny_gptj):
 
 @pytest.mark.parametrize("device", ["meta", "toaster", "cuda:99"])
 def test_a_device_that_cannot_run_is_refused(folder, device):
-    with pytest.raises(InputError, match="--device cpu"):
+    with pytest.raises(InputError, match='device="cpu"'):
         load_task_model(folder, "letter", device)
 
 

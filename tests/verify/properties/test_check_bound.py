@@ -32,7 +32,7 @@ def witness(*arguments, **options):
 def test_a_pass_says_that_it_is_only_checked(capsys):
     result = check_bound("worst <= 2*pi^2/n^2", "index", theta=angles(), samples=10)
     assert (result.verdict, result.cases, result.close_calls) == ("checked", 10, 0)
-    assert "not proved" in capsys.readouterr().out
+    assert "not proved" in str(result) and capsys.readouterr().out == ""
 
 
 def infer_lengths(m):

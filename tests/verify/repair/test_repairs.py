@@ -147,7 +147,7 @@ def test_hops_that_are_asked_for_are_those_that_are_judged(hold, trained, tmp_pa
     result = repair(model, LetterTask(hops=1), 17, tmp_path / "out", hops=2, samples=8)
     assert result.certificate is None and result.search.verdict == "refuted"
     assert list(result.after[0].by_hops) == [1, 2]
-    assert result.to_pandas().stage.tolist() == ["before", "after"]
+    assert result.to_pandas().model.tolist() == ["before", "after"]
 
 
 SHORT_REPAIR = "repair trained --task number --max-length 40 --samples 8 --out"

@@ -38,12 +38,12 @@ def test_only_the_fast_rate_falls_with_the_error():
         ({"width": 63}, "multiple of 2"),
         ({"width": 0}, "multiple of 2"),
         ({"width": 12, "heads": 4}, "multiple of 8"),
-        ({"heads": 0}, "--heads"),
-        ({"layers": 10**9}, "--layers"),
+        ({"heads": 0}, "`heads="),
+        ({"layers": 10**9}, "`layers="),
         ({"width": 10**6}, "weights"),
         ({"hops": 8}, "at most 7 hops"),
-        ({"steps": -1}, "--steps"),
-        ({"samples": 100}, "--samples"),
+        ({"steps": -1}, "`steps="),
+        ({"samples": 100}, "`samples="),
     ],
 )
 def test_impossible_settings_are_refused(change, cause):

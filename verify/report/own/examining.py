@@ -1,7 +1,7 @@
 """Examining a model for its report, with little or with full effort."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ropeproof.theory import InputError, RunError
@@ -21,7 +21,7 @@ from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 from ropeproof.verify.models.task_model import TaskModel
 from ropeproof.verify.report.own.findings import ModelReport
 from ropeproof.verify.report.own.page import write_page
-from ropeproof.verify.report.pages import report_folder
+from ropeproof.verify.report.pages import page_in, report_folder
 from ropeproof.verify.support.progress import Progress, silent
 
 SHORTEST_GAP = 16
@@ -111,11 +111,11 @@ def report_model(
             "seed": seed,
             "device": str(study.reader.model.device),
         }
-        report = ModelReport(settings, study, close, lengths, context, reason)
+        report = ModelReport(study, close, lengths, context, reason, settings=settings)
         if folder:
             progress("Drawing the page.")
             write_page(report, folder)
-    return report
+    return replace(report, page=page_in(out)) if out else report
 
 
 def _gap_lengths(study: Study, effort: Effort) -> list[int]:

@@ -1,22 +1,27 @@
 """What a model's report holds: its heads, the notable ones in detail, and where it breaks."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from ropeproof.theory.support.results import Result
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
 from ropeproof.verify.context.findings import break_sentences
 from ropeproof.verify.context.study import ContextStudy
 from ropeproof.verify.lengths.study import LengthStudy
 from ropeproof.verify.matching.findings import heads_headline
 from ropeproof.verify.matching.notable_heads import Closeup
 from ropeproof.verify.matching.studies import InputStudy, TaskStudy
+from ropeproof.verify.matching.tables import summary_lines
+from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.text import Lines, Verbatim
 
 
 @dataclass(frozen=True, eq=False)
-class ModelReport(Result):
+class ModelReport(Answer):
     """Everything in it is sampled. Its table has a row for each head."""
 
-    settings: dict[str, Any]
     study: TaskStudy | InputStudy
     notable: list[Closeup] = field(repr=False)
     lengths: LengthStudy | None
@@ -24,6 +29,8 @@ class ModelReport(Result):
     context: ContextStudy | None
     """For a language model."""
     no_length_reason: str | None
+    page: Path | None = None
+    """Where it was written, if it was."""
 
     @property
     def name(self) -> str:
@@ -47,7 +54,17 @@ class ModelReport(Result):
         return self.study.rows()
 
     def findings(self) -> dict[str, Any]:
-        """The keys of `ropeproof heads --json`, and the report's own."""
+        """The keys of a study of heads, and the report's own."""
         said = {"name": self.name, "headline": self.headline, "breaks": self.breaks}
         own = ("notable", "lengths", "context", "no_length_reason")
-        return said | self.study.findings() | {key: getattr(self, key) for key in own}
+        said |= self.study.findings() | {key: getattr(self, key) for key in own}
+        return said | ({"report": self.page} if self.page else {})
+
+    def lines(self) -> Lines:
+        yield from summary_lines(self.study)
+        yield from self.breaks
+        if self.page:
+            yield from ("\nThe report has the figures:", Verbatim(str(self.page)))
+
+    def draw(self, **chosen: Any) -> Figure | Axes:
+        return self.study.draw(**chosen)

@@ -10,7 +10,6 @@ from ropeproof.verify.context.findings import blame_sentence
 from ropeproof.verify.context.plots import plot_copying_heads, plot_depths, plot_settings
 from ropeproof.verify.context.study import ContextStudy
 from ropeproof.verify.heads.plots import plot_map, plot_scores
-from ropeproof.verify.lengths.plots import plot_lengths
 from ropeproof.verify.matching.attention import AttentionPair
 from ropeproof.verify.matching.findings import (
     attends_to,
@@ -38,7 +37,7 @@ MAP_CELL, MAP_MARGIN = 0.16, 1.3
 def write_page(report: ModelReport, folder: Path) -> None:
     _draw_heads(report, folder)
     if report.lengths:
-        add_figure(folder, "lengths", partial(plot_lengths, report.lengths))
+        add_figure(folder, "lengths", report.lengths.draw)
     if report.context:
         _draw_context(report.context, folder)
     study = report.study

@@ -1,0 +1,191 @@
+"""The commands for a small model of a task."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from ropeproof.theory import InputError, task_named
+from ropeproof.theory.exact.angles import Angle
+from ropeproof.theory.support.ranges import MAX_SEED
+from ropeproof.theory.tasks.base import Placement
+from ropeproof.theory.tasks.multi_hop import multi_hop
+from ropeproof.theory.tasks.naming import TaskLike
+from ropeproof.verify.commands.arguments import command, numbers
+from ropeproof.verify.support.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from ropeproof.verify.building.build import Built
+    from ropeproof.verify.certificates.comparison import ModelCertificate
+    from ropeproof.verify.models.opened import Model, Tokenizer
+    from ropeproof.verify.repair.repairs import Repair
+    from ropeproof.verify.training.results import Run
+    from ropeproof.verify.training.sweeps import Sweep
+
+
+@command
+def train(
+    task: TaskLike,
+    *,
+    out: str | Path,
+    preset: Literal["paper", "fast"] | None = None,
+    layers: int | None = None,
+    width: int | None = None,
+    heads: int | None = None,
+    hops: int | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    seeds: str | Sequence[int] | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    threads: int = 1,
+    samples: int = 2000,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> "Run | Sweep":
+    """Train a small model of a task, to 99% accuracy.
+
+    It is an ordinary GPT-J, and must reach 99% on fresh samples of each number of hops. Repeat
+    the command to resume. Progress names the pure heads, as layer.head: those that are clearly
+    positional or clearly symbolic.
+
+    Args:
+      task: number, letter, or your own: FILE.py or FILE.py:NAME.
+      preset: The paper's recipe, or one that takes seconds. By default paper; fast for your own
+        task, layers, width, heads or hops.
+      layers: Layers of the model.
+      width: Width of the model.
+      heads: Heads a layer [1].
+      hops: Most hops [4].
+      steps: Give up after so many steps.
+      seed: Seed of the run [0].
+      seeds: Sweep over seeds, such as 0..7, into DIR/seed-K.
+      scheduler: Sweep on the Dask cluster at this address.
+      workers: Processes of a local sweep.
+      threads: Threads a run.
+      samples: Fresh samples a hop in a check of 99%.
+
+    Examples:
+      ropeproof train number --preset fast --out my-model
+      ropeproof train letter --preset fast --seeds 0..3 --out sweep
+    """
+    if seeds is None and (scheduler, workers) != (None, None):
+        raise InputError("`scheduler=` and `workers=` are for sweeps. Add `seeds=`, such as 0..7.")
+    if seeds is not None and seed is not None:
+        raise InputError("Give either `seed=` or `seeds=`, not both.")
+    swept = None if seeds is None else numbers(seeds, "Seeds", MAX_SEED)
+
+    from ropeproof.verify import training
+
+    sizes = {"layers": layers, "width": width, "heads": heads, "hops": hops, "steps": steps}
+    recipe = training.recipe_for(task, preset, **sizes, samples=samples)
+    how: dict[str, Any] = {"device": device, "threads": threads}
+    how["watch"] = lambda seed, snapshot: progress(f"seed {seed} {snapshot}")
+    if swept is None:
+        return training.train(recipe, out, seed or 0, **how)
+    sweep = training.sweep(recipe, out, swept, scheduler=scheduler, workers=workers, **how)
+    return replace(sweep, settings=recipe.settings(0) | {"seed": None, "seeds": swept})
+
+
+@command
+def certify(
+    model: "Model",
+    *,
+    task: TaskLike | None = None,
+    hops: int | None = None,
+    max_length: int | None = None,
+    samples: int = 1024,
+    seed: int = 0,
+    revision: str | None = None,
+    device: str = "cpu",
+    tokenizer: "Tokenizer | None" = None,
+    progress: Progress = silent,
+) -> "ModelCertificate":
+    """Prove how far a model is right, and find where it fails.
+
+    The claim is that it is right on every instance, up to the longest input that it accepts.
+    With `max_length=` it goes up to that, and the exit status is 1 unless it is proved.
+
+    Proofs cover the models of `build`, and trained ones of one layer and one hop. Any other is
+    only searched for failures.
+
+    Args:
+      samples: The search's effort at a length, in instances.
+
+    Examples:
+      ropeproof certify built --task number --max-length 1000
+    """
+    from ropeproof.verify.certificates.certifying import certificate_of
+    from ropeproof.verify.certificates.comparison import ModelCertificate
+    from ropeproof.verify.models.task_model import TaskModel
+
+    solver = TaskModel.of(model, task, tokenizer, device, hops)
+    found = certificate_of(
+        solver, isinstance(model, str | Path), max_length, samples, seed, progress
+    )
+    found = replace(found, settings={"hops": found.hops, "max_length": found.max_length})
+    return ModelCertificate(**vars(found), model=solver, is_demanded=max_length is not None)
+
+
+@command
+def repair(
+    model: "Model",
+    *,
+    task: TaskLike,
+    max_length: int,
+    out: str | Path,
+    answer: Placement = "anywhere",
+    hops: int | None = None,
+    samples: int = 1024,
+    prefixes: int = 8,
+    seed: int = 0,
+    revision: str | None = None,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> "Repair":
+    """Edit a copy of a trained model to work on long inputs.
+
+    The aim is 99% accuracy at `max_length=`, which it never trained on. A model of one layer and
+    one hop is then certified, and any other is only searched for failures. The exit status is 1
+    if the aim is missed, or if the verdict is refuted or undecided.
+
+    Examples:
+      ropeproof repair my-model --task letter --max-length 1000 --out repaired
+    """
+    from ropeproof.verify.repair import repairs
+
+    how: dict[str, Any] = {"samples": samples, "prefixes": prefixes, "seed": seed, "device": device}
+    result = repairs.repair(
+        model, task, max_length, out, answer=answer, hops=hops, **how, progress=progress
+    )
+    return replace(result, settings={"hops": len(result.after[-1].by_hops)})
+
+
+@command
+def build(
+    task: TaskLike,
+    *,
+    max_length: int,
+    out: str | Path,
+    hops: int = 4,
+    one_plane: bool = False,
+    theta: Angle | None = None,
+) -> "Built":
+    """Write a model by hand that is proved right up to a length.
+
+    It is an ordinary GPT-J with no training: each layer is one construction. Its weights are
+    certified on every instance of the task before they are saved.
+
+    Args:
+      task: number or letter.
+      hops: The most hops; one layer each.
+      one_plane: The paper's own heads, on one RoPE plane.
+      theta: Their angle [one that the paper allows for the length].
+
+    Examples:
+      ropeproof build number --max-length 1000 --out built
+    """
+    from ropeproof.verify.building.build import build_model
+
+    chosen = multi_hop(task_named(task), "Building a model").with_hops(hops)
+    return build_model(chosen, max_length, out, one_plane=one_plane, theta=theta)

@@ -1,0 +1,116 @@
+"""All that `discrepancy` finds for a hand-made head: a bound's verdict, and a table of gaps."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ropeproof.theory.discrepancy.base import Discrepancy
+from ropeproof.theory.exact.angles import Angle
+from ropeproof.theory.own.gaps import OwnDiscrepancy
+from ropeproof.theory.own.heads import LogitFormula
+from ropeproof.theory.support.ranges import Ranges
+from ropeproof.verify import Verdict
+from ropeproof.verify.discrepancy.bounds import BUDGET, BoundResult, decide_bound
+from ropeproof.verify.discrepancy.subjects import Subject
+from ropeproof.verify.discrepancy.table import (
+    MAX_ROWS,
+    AngleRow,
+    DiscrepancyTable,
+    best_angles,
+    discrepancy_table,
+)
+from ropeproof.verify.discrepancy.wording import formula_lines, table_lines, trend
+from ropeproof.verify.showing.text import Line, Lines
+from ropeproof.verify.support.progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+CURVE_POINTS = 120
+ANGLE_ROWS = 12
+WORK_PER_CELL = 40
+"""Of the budget, in the search for the best angle. Beside a bound, that search gets a fifth."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaps(DiscrepancyTable):
+    """It is false if a bound was given, and is not proved."""
+
+    bound: BoundResult | None
+    subject: Subject = field(repr=False, compare=False)
+    lengths: Ranges = field(repr=False)
+    notes: tuple[str, ...] = ()
+    """How a model's settings enter the numbers."""
+    logits: list[LogitFormula] | None = None
+    """Of a head of the user's own."""
+    closing: tuple[Line, ...] = field(default=(), repr=False)
+    """What to run next."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return None if self.bound is None else self.bound.verdict
+
+    def __bool__(self) -> bool:
+        return self.verdict is None or bool(self.verdict)
+
+    def lines(self) -> Lines:
+        if self.bound is not None:
+            yield from self.bound.lines()
+        yield trend(self) if self.bound is None else f"\nThe gaps of {self.title}:"
+        yield "".join(f"{note}\n" for note in self.notes)
+        yield from table_lines(self)
+        if isinstance(self.subject, OwnDiscrepancy):
+            yield from formula_lines(self.logits, self.reasons)
+        yield from self.closing
+
+    def draw(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """A finer curve than the rows, unless each length would cost a head or a search."""
+        if callable(self.subject) or isinstance(self.rows[0], AngleRow):
+            return super().draw(ax, **options)
+        finer = min(CURVE_POINTS, MAX_ROWS // len(self.lengths.spans))
+        points = max(self.settings.get("points", 0), finer)
+        return discrepancy_table(self.subject, self.lengths, points, curve=True).draw(ax, **options)
+
+
+def find_gaps(
+    subject: Subject,
+    lengths: Ranges,
+    angles: str | tuple[Angle, Angle] | None,
+    points: int,
+    bound: str | None,
+    budget: int | None,
+    progress: Progress,
+    options: str | None = None,
+) -> Gaps:
+    """With a range of `angles`, the rows are at the best. `options` are as for `decide_bound`."""
+    work, result = budget or BUDGET, None
+    if bound is not None:
+        result = decide_bound(subject, bound, lengths, work, options, angles=angles)
+    if angles is None:
+        table = discrepancy_table(subject, lengths, points, progress=progress)
+    else:
+        assert isinstance(subject, Discrepancy)
+        cells, rows = work // WORK_PER_CELL // (5 if bound else 1), min(points, ANGLE_ROWS)
+        table = best_angles(subject, angles, lengths, rows, cells, progress=progress)
+    return Gaps(**vars(table), bound=result, subject=subject, lengths=lengths)
+
+
+def model_notes(table: DiscrepancyTable, varies: bool) -> tuple[str, ...]:
+    """How the model's settings enter the numbers."""
+    scale, first = sum(table.weights), table.rows[0].n
+    notes = ["Unrotated dimensions are left out, unless they are given a weight."]
+    if 0 in table.angles:
+        share = table.weights[table.angles.index(0)] / scale
+        notes = [
+            f"Unrotated dimensions count as a plane of angle 0, with {share:.1%} of the weight."
+        ]
+    if not math.isclose(scale, 1):
+        where = f" at n = {first}" if varies else ""
+        notes.append(
+            f"The gaps include the model's gain on its logits: a factor of {scale:.6g}{where}."
+        )
+    if varies:
+        notes.append("Each row has the angles, gain and mask that the model uses at its length.")
+    if reach := table.window or table.chunk:
+        notes.append(f"Past n = {reach}, an input whose target is out of sight fails at any β.")
+    return tuple(notes)

@@ -1,0 +1,62 @@
+"""Build, prove and measure positional and symbolic attention heads under RoPE.
+
+    import ropeproof as rp
+
+    result = rp.discrepancy("index", lengths="2..1e18", bound="worst <= 2*pi^2/n^2")
+    print(result)
+
+Each command is a function, with its options as keywords. What it returns prints as the command
+does, and has `to_json`, `to_pandas` and `plot`.
+"""
+
+# This folder is installed as `ropeproof` itself. Each name is imported when it is first used.
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ropeproof.verify.commands.hand_made import check_proof, discrepancy, run
+    from ropeproof.verify.commands.trained import dynamics, export, heads, lengths, probe, report
+    from ropeproof.verify.commands.small_models import build, certify, repair, train
+    from ropeproof.verify.commands.paper import verify
+    from ropeproof.theory import CustomTask, InputError, InputWarning, OwnHead, Rope, RunError
+    from ropeproof.constructions import Head, TokenHead
+    from ropeproof.verify import Verdict
+    from ropeproof.verify.properties import BoundError, angles, check_bound, token_sequences
+    from ropeproof.verify.heads import Input, adapt
+
+__all__ = ['BoundError', 'CustomTask', 'Head', 'Input', 'InputError', 'InputWarning', 'OwnHead', 'Rope', 'RunError', 'TokenHead', 'Verdict', 'adapt', 'angles', 'build', 'certify', 'check_bound', 'check_proof', 'discrepancy', 'dynamics', 'export', 'heads', 'lengths', 'probe', 'repair', 'report', 'run', 'token_sequences', 'train', 'verify']
+
+_HOMES = (
+    "verify",
+    "theory",
+    "constructions",
+    *(f"verify.commands.{job}" for job in ("hand_made", "trained", "small_models", "paper")),
+    "verify.properties",
+    "verify.heads",
+)
+"""The lightest first. Only the last imports torch."""
+
+if not TYPE_CHECKING:
+
+    class _Verify(ModuleType):
+        """`ropeproof.verify` is both a package and a command, so the package can be called."""
+
+        @property
+        def __call__(self):
+            return import_module("ropeproof.verify.commands.paper").verify
+
+        __wrapped__ = __call__  # for its signature
+
+    import_module("ropeproof.verify").__class__ = _Verify
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'ropeproof' has no attribute {name!r}")
+        found = (vars(import_module(f"ropeproof.{home}")).get(name) for home in _HOMES)
+        return next(each for each in found if callable(each))
+
+    def __dir__():
+        return __all__

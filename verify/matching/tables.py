@@ -1,0 +1,185 @@
+"""A study of heads, and one head's gaps, in words and tables."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
+from ropeproof.verify.matching.ablation import Ablation, Prediction
+from ropeproof.verify.matching.comparison import Comparison
+from ropeproof.verify.matching.findings import (
+    few_inputs_warning,
+    heads_by_kind,
+    heads_headline,
+    matches_by_label,
+)
+from ropeproof.verify.matching.gaps import GapCurve
+from ropeproof.verify.matching.matches import Address
+from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy
+from ropeproof.verify.showing.text import Lines, Table
+
+if TYPE_CHECKING:
+    from ropeproof.verify.matching.checkpoints import MatchedGap
+
+MOST_NAMED = 12
+AGREEMENT_NOTE = (
+    "agreement is the share of attention that lies where the construction's does. control is the "
+    "same with those positions shuffled. Both are sampled."
+)
+GAP_NOTE = (
+    "least is the minimum over the samples: only an upper estimate of worst. least, median and "
+    "construction (its worst, on the head's planes) are divided by ‖q‖‖k‖; raw gaps are logits."
+)
+
+
+def study_lines(study: Study) -> Lines:
+    yield from summary_lines(study)
+    yield from _matches(study)
+    yield from _scores(study)
+    if isinstance(study, TaskStudy):
+        yield from _comparisons(study.comparisons)
+        yield from _swaps(study)
+    elif isinstance(study, InputStudy) and study.ablation is not None:
+        yield from _ablation(study.ablation)
+    if study.gaps:
+        yield from _gaps(study.gaps)
+    elif study.matched:
+        yield "For the matched heads' gaps against length, give some lengths."
+
+
+def gap_lines(gap: "MatchedGap") -> Lines:
+    """One head's gaps, after a sentence on how far it keeps ahead."""
+    name, wanted = f"Layer {gap.layer}, head {gap.head}", f"the {gap.pattern} position"
+    if behind := next((row for row in gap.rows if row.ahead < 1), None):
+        yield (
+            f"{name} first fails to put {wanted} on top at {behind.n:,} tokens, in "
+            f"{round((1 - behind.ahead) * behind.samples):,} of {behind.samples:,} samples."
+        )
+    else:
+        longest = gap.rows[-1].n
+        yield f"{name} puts {wanted} on top in every sample, up to {longest:,} tokens."
+    yield "" if gap.match.is_construction else "This head matches no construction.\n"
+    yield from _gaps([gap])
+
+
+def _gaps(curves: Sequence[GapCurve]) -> Lines:
+    columns = ["n", "least", "median", "construction", "raw least", "raw median", "share > 0"]
+    for c in curves:
+        beside = f", beside {c.compared_with.title()}" if c.compared_with else ""
+        yield f"Layer {c.layer}, head {c.head}: the gap of the {c.pattern} position{beside}"
+        yield Table([*columns, "samples"], map(astuple, c.rows), digits=3)
+        yield ""
+    yield GAP_NOTE
+
+
+def summary_lines(study: Study) -> Lines:
+    yield heads_headline(study)
+    if warning := few_inputs_warning(study):
+        yield warning
+    kinds = heads_by_kind(study)
+    groups = {kind.title(): kinds[kind] for kind in ("positional", "symbolic") if kinds[kind]}
+    groups |= {label: [m.address for m in each] for label, each in matches_by_label(study).items()}
+    if groups:
+        yield "\nAs layer.head:"
+    for label, heads in groups.items():
+        yield f"{label}: {named(heads, len(heads))}"
+    yield ""
+
+
+def _matches(study: Study) -> Lines:
+    """Of the heads that match. Where the inputs have targets, of every head."""
+    on_task, has_target = isinstance(study, TaskStudy), study.matches[0].on_target is not None
+    last = (["its pattern", "its control"] if on_task else ["on target"]) * has_target
+    rows = []
+    for m in study.matches if has_target else study.matched:
+        own = m.own_agreement, m.own_control
+        extra = (_fixed(*own) if on_task else _fixed(m.on_target)) * has_target
+        label = m.construction and m.label.lower()
+        rows.append([named([m.address]), label, *_fixed(m.agreement, m.control), *extra])
+    if rows:
+        yield Table(["head", "construction", "agreement", "control", *last], rows)
+        own_task = " Here they are for the answer's position. A name rests on the last two columns."
+        yield f"{AGREEMENT_NOTE}{own_task * (has_target and on_task)}\n"
+
+
+def _scores(study: Study) -> Lines:
+    rows = []
+    for p in study.profiles:
+        scores = *_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)
+        rows.append([named([p.address]), *scores, p.plane, *_fixed(p.mean_plane, digits=1)])
+    columns = ["head", "positional", "symbolic", "kind", "sink", "entropy", "plane", "mean plane"]
+    yield Table(columns, rows)
+    yield ""
+
+
+def _comparisons(comparisons: Sequence[Comparison]) -> Lines:
+    if not comparisons:
+        return
+    yield "Q and K in the leading plane, their table of logits, and V, beside the construction's:"
+    rows = []
+    for c in comparisons:
+        g, table, values = c.geometry, c.logits, c.values
+        plane = [g.plane, *_fixed(g.share, g.query_fit, g.key_fit)] if g else [None] * 4
+        rest = table.explained, table.correlation, *(astuple(values) if values else [None] * 2)
+        rows.append([named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
+    columns = ["head", "plane", "share", "Q fit", "K fit", "explained", "correlation"]
+    yield Table([*columns, "copies", "pointers"], rows)
+    yield ""
+
+
+def _swaps(study: TaskStudy) -> Lines:
+    yield f"Accuracy as it is: {study.accuracy:.3f}"
+    if not study.matched:
+        return
+    yield "With other attention swapped in, and with wrong positions as a control:"
+    own = [study.swap_in, study.swap_in_hops, *study.swap_in_singly]
+    distinct = {swap.heads: swap for swap in reversed(own) if swap.heads}
+    swaps = [
+        ("the paper's: one hop, or self", study.swap_in_strict),
+        *(("the pattern that each matches", s) for s in own if distinct.get(s.heads) is s),
+        ("straight to the answer (trivial)", study.swap_in_shortcut),
+    ]
+    rows = []
+    for what, swap in swaps:
+        if count := len(swap.heads):
+            is_all = count == len(study.matched) > 4
+            which = f"all {count} matched" if is_all else named(swap.heads, 4)
+            rows.append([what, which, *_fixed(swap.accuracy, swap.control, digits=3)])
+    yield Table(["attention", "heads", "accuracy", "control"], rows)
+    yield ""
+
+
+def _ablation(ablation: Ablation) -> Lines:
+    yield (
+        "With heads silenced, and with as many random ones: the share of repeats that are "
+        "predicted, and the loss on all tokens."
+    )
+    rows = [["nothing", None, *_ranges([ablation.intact]), None, None]]
+    for group in ablation.groups:
+        measured = *_ranges([group.silenced]), *_ranges(group.controls)
+        rows.append([group.name, str(len(group.heads)), *measured])
+    columns = ["silenced", "heads", "copied", "loss", "random: copied", "random: loss"]
+    yield Table(columns, rows)
+    yield ""
+
+
+def _ranges(predictions: Sequence[Prediction]) -> list[str | None]:
+    """Each measure of one prediction, or its range over several."""
+    cells = []
+    for values in ([p.copied for p in predictions], [p.loss for p in predictions]):
+        known = sorted(value for value in values if value is not None)
+        ends = known if len(known) < 2 else [known[0], known[-1]]
+        cells.append(" to ".join(f"{end:.2f}" for end in ends) or None)
+    return cells
+
+
+def named(heads: Sequence[Address], most: int = MOST_NAMED) -> str:
+    """As layer.head."""
+    listed = " ".join(f"{layer}.{head}" for layer, head in heads[:most])
+    return listed if len(heads) <= most else f"{listed} and {len(heads) - most} more"
+
+
+def _fixed(*values: float | None, digits: int = 2) -> list[str | None]:
+    return [
+        None if value is None or math.isnan(value) else f"{value:.{digits}f}" for value in values
+    ]

@@ -1,0 +1,108 @@
+"""An answer's lines: prose, tables, and what is to be copied. No word or number is broken."""
+
+import html
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from textwrap import indent
+from typing import Any
+
+from rich.cells import cell_len
+
+from ropeproof.theory.support.notebook import html_grid
+
+WIDTH = 80
+SHORT_CELL = 24
+"""A cell no wider than this, such as `0.25 to 0.75`, stays on one line."""
+
+_MARGIN = re.compile(r" *(?:- )?")
+_WORD = re.compile(r" *[^ ]+(?: (?:[<>]=?|[=≤≥]) [^ ]+)?")  # `n = 54` stays together
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Such as a command or a witness. It is indented, and never wrapped."""
+
+    text: str
+
+
+class Table:
+    """Floats get `digits` significant digits, and None a dash."""
+
+    def __init__(self, columns: Sequence[str], rows: Iterable[Sequence[Any]], digits: int = 4):
+        def cell(value: Any) -> str:
+            if value is None:
+                return "-"
+            return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+        self.columns, self.rows = columns, [[*map(cell, row)] for row in rows]
+
+
+Line = str | Verbatim | Table
+Lines = Iterator[Line]
+
+
+def as_text(lines: Iterable[Line], width: int = WIDTH, ascii_only: bool = False) -> str:
+    def one(line: Line) -> str:
+        if isinstance(line, Table):
+            return _laid_out(line, width, ascii_only)
+        return wrapped(line, width) if isinstance(line, str) else indent(line.text, "  ")
+
+    return "\n".join(map(one, lines))
+
+
+def as_paragraphs(lines: Iterable[Line]) -> str:
+    """The same as HTML."""
+
+    def one(line: Line) -> str:
+        if isinstance(line, Table):
+            return html_grid([dict(zip(line.columns, row, strict=True)) for row in line.rows])
+        if isinstance(line, Verbatim):
+            return f"<pre>{html.escape(line.text)}</pre>"
+        return "".join(f"<p>{html.escape(part)}</p>" for part in line.split("\n") if part)
+
+    return "".join(map(one, lines))
+
+
+def wrapped(text: str, width: int) -> str:
+    """Broken at spaces. Later lines keep the indent, and hang under a bullet."""
+    lines = []
+    for paragraph in text.split("\n"):
+        margin = _MARGIN.findall(paragraph)[0]
+        first, *words = _WORD.findall(paragraph.removeprefix(margin)) or [""]
+        lines.append(margin + first)
+        for word in words:
+            if cell_len(lines[-1] + word) <= width:
+                lines[-1] += word
+            else:
+                lines.append(" " * len(margin) + word.lstrip(" "))
+    return "\n".join(lines)
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that only a perfect score reads 100%."""
+    return f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+def _laid_out(table: Table, width: int, ascii_only: bool) -> str:
+    """Headers and long cells are wrapped. If that is not enough, the table is wider than asked."""
+    from rich import box, console
+    from rich.table import Table as Grid
+
+    rule = box.Box("    \n" * 2 + f" {'--' if ascii_only else '──'} \n" + "    \n" * 5)
+    grid, least = Grid(box=rule, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)), 0
+    for header, *cells in zip(table.columns, *table.rows, strict=True):
+        words = [*header.split(), *(word for cell in cells for word in cell.split())]
+        widest = max(map(cell_len, cells), default=0)
+        narrowest = max([min(widest, SHORT_CELL), *map(cell_len, words)])
+        grid.add_column(header, min_width=narrowest, overflow="fold")
+        least += narrowest + 2
+    for row in table.rows:
+        grid.add_row(*row)
+    plain: dict[str, Any] = {"markup": False, "emoji": False, "force_jupyter": False}
+    plain |= {"color_system": None, "legacy_windows": False}
+    printer = console.Console(file=(shown := io.StringIO()), width=max(width, least - 2), **plain)
+    printer.print(grid, crop=False)
+    return "\n".join(line.rstrip() for line in shown.getvalue().splitlines())
