@@ -45,17 +45,21 @@ def ropeproof(
     """Build, prove and measure positional and symbolic attention heads under RoPE."""
 
 
-gaps = typer.Typer(
-    name="discrepancy", cls=ExplainedGroup, help=inspect.getdoc(hand_made.discrepancy)
-)
-app.add_typer(gaps)
-for kind, function in hand_made.KINDS.items():
-    text = str(getattr(function, "func", function).__doc__)
-    add_command(gaps, kind, function, text.replace("{name}", kind).replace("{title}", kind.title()))
-for module in (hand_made, trained, small_models, paper):
+def _add_commands() -> None:
+    overview = inspect.getdoc(hand_made.discrepancy)
+    app.add_typer(gaps := typer.Typer(name="discrepancy", cls=ExplainedGroup, help=overview))
+    for kind, function in hand_made.KINDS.items():
+        text = str(getattr(function, "func", function).__doc__)
+        text = text.replace("{name}", kind).replace("{title}", kind.title())
+        add_command(gaps, kind, function, text)
+    functions = vars(hand_made) | vars(trained) | vars(small_models) | vars(paper)
     for name in chain(*JOBS.values()):
-        if (each := vars(module).get(name.replace("-", "_"))) and name != "discrepancy":
-            add_command(app, name, each, each.__doc__)
+        if name != "discrepancy":
+            function = functions[name.replace("-", "_")]
+            add_command(app, name, function, str(function.__doc__))
+
+
+_add_commands()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -24,6 +24,7 @@ from ropeproof.verify.commands.trained import heads
 from ropeproof.verify.showing.answers import Answer
 
 METAVARS = dict.fromkeys((*READ, *WRITTEN), "FILE") | {"out": "DIR", "config": "MODEL"}
+METAVARS |= {"width": "INCHES", "column": "NAME", "revision": "NAME", "set": "NAME=VALUE"}
 OUTPUTS = [
     Parameter("csv", Parameter.KEYWORD_ONLY, default=None, annotation=Path | None),
     Parameter("plot", Parameter.KEYWORD_ONLY, default=None, annotation=Path | None),

@@ -191,7 +191,7 @@ def own_gaps(
     Args:
       file: The head, as JSON.
       theta: The file's theta, a RoPE angle, or a range: 0.1..1.
-      set: NAME=VALUE for another name in the file. May be repeated.
+      set: The value of another name in the file. May be repeated.
       lengths: Input lengths n, as in 17,100 or 2..1e18 or 2..inf.
 
     Examples:
