@@ -4,15 +4,19 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.trained import fast_folder, one_layer
-from ropeproof.verify.certificates import certify
+from benchmarks.repairs import DEEP_LONGEST, DEEP_SEEDS
+from benchmarks.trained import fast_folder, fast_model, one_layer
+from ropeproof.verify.certificates import certify, search
 from ropeproof.verify.certificates.search import Guided, Sampling
 from ropeproof.verify.models import load_task_model
+from ropeproof.verify.repair import repaired_copy
+from ropeproof.verify.repair.repairs import FRESH_EFFORT
 
 TASKS, HEADS = ("number", "letter"), (1, 2, 4)
 TRAINING_SEED = 5  # the repairs certify seeds 0 to 4
 SAMPLES = 10_000
 SEARCH_SEEDS, EFFORT, LONGEST = range(3), 128, 128
+REPAIR_EFFORT, REPAIRED_LONGEST = FRESH_EFFORT * search.SAMPLES, 136
 
 
 class Unedited(Guided):
@@ -38,10 +42,10 @@ def tightness():
             yield {"task": task, "heads": heads, **found, "samples": SAMPLES, "errors": errors}
 
 
-def searched(kind, model):
-    searches = [kind(model, np.random.default_rng(seed), EFFORT) for seed in SEARCH_SEEDS]
-    found = [search.shortest_failure(model.task.length, LONGEST) for search in searches]
-    tokens = np.mean([search.tokens for search in searches])
+def searched(kind, model, effort=EFFORT, longest=LONGEST):
+    tries = [kind(model, np.random.default_rng(seed), effort) for seed in SEARCH_SEEDS]
+    found = [each.shortest_failure(model.task.length, longest) for each in tries]
+    tokens = np.mean([each.tokens for each in tries])
     return {"failures": [witness and witness.n for witness in found], "tokens": round(tokens)}
 
 
@@ -53,4 +57,18 @@ def searches(task):
             yield {"task": task, "model": name, "hops": hops} | found
 
 
-CASES = {"tightness": tightness} | {f"search-{task}": partial(searches, task) for task in TASKS}
+def repaired():
+    """The edits' control where failures are rare: on repaired models, at repair's last effort."""
+    for seed in DEEP_SEEDS:
+        model, _ = repaired_copy(fast_model("number", seed), DEEP_LONGEST)
+        row = {"seed": seed, "effort": REPAIR_EFFORT, "longest": REPAIRED_LONGEST}
+        for label in "guided", "unedited":
+            row[label] = searched(SEARCHES[label], model, REPAIR_EFFORT, REPAIRED_LONGEST)
+        yield row
+
+
+CASES = {
+    "tightness": tightness,
+    **{f"search-{task}": partial(searches, task) for task in TASKS},
+    "repaired": repaired,
+}
