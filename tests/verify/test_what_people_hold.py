@@ -86,7 +86,7 @@ def test_a_misplaced_or_unloaded_tokenizer_is_refused(loaded, tokenizer):
         lambda model, **more: heads.plane_weights(model, TEXTS, 0, **more).tolist(),
         lambda model, **more: heads.HeadReader.of(model, **more).read(TEXTS[0])[0].table()[2],
         lambda model, **more: matching.ablate(model, {"all": [(0, 0)]}, TEXTS, **more),
-        lambda model, **more: matching.study_inputs(model, TEXTS, **more).token_names(),
+        lambda model, **more: matching.study_inputs(model, TEXTS, **more).spelled([3, 4]),
         lambda model, **more: matching.study_checkpoint(model, "number", TEXTS, **more).rows(),
     ],
 )

@@ -16,7 +16,7 @@ from ropeproof.theory import InputError
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.inputs.files import read_passages
-from ropeproof.verify.inputs.tokens import as_inputs, encode, encode_bare
+from ropeproof.verify.inputs.tokens import as_inputs, encode, encode_bare, usable_tokenizer
 from ropeproof.verify.models.limits import common_ids, vocabulary_size
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 
@@ -62,7 +62,7 @@ def filler_for(
         raise InputError(f"The id {stray} is out of range. This model's run from 0 to {size - 1}.")
     if len(words) < LEAST_WORDS:
         raise InputError(f"Needles need {LEAST_WORDS} ordinary tokens. This model has fewer.")
-    first = _first_tokens(opened.config, opened.tokenizer)
+    first = _first_tokens(opened.config, usable_tokenizer(opened))
     return Filler(np.array([i for i in ids if i not in first], dtype=np.int64), words, first)
 
 

@@ -130,6 +130,14 @@ def batches(inputs: Iterable[Input]) -> Iterator[list[Input]]:
         yield from (group[start : start + size] for start in range(0, len(group), size))
 
 
+def usable_tokenizer(model: OpenModel) -> Tokenizer | None:
+    """For work that can go by ids alone, a tokenizer that does not load is none."""
+    try:
+        return model.tokenizer
+    except InputError:
+        return None
+
+
 def encode(text: str, tokenizer: Tokenizer) -> list[int]:
     """The ids of `text`, behind whatever the tokenizer puts first. BOS never comes twice.
 

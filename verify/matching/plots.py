@@ -71,11 +71,10 @@ def plot_study(study: Study) -> Figure:
 
 def plot_detail(study: Study, layer: int, head: int) -> Figure:
     """One head on the first input and others of its length."""
-    study.reader.check_head(layer, head)
     measured = next(p for p in study.profiles if p.address == (layer, head))
     alike = [item for item in study.inputs if len(item.ids) == len(study.inputs[0].ids)]
     layers = study.reader.read([item.ids for item in next(batches(alike))], [layer])
-    return plot_head(layers[layer].head(head), measured, study.token_names())
+    return plot_head(layers[layer].head(head), measured, study.spelled(alike[0].ids))
 
 
 def _map_size(layers: int, heads: int) -> tuple[float, float]:

@@ -1,15 +1,14 @@
 """All that `ropeproof heads` finds out about a model, on a task or on any inputs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.ranges import Lengths
 from ropeproof.theory.support.records import plain
@@ -18,7 +17,7 @@ from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.heads.profiles import HeadProfile, Positions
 from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.heads.surveys import survey
-from ropeproof.verify.inputs.tokens import Input, Inputs, as_inputs
+from ropeproof.verify.inputs.tokens import Input, Inputs, as_inputs, usable_tokenizer
 from ropeproof.verify.matching.ablation import Ablation, ablate, by_pattern, check_ablatable
 from ropeproof.verify.matching.comparison import Comparison, compare
 from ropeproof.verify.matching.gaps import (
@@ -95,16 +94,13 @@ class Study(Answer):
         unmatched = len(self.matches) - matched
         return {"construction": built, "same_answer": matched - built, "unmatched": unmatched}
 
-    def token_names(self) -> list[str]:
-        """Of the first input."""
-        return self.spelled(self.inputs[0].ids)
+    @cached_property
+    def tokenizer(self) -> Tokenizer | None:
+        return usable_tokenizer(self.reader.opened)
 
     def spelled(self, ids: Sequence[int]) -> list[str]:
         """The name of each of the model's ids. Without a tokenizer, that is `#` and the id."""
-        tokenizer = None
-        with suppress(InputError):
-            tokenizer = self.reader.opened.tokenizer
-        return [f"#{i}" if tokenizer is None else token_name(i, tokenizer) for i in ids]
+        return [f"#{i}" if self.tokenizer is None else token_name(i, self.tokenizer) for i in ids]
 
     def findings(self) -> dict[str, Any]:
         """The profiles and matches are joined, as `heads`."""

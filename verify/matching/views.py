@@ -50,9 +50,10 @@ def draw_view(
         return (plot_scores if view == "scores" else plot_plane_use)(study.profiles)
     if layer is None:
         return plot_study(study)
+    study.reader.check_head(layer, head := head or 0)
     if view == "head":
-        return plot_detail(study, layer, head or 0)
-    match = find(study.matches, layer, head or 0)
+        return plot_detail(study, layer, head)
+    match = find(study.matches, layer, head)
     if view == "geometry":
         return plot_geometry(compare_head(study, match, seed))
     if model is None:

@@ -185,6 +185,14 @@ def test_ids_in_any_form(copier, text):
     assert filler_for(copier.config, text).ids.tolist() == [3, 4]
 
 
+def test_ids_need_no_tokenizer_that_loads(tiny_config, tmp_path):
+    tiny_config().save_pretrained(tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text("{")
+    assert filler_for(tmp_path, [5, 6, 7]).ids.tolist() == [5, 6, 7]
+    with pytest.raises(InputError, match="tokenizer"):
+        filler_for(tmp_path, "text")
+
+
 def test_a_window_is_named_and_a_coarse_break_is_a_range(cli, copier_files, tmp_path):
     folder, *filler = copier_files
     MistralForCausalLM.from_pretrained(folder, sliding_window=400).save_pretrained(tmp_path / "m")

@@ -2,7 +2,8 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from ropeproof.verify.matching import GapCurve, plot_gap
+from ropeproof.theory import InputError
+from ropeproof.verify.matching import GapCurve, plot_gap, study_inputs
 from ropeproof.verify.matching.gaps import GapRow
 from ropeproof.verify.matching.spelling import token_name
 
@@ -34,3 +35,9 @@ def test_a_sharp_head_with_long_vectors_is_no_flat_line_at_zero(divided):
     assert median.get_ydata()[0] == (0.002 if divided else 8.6)
     zero, drawn = ax.transData.transform([(16, 0), median.get_xydata()[0]])[:, 1]
     assert drawn - zero > 0.2 * ax.bbox.height
+
+
+@pytest.mark.parametrize("view", ["head", "geometry", "attention"])
+def test_a_head_that_the_model_lacks_is_not_drawn(tiny_model, view):
+    with pytest.raises(InputError, match="no attention layer 99"):
+        study_inputs(tiny_model(), probes=1).plot(view=view, layer=99)

@@ -234,6 +234,7 @@ def test_a_long_task_of_ones_own_gets_its_curve(tiny_model, monkeypatch):
 
 def test_a_model_that_matches_nothing_shows_its_closest_heads(tiny_model):
     report = report_model(tiny_model())
+    assert report.study.tokenizer is None  # the page then says that it shows ids
     leads = sorted((match.lead for match in report.study.matches), reverse=True)
     np.testing.assert_array_equal([each.match.lead for each in report.notable], leads[:2])
     assert all("matches no construction" in each.no_comparison_reason for each in report.notable)

@@ -150,7 +150,7 @@ def _context(
     """A model without a tokenizer cannot read the usual filler, so it gets the user's inputs."""
     opened, text = study.reader.opened, None
     opened.recorded_task()  # asks for the task, if it is the user's own
-    if opened.tokenizer is None:
+    if study.tokenizer is None:
         if not own_inputs:
             raise InputError("The model has no tokenizer. Give inputs that hold input_ids.")
         text = [item.ids for item in study.inputs]
