@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME[:CASE] ...]` runs benchmarks, and updates their records and the page.
+"""`python -m benchmarks [NAME[:CASE] ...]` runs benchmarks, and updates their records and pages.
 
 NAME is a timing benchmark, `bench_NAME.py`, or a study, `NAME.py`. With no name, every timing
 benchmark runs. Either kind of module has `CASES`: by name, functions that give rows. `NAME:CASE`

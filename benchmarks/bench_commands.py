@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks import release
 from benchmarks.harness import Case
 from benchmarks.records import ROOT
 from ropeproof.theory import task_named
@@ -21,7 +20,7 @@ from ropeproof.theory import task_named
 CLI = "-m", "ropeproof.verify.cli"
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 PYTHIA = "EleutherAI/pythia-70m"
-INPUTS, SWAPPED_INPUTS = 8000, 20
+INPUTS = 8000
 TOKENS_PER_BATCH = 2048
 ONE_PROCESS = "from ropeproof.verify.report import write_report; write_report('report')"
 FORWARD_SCRIPT = f"""
@@ -52,51 +51,15 @@ def process(*arguments, settings=OFFLINE, inputs=0):
     return work
 
 
-def heads():
-    words = "heads reference --task number --inputs inputs.jsonl"
-    return process(*CLI, *words.split(), inputs=INPUTS)
-
-
-def swapping():
-    from benchmarks import bench_heads
-
-    return bench_heads.swapping(partial(bench_heads.number_model, SWAPPED_INPUTS))
-
-
-def forward_pass():
-    from benchmarks import bench_heads
-
-    return bench_heads.forward_pass(partial(bench_heads.number_model, INPUTS))
-
-
-def verify_beside_release(*options):
-    with TemporaryDirectory() as folder:
-        now, then = Path(folder, "now"), Path(folder, "then")
-        released = OFFLINE | release.unpack(Path(folder, "source"))
-        [row] = Case(
-            "`ropeproof verify`",
-            partial(process, *CLI, "verify", "--out", now, *options),
-            f"the same at release {release.COMMIT}",
-            partial(process, *CLI, "verify", "--out", then, *options, settings=released),
-        )()
-        old, new = (json.loads((out / "results.json").read_bytes()) for out in (then, now))
-    return [row | {"differences": release.differences(old, new)}]
-
-
-HEADS = f"`ropeproof heads reference --task number --inputs FILE`, {INPUTS:,} inputs"
+HEADS = "heads reference --task number --inputs"
 CASES = {
-    "heads-forward": Case(
-        HEADS,
-        heads,
+    "heads": Case(
+        f"`ropeproof {HEADS} FILE`, {INPUTS:,} inputs",
+        partial(process, *CLI, *HEADS.split(), "inputs.jsonl", inputs=INPUTS),
         "a script of one forward pass",
         partial(process, "-c", FORWARD_SCRIPT, inputs=INPUTS),
     ),
-    "heads-pass": Case(HEADS, heads, "that pass alone, without start-up", forward_pass),
-    "heads-swap": Case(
-        HEADS, heads, "swap and rerun", swapping, baseline_scale=INPUTS / SWAPPED_INPUTS
-    ),
-    "verify-release": verify_beside_release,
-    "verify-serial": Case(
+    "verify": Case(
         "`ropeproof verify`",
         partial(process, *CLI, "verify"),
         "the same in one process",

@@ -44,11 +44,8 @@ def at(method, name, lengths, texts):
 def cases(key, name, longest, texts):
     short, measured = name.split("/")[1], partial(at, NeedleTest.measure, name, [8192], texts)
     plain = "forward passes at that length", partial(plain_passes, name, longest, texts)
-    alone = partial(at, NeedleTest.measure, name, usual_lengths(longest), texts)
-    curve = f"{short}: accuracy at every length to {longest:,}"
-    yield f"{key}-accuracy", Case(curve, alone, *plain)
-    whole = partial(whole_curve, name, longest, texts)
-    yield f"{key}-curve", Case(f"{curve}, with depths, heads and shields", whole, *plain)
+    curve = f"{short}: accuracy at every length to {longest:,}, with depths, heads and shields"
+    yield f"{key}-curve", Case(curve, partial(whole_curve, name, longest, texts), *plain)
     for case, lengths, words in (
         ("forecast", [8192], "at"),
         ("all-forecasts", usual_lengths(8192), "of every length to"),

@@ -30,9 +30,9 @@ HORIZON = 17 * 2**7
 """A model that holds this far counts as falling here, in the forecast and the measurement."""
 
 
-def measured_fall(model, answer):
+def measured_fall(model):
     """Double until accuracy is below 90%, then measure that doubling at five lengths."""
-    measure = partial(accuracy_curve, model, seed=JUDGING_SEED, prefixes=PREFIXES, answer=answer)
+    measure = partial(accuracy_curve, model, seed=JUDGING_SEED, prefixes=PREFIXES)
     n = 2 * model.task.length
     while measure([n], SAMPLES // 4).falls_below() is None:
         if n == HORIZON:
@@ -62,11 +62,11 @@ def measured_losses(model, length, heads):
     return {pair: float(shielded - probability(*pair)) for pair in heads}
 
 
-def judge(model, answer):
-    """No head is judged if the model has only one or does not fall, or the answer is not near."""
-    foreseen, fall = forecast(model, horizon=HORIZON, answer=answer), measured_fall(model, answer)
+def judge(model):
+    """No head is judged if the model has only one, or does not fall."""
+    foreseen, fall = forecast(model, horizon=HORIZON), measured_fall(model)
     heads, right = [(exposure.layer, exposure.head) for exposure in foreseen.heads], None
-    if len(heads) > 1 and fall < HORIZON and answer == "near":
+    if len(heads) > 1 and fall < HORIZON:
         losses = measured_losses(model, math.ceil(1.1 * fall), heads)  # just past the fall
         right = heads[0] == max(losses, key=losses.get)
     return {"measured": fall, "forecast": foreseen.length or HORIZON, "names_worst_head": right}
@@ -81,13 +81,9 @@ def models(task):
     yield "bundled", load_task_model("reference", task)
 
 
-def judged(task, answer):
+def judged(task):
     for name, model in models(task):
-        yield {"task": task, "model": name} | judge(model, answer)
+        yield {"task": task, "model": name} | judge(model)
 
 
-CASES = {
-    f"{answer}-{task}": partial(judged, task, answer)
-    for answer in ("near", "anywhere")
-    for task in ("number", "letter")
-}
+CASES = {task: partial(judged, task) for task in ("number", "letter")}

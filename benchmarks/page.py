@@ -1,18 +1,25 @@
-"""`python -m benchmarks.page` renders docs/results.md from the records and benchmarks/sections."""
+"""`python -m benchmarks.page` renders docs/results.md and benchmarks/README.md from the records.
+
+Each of `SECTIONS` is a template in benchmarks/sections. Its macro `answer` goes on the first page,
+and `details` on the second.
+"""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from pathlib import Path
 
 import jinja2
 
 from benchmarks import records, summaries
-from benchmarks.targets import TARGETS
+from benchmarks.targets import TARGETS, speedup
 
-PAGE = records.ROOT / "docs" / "results.md"
+PAGES = records.ROOT / "docs" / "results.md", records.ROOT / "benchmarks" / "README.md"
+SECTIONS = (
+    *("context_forecasts", "context_extension", "families", "trained_heads", "forecasts"),
+    *("certificates", "repairs", "built_models", "training_runs", "reproduction"),
+)
 MISSING = "–"
 
 
@@ -26,7 +33,7 @@ def short(model: str) -> str:
 
 
 def number(value: object, form: str = ",") -> str:
-    """A dash stands for what does not exist, or was not published."""
+    """A dash stands for what does not exist."""
     if value is None or isinstance(value, jinja2.Undefined):
         return MISSING
     return re.sub("^-", "−", format(value, form))
@@ -53,39 +60,29 @@ def share(verdicts) -> str:
     return f"{sum(map(bool, verdicts))} of {len(verdicts)}"
 
 
-def origin(case: dict) -> str:
-    page, processor = case.get("transcribed_from"), case["processor"]
-    how = f"transcribed from `{page}` as published" if page else "measured"
-    return f"{how} at {case['commit']} ({case['date']}{f'; {processor}' if processor else ''})"
-
-
-@dataclass(frozen=True)
-class Records:
+def rows(folder: Path, request: str) -> list[dict]:
     """A request names cases as the command line does: `NAME` or `NAME:CASE`."""
-
-    folder: Path
-
-    def cases(self, request: str) -> dict[str, dict]:
-        name, _, start = request.partition(":")
-        held = records.read(name, self.folder)
-        return {f"{name}:{key}": case for key, case in held.items() if key.startswith(start)}
-
-    def rows(self, request: str) -> list[dict]:
-        return [row for case in self.cases(request).values() for row in case["rows"]]
-
-    def origins(self, requests: list[str]) -> dict[str, list[str]]:
-        """For each origin, the requests that are wholly from it, and the single cases of others."""
-        found = defaultdict(list)
-        for request in requests:
-            each = {name: origin(case) for name, case in self.cases(request).items()}
-            if len(distinct := set(each.values())) == 1:
-                each = {request: distinct.pop()}
-            for name, words in each.items():
-                found[words].append(name)
-        return found
+    name, _, start = request.partition(":")
+    cases = records.read(name, folder)
+    return [row for key, case in cases.items() if key.startswith(start) for row in case["rows"]]
 
 
-def render(folder: Path = records.RESULTS) -> str:
+def sources(folder: Path) -> dict[tuple[str, str, str], list[str]]:
+    """By commit, date and processor: the records that are wholly from there, and other cases."""
+    found = defaultdict(list)
+    for name in sorted(path.stem for path in folder.glob("*.json")):
+        each = {
+            f"{name}:{key}": (case["commit"], case["date"], case["processor"])
+            for key, case in records.read(name, folder).items()
+        }
+        if len(distinct := set(each.values())) == 1:
+            each = {name: distinct.pop()}
+        for request, source in each.items():
+            found[source].append(request)
+    return found
+
+
+def render(folder: Path = records.RESULTS) -> dict[Path, str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "sections"),
         undefined=jinja2.StrictUndefined,
@@ -93,17 +90,21 @@ def render(folder: Path = records.RESULTS) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    held = Records(folder)
-    environment.globals |= {"rows": held.rows, "origins": held.origins, "summaries": summaries}
-    filters = column, number, numbers, span, rough, share, short
+    environment.globals |= {"rows": partial(rows, folder), "summaries": summaries}
+    filters = column, number, numbers, span, rough, share, short, speedup
     environment.filters |= {each.__name__: each for each in filters}
-    met = [target.met(row) for target in TARGETS for row in held.rows(target.case)]
-    page = environment.get_template("page.md.jinja")
-    return page.render(timings=records.TIMINGS, targets=TARGETS, targets_met=met)
+    parts = {
+        "sections": [environment.get_template(f"{name}.md.jinja").module for name in SECTIONS],
+        "timings": records.TIMINGS,
+        "judged": [(t, t.measure(r), t.met(r)) for t in TARGETS for r in rows(folder, t.case)],
+        "sources": sources(folder),
+    }
+    return {page: environment.get_template(f"{page.name}.jinja").render(parts) for page in PAGES}
 
 
 def write() -> None:
-    PAGE.write_text(render(), "utf-8")
+    for page, text in render().items():
+        page.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The records in benchmarks/results: for each case, its rows and where they come from.
 
-A case holds `commit`, `date`, `processor` and `rows`. If it also holds `transcribed_from`, its rows
-were copied from that page as it stood at `commit`, and lack whatever the page did not print.
+A case holds `commit`, `date`, `processor` and `rows`.
 """
 
 import json
@@ -49,14 +48,14 @@ def measured(rows: Iterable[dict]) -> dict:
     return source | {"rows": list(rows)}
 
 
-def git(*arguments: str) -> bytes:
-    return subprocess.run(["git", *arguments], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-
-
 def commit() -> str:
     """With a `+` if the code has changed since."""
+
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
+
     changed = git("status", "--porcelain", "--", *MEASURED_CODE)
-    return git("rev-parse", "--short=7", "HEAD").decode().strip() + "+" * bool(changed)
+    return git("rev-parse", "--short=7", "HEAD") + "+" * bool(changed)
 
 
 def processor() -> str:

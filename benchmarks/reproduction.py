@@ -84,15 +84,10 @@ def dynamics(s: Subject) -> dict[str, object]:
 
 
 def mechanism(s: Subject) -> dict[str, object]:
-    arrived = [
-        next((layer for layer, share in enumerate(shares) if share >= 0.5), None)
-        for shares in s.flow.arrived.values()
-    ]
     reflexive = [m for m in s.study.matched if not m.hops]
     return {
         "hops_followed": [m.hops if m.construction else None for m in s.study.matches],
         "self_attention": max((m.agreements["self"] for m in reflexive), default=None),
-        "arrival": arrived,
         "strict_swap": s.study.swap_in_strict.accuracy,
         "swap": s.study.swap_in_hops.accuracy,
         "swap_control": s.study.swap_in_hops.control,

@@ -1,6 +1,8 @@
-"""The summary figures of the results page that take more than a count or a range."""
+"""The summary figures of the pages that take more than a count or a range."""
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 CLOSE = 1.25
@@ -56,3 +58,24 @@ def learned_before_last_head(rows: Iterable[dict]) -> list[bool]:
 def tight(rows: Iterable[dict]) -> list[bool]:
     """Whether a certificate ends just before the shortest failure."""
     return [bool(row["certified"]) and row["certified"] + 1 == row["failure"] for row in rows]
+
+
+def tries(rows: Iterable[dict], search: str) -> list[int | None]:
+    """The shortest failure that each seed of a search found, on every model."""
+    return [failure for row in rows for failure in row[search]["failures"]]
+
+
+def worst_copying_loss(row: dict) -> dict | None:
+    copying = (loss for loss in row["losses"] if loss["skill"] != "perplexity")
+    return max(copying, key=lambda loss: loss["before"] - loss["after"], default=None)
+
+
+def unread(rows: Iterable[dict], reader: str) -> dict[str, list[str]]:
+    """The model types that a reader is not known to read, by the reason."""
+    types = defaultdict(list)
+    for row in rows:
+        if row["reader"] == reader and row["outcome"] != "agrees":
+            reason = re.sub("layer -?#", "a layer", row["reason"])
+            others = {"WRONG": f"**wrong:** {reason}", "not run": "not checked: no tiny model ran"}
+            types[others.get(row["outcome"], reason)] += row["types"]
+    return dict(sorted(types.items(), key=lambda entry: entry[0].startswith("not checked")))

@@ -1,9 +1,7 @@
-"""The results page says what the records hold, and a rerun changes only its own case."""
+"""The pages say what the records hold, and a rerun changes only its own case."""
 
 import re
 import shutil
-import subprocess
-from copy import deepcopy
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -13,7 +11,7 @@ import pytest
 @pytest.fixture
 def bench(monkeypatch, pytestconfig):
     monkeypatch.syspath_prepend(pytestconfig.rootpath)
-    modules = {name: name for name in ("page", "records", "release", "summaries")}
+    modules = {name: name for name in ("page", "records", "summaries")}
     modules["runner"] = "__main__"
     return SimpleNamespace(**{k: import_module(f"benchmarks.{v}") for k, v in modules.items()})
 
@@ -28,11 +26,12 @@ def with_rows(bench, folder, name, case, rows):
     source = {"commit": "abcdef0", "date": "2030-01-01", "processor": "a processor"}
     cases = bench.records.read(name, folder) | {case: source | {"rows": rows}}
     bench.records.write(name, cases, folder)
-    return bench.page.render(folder)
+    return bench.page.render(folder).values()
 
 
-def test_the_page_is_what_the_records_give(bench):
-    assert bench.page.PAGE.read_text("utf-8") == bench.page.render(), "python -m benchmarks.page"
+def test_the_pages_are_what_the_records_give(bench):
+    for page, text in bench.page.render().items():
+        assert page.read_text("utf-8") == text, "python -m benchmarks.page"
 
 
 def test_every_recorded_case_can_be_run_again_and_names_its_source(bench):
@@ -42,12 +41,11 @@ def test_every_recorded_case_can_be_run_again_and_names_its_source(bench):
         recorded = bench.records.read(name)
         assert recorded.keys() <= bench.runner.select(name)[1].keys()
         for case in recorded.values():
-            assert case["commit"] and case["date"] and case["rows"]
-            assert case["processor"] or case["transcribed_from"]
+            assert case["commit"] and case["date"] and case["processor"] and case["rows"]
 
 
-def test_every_case_that_the_page_names_exists(bench):
-    requests = re.findall(r"ONLY=([a-z][\w:-]*)", bench.page.render())
+def test_every_case_that_is_named_exists(bench):
+    requests = re.findall(r"`(\w+:[\w-]+)`", "".join(bench.page.render().values()))
     requests += [target.case for target in bench.page.TARGETS]
     assert all(bench.runner.select(request)[2] for request in requests)
 
@@ -61,20 +59,24 @@ def test_an_unknown_request_is_refused_with_the_choices(bench, request_):
 def test_a_summary_follows_its_rows(bench, folder):
     rows = bench.records.read("repairs", folder)["proved-letter"]["rows"]
     failed = [row | {"after": None} for row in rows]
-    page = with_rows(bench, folder, "repairs", "proved-letter", failed)
-    assert f"After a repair, 0 of {len(rows)} one-layer letter models" in page
-    assert "`proved-letter` measured at abcdef0 (2030-01-01; a processor)" in page
+    results, readme = with_rows(bench, folder, "repairs", "proved-letter", failed)
+    assert f"After a repair, 0 of {len(rows)} one-layer letter models" in results
+    assert "| `repairs:proved-letter` | abcdef0 | 2030-01-01 | a processor |" in readme
 
 
-@pytest.mark.parametrize(
-    ("seconds", "differences", "verdict"),
-    [(6, [], "| 0.6 | yes |"), (7, [], "| 0.7 | **no** |"), (6, ["/x"], "| 0.6 | **no**: the")],
-)
-def test_a_target_is_judged_from_its_row(bench, folder, seconds, differences, verdict):
-    row = {"name": "new", "seconds": seconds, "megabytes": 1, "differences": differences}
+def test_a_type_that_is_read_wrongly_is_counted_and_named(bench, folder):
+    rows = bench.records.read("families", folder)["types"]["rows"]
+    wrong = {"reader": "HeadReader", "outcome": "WRONG", "reason": "layers", "types": ["toy"]}
+    results, _ = with_rows(bench, folder, "families", "types", [*rows, wrong | {"count": 1}])
+    assert "correctly and 1 wrongly" in results and "| **wrong:** layers | `toy` |" in results
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(16, "1.6 | yes"), (18, "1.8 | **no**")])
+def test_a_target_is_judged_from_its_row(bench, folder, seconds, verdict):
+    row = {"name": "new", "seconds": seconds, "megabytes": 1}
     row |= {"baseline": "old", "baseline_seconds": 10, "baseline_megabytes": 1, "baseline_scale": 1}
-    page = with_rows(bench, folder, "commands", "verify-release", [row])
-    assert f"of the release's time {verdict}" in page
+    _, readme = with_rows(bench, folder, "commands", "heads", [row])
+    assert f"a script of one forward pass | {verdict} |" in readme
 
 
 def test_the_best_constant_has_the_most_close_guesses(bench):
@@ -89,7 +91,7 @@ def test_a_rerun_keeps_the_cases_that_it_skips_or_that_fail(bench, tmp_path, mon
         raise RuntimeError
 
     monkeypatch.setattr(bench.records, "commit", lambda: "abcdef0")
-    old = {"commit": "0", "transcribed_from": "a page", "rows": [{"x": 1}]}
+    old = {"commit": "0", "rows": [{"x": 1}]}
     bench.records.write("toy", dict.fromkeys(["skipped", "fails", "runs", "gone"], old), tmp_path)
     cases = {"skipped": failing, "fails": failing, "runs": lambda: [{"x": 3}]}
     assert bench.runner.run("toy", cases, ["fails", "runs"], tmp_path) == ["toy:fails"]
@@ -103,24 +105,3 @@ def test_a_record_of_another_format_is_refused(bench, tmp_path):
     (tmp_path / "toy.json").write_text('{"format": 2, "cases": {}}')
     with pytest.raises(ValueError, match="format 1"):
         bench.records.read("toy", tmp_path)
-
-
-def test_a_report_may_add_to_the_release_but_not_do_less(bench):
-    model = {"task": "letter", "samples": 128, "accuracy": 0.5, "verdict": "proved", "words": "a"}
-    old = {"files": ["a.png"], "models": [model]}
-    new = deepcopy(old)
-    new["models"][0] |= {"accuracy": 0.5000001, "words": "b", "more": 1}
-    new["models"].insert(0, {"task": "number", "samples": 1})
-    assert bench.release.differences(old, new) == []
-    new["models"][1] |= {"samples": 64, "accuracy": None, "verdict": "checked"}
-    changed = [f"/models/letter/{key}" for key in ("samples", "accuracy", "verdict")]
-    assert bench.release.differences(old, new | {"files": []}) == ["a.png", *changed]
-
-
-def test_the_release_hides_the_installed_source(bench, tmp_path):
-    try:
-        bench.records.git("cat-file", "-e", bench.release.COMMIT)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("needs the repository's history")
-    assert bench.release.unpack(tmp_path) == {"PYTHONPATH": str(tmp_path)}
-    assert (tmp_path / "ropeproof/verify/report/model_part.py").exists()
