@@ -8,8 +8,10 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from numbers import Real
 from typing import Any
 
+import mpmath
 import numpy as np
 import sympy
 
@@ -45,14 +47,14 @@ EXACT = Rounding()
 
 
 def has_floats(value: Any) -> bool:
-    if isinstance(value, sympy.Expr):
+    if isinstance(value := _unwrapped(value), sympy.Expr):
         return bool(value.has(sympy.Float))
     return isinstance(value, float | np.floating)
 
 
 def without_floats(value: Any) -> Any:
     """A finite float, or a formula with floats in it, made exact. Anything else stays as it is."""
-    if isinstance(value, sympy.Expr):
+    if isinstance(value := _unwrapped(value), sympy.Expr):
         return value.xreplace({x: _meaning(x) for x in value.atoms(sympy.Float)})
     return _meaning(value) if has_floats(value) and math.isfinite(value) else value
 
@@ -67,8 +69,17 @@ def is_widened(values: Iterable[Any]) -> bool:
     return any(_bits(x) == SINGLE_BITS and float(_typed(x) or x) != x for x in _floats(values))
 
 
+def _unwrapped(value: Any) -> Any:
+    """The float in an array with no axes, or mpmath's as sympy's. Their text would seem exact."""
+    if isinstance(value, sympy.Expr | float | int | str):
+        return value
+    if isinstance(value, Real) and hasattr(value, "_mpf_"):
+        return sympy.sympify(mpmath.mpf(value))
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def _floats(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
+    for value in map(_unwrapped, values):
         if isinstance(value, sympy.Expr):
             yield from () if value.is_Rational else map(_plain, value.atoms(sympy.Float))
         elif has_floats(value) and math.isfinite(value):

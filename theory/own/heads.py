@@ -156,11 +156,14 @@ class OwnHead(Result):
         w_q, w_k = (shorten(x, _LONGEST_WRITTEN, placeholder=" …") for x in (w_q, w_k))
         return f"angles = {_written(typed.angles)}, w_q = {w_q} and w_k = {w_k}"
 
-    def is_close(self, other: "OwnHead", values: Mapping[str, sympy.Expr]) -> bool:
+    def is_close(
+        self, other: "OwnHead", values: Mapping[str, sympy.Expr], within: float = 0
+    ) -> bool:
         """Whether the two are one head but for rounding, with these values for their parameters."""
         mine, theirs = ([*map(to_float, head.matrices(values).entries)] for head in (self, other))
         is_alike = (self.vocabulary, self.wants) == (other.vocabulary, other.wants)
-        return is_alike and len(mine) == len(theirs) and np.allclose(mine, theirs, 1e-9, 1e-12)
+        tolerances = max(within, 1e-9), max(within, 1e-12)
+        return is_alike and len(mine) == len(theirs) and np.allclose(mine, theirs, *tolerances)
 
     def logit_formulas(self) -> "ResultList[LogitFormula]":
         """The logit of each query token and each key token at distance d, simplified."""

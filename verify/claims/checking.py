@@ -12,6 +12,7 @@ from ropeproof.constructions.catalogue import INDEX, RETRIEVAL
 from ropeproof.theory import InputError, LetterTask
 from ropeproof.theory.exact.angles import Angle, parse_angle
 from ropeproof.theory.exact.balls import UndecidedError
+from ropeproof.theory.exact.floats import rounding_of
 from ropeproof.theory.support.arguments import checked, whole
 from ropeproof.theory.support.errors import UnavailableError
 from ropeproof.theory.support.results import Result, ResultList
@@ -45,8 +46,13 @@ class ClaimSettings(Result):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        parse_angle(self.index_theta, "Index's angle")
-        parse_angle(self.retrieval_theta, "Retrieval's angle")
+        for head, angle in (("Index", self.index_theta), ("Retrieval", self.retrieval_theta)):
+            parse_angle(angle, f"{head}'s angle")
+            if rounding_of([angle]):  # the claims turn on exact ties, and can leave no room
+                raise InputError(
+                    f"{head}'s angle, {angle}, is a rounded float. "
+                    'Give it exactly: text such as "2*pi/7", or a sympy number.'
+                )
         limits = {"integers": MAX_INTEGERS, "letters": MAX_LETTERS, "samples": MAX_SAMPLES}
         for name in (*limits, "seed"):
             object.__setattr__(self, name, whole(getattr(self, name), name))

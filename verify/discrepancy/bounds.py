@@ -191,19 +191,21 @@ def decide_bound(
 
     seen: list[Discrepancy] = []
 
-    def first_unproved(bound: Inequality, within: Cell | None) -> Stop | None:
+    def first_unproved(where: Ranges, bound: Inequality, within: Cell | None) -> Stop | None:
         search = Search(searchable(subject), bound, budget, within)
         with precision(2 * BITS):
-            stop = search.first_unproved(ranges)
+            stop = search.first_unproved(where)
         seen.extend(search.heads.values() or [head])
         return stop
 
-    stop = first_unproved(inequality, cell)
-    room = Room(tuple(seen), constants, cell, angles if isinstance(angles, tuple | list) else ())
-    if stop is None and room.share:
+    stop = first_unproved(ranges, inequality, cell)
+    room = Room(tuple(seen), constants, cell, () if isinstance(angles, str | None) else [*angles])
+    held = ranges if stop is None else _before(ranges, stop.n)
+    if room.share and held.spans and not (stop and stop.head):  # what is settled needs room too
         exact = {name: x for name, x in values.items() if not rounding_of([constants[name]])}
         names = names_for(head) | {name: sympy.Symbol(name) for name in values} | exact
-        stop = _without_room(room, parse_inequality(claim, names), ranges.first, first_unproved)
+        search = partial(first_unproved, held)
+        stop = _without_room(room, parse_inequality(claim, names), held.first, search) or stop
     title = describe(subject, ranges.first, cell)
     method = METHOD + RULES * bool(cell or ranges.endless) + OWN * isinstance(head, OwnDiscrepancy)
     span = cell and "..".join(map(as_typed, cell))
@@ -215,7 +217,7 @@ def decide_bound(
         if isinstance(head, OwnDiscrepancy) and head.head.source is None:
             scope += f"; the head has {head.head.in_words()}"
         return result(Verdict.PROVED, scope, method, None, str(ranges), None)
-    before = Ranges(tuple((a, min(b, stop.n - 1)) for a, b in ranges.spans if a < stop.n))
+    before = _before(ranges, stop.n)
     settled = str(before) or None
     scope = f"{title}; " + (f"holds for n = {before.in_words()}; " if settled else "")
     if stop.head is None:
@@ -224,6 +226,10 @@ def decide_bound(
     witness = witness_at(stop.head, inequality, stop.n, None if cell else options)
     scope += f"fails at n = {stop.n}" + f", θ = {witness.theta}" * bool(cell)
     return result(Verdict.REFUTED, scope, method, witness, settled, None)
+
+
+def _before(ranges: Ranges, n: int) -> Ranges:
+    return Ranges(tuple((a, min(b, n - 1)) for a, b in ranges.spans if a < n))
 
 
 def _without_room(

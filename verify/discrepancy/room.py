@@ -1,8 +1,8 @@
 """The room that a proof must leave for rounded floats, which stand for unknown numbers nearby."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import product
 from operator import or_
 
@@ -17,7 +17,7 @@ from ropeproof.theory.exact.balls import UndecidedError, ball, ends, precision
 from ropeproof.theory.exact.evaluation import substituted
 from ropeproof.theory.exact.expressions import Inequality, exact_number
 from ropeproof.theory.exact.floats import SINGLE_BITS, Rounding, rounding_of
-from ropeproof.theory.exact.regions import N, balls_of
+from ropeproof.theory.exact.regions import PIECEWISE, N, balls_of, derivative
 from ropeproof.theory.own.gaps import OwnDiscrepancy
 
 _ROUNDINGS = 8
@@ -96,7 +96,11 @@ class Room:
             values.pop(THETA, None)
         values |= {sympy.Symbol(name): exact_number(x, name) for name, x in self.constants.items()}
         rounded = self._rounded_names
-        return balls_of({s: self._around(x) if s in rounded else (x, x) for s, x in values.items()})
+        box = {s: self._around(x) if s in rounded else (x, x) for s, x in values.items()}
+        if THETA in box.keys() & rounded and isinstance(head := self.heads[0], OwnDiscrepancy):
+            turn = self._through_formulas(head)[1]  # it may name an angle that is a formula
+            box[THETA] = box[THETA][0] - turn, box[THETA][1] + turn
+        return balls_of(box)
 
     def _rounded_parts(self, formula: sympy.Expr) -> Iterator[tuple[sympy.Expr, Ends]]:
         """Its largest constant parts that hold a rounded name."""
@@ -114,20 +118,54 @@ class Room:
     def _gap_error(self) -> sympy.Expr:
         """A gap is of two logits, each of a query and a key that are under n steps of θ apart."""
         sizes, speeds = zip(*map(self._size_and_speed, self.heads), strict=True)
-        size, growth = max(1, *sizes), (1 + self.share) ** 2  # terms near 1 may have cancelled
+        shift, turn = map(max, zip(*map(self._through_formulas, self.heads), strict=True))
+        size = max(1, *sizes) + shift  # terms near 1 may have cancelled
+        growth = (1 + self.share) ** 2
         from_sizes = growth - 1 if self._rounding.sizes else 0
-        from_angles = growth * self.share * max(speeds) if self._rounding.angles else 0
-        return 2 * size * from_sizes + 2 * size * from_angles * N
+        from_angles = growth * max(self.share * max(speeds), turn) if self._rounding.angles else 0
+        return 2 * shift + 2 * size * from_sizes + 2 * size * from_angles * N
 
     def _size_and_speed(self, head: Discrepancy) -> Ends:
         """At least ‖q‖‖k‖, and at least its fastest angle, on all of the `angles`."""
-        known = self._balls | (balls_of({THETA: self.cell}) if self.cell else {})
-
-        def longest(vectors: Sequence[Sequence[sympy.Expr]]) -> sympy.Expr:
-            squares = (sum(ball(x, known).abs_upper() ** 2 for x in vector) for vector in vectors)
-            return max(sympy.Rational(1.01 * float(ends(arb(x).sqrt())[1])) for x in squares)
-
         if not (self.cell and isinstance(head, OwnDiscrepancy)):
-            return longest([[head.planes.scale]]), longest([[x] for x in head.planes.angles])
-        typed = head.head.typed
-        return longest(typed.queries) * longest(typed.keys), longest([typed.angles])
+            angles = [[x] for x in head.planes.angles]
+            return _longest([[head.planes.scale]], ball), _longest(angles, ball)
+        typed, size = head.head.typed, partial(ball, symbols=self._parameters(head))
+        both = _longest(typed.queries, size) * _longest(typed.keys, size)
+        return both, _longest([typed.angles], size)
+
+    def _through_formulas(self, head: Discrepancy) -> Ends:
+        """How far its rounded parameters can move kᵀq, and an angle. A formula may magnify them."""
+        if not (isinstance(head, OwnDiscrepancy) and head.head.rounding.names):
+            return sympy.S.Zero, sympy.S.Zero
+        typed, around = head.head.typed, self._parameters(head)
+        rounded = {*map(sympy.Symbol, head.head.rounding.names)} - ({THETA} if self.cell else set())
+        given = around | {name: ball(head.by_symbol[name]) for name in rounded}
+
+        def move(entry: sympy.Expr) -> arb:
+            if not (names := entry.free_symbols & rounded):
+                return arb(0)
+            if entry.has(*PIECEWISE):
+                return ball(entry, around) - ball(entry, given)
+            return sum(ball(derivative(entry, x), around) * (around[x] - given[x]) for x in names)
+
+        query, key = (
+            _longest(x, partial(ball, symbols=around)) for x in (typed.queries, typed.keys)
+        )
+        shift = _longest(typed.queries, move) * key + query * _longest(typed.keys, move)
+        return shift, _longest([[x] for x in typed.angles], move)
+
+    def _parameters(self, head: OwnDiscrepancy) -> dict[sympy.Symbol, arb]:
+        """All that each name in its entries may be."""
+        rounded = head.head.rounding.names
+        box = {sympy.Symbol(s): self._around(x) if s in rounded else (x, x) for s, x in head.values}
+        return balls_of(box | ({THETA: self.cell} if self.cell else {}))
+
+
+def _longest(
+    vectors: Sequence[Sequence[sympy.Expr]], of: Callable[[sympy.Expr], arb]
+) -> sympy.Expr:
+    """At least the greatest norm, with `of` each entry in its place."""
+    squares = (sum(of(x).abs_upper() ** 2 for x in vector) for vector in vectors)
+    norms = (sympy.Rational(1.01 * float(ends(arb(x).sqrt())[1])) for x in squares)
+    return max(norms, default=sympy.S.Zero)

@@ -223,6 +223,10 @@ def _last_safe(subject: Subject, n: int) -> int | None:
         head = replace(head, window=subject.chunk or head.window)
     elif head is not subject:
         raise UnavailableError("the angles depend on the length, so read it off the rows")
+    if head.last_safe_length is None and head.planes.rounding:
+        raise UnavailableError(
+            'worst stays positive for the rounded floats. To leave room, bound "worst > 0"'
+        )
     if head.last_safe_length is None:
         raise UnavailableError(head.always_safe)
     return head.last_safe_length

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import sympy
@@ -19,6 +20,8 @@ from ropeproof.verify.properties.cases import are_alike
 from ropeproof.verify.properties.parameters import Parameters, call, exact_values, made_exact, takes
 from ropeproof.verify.properties.watching import questions_about
 
+_ROUNDINGS = 4
+"""By so many, a rounded parameter is moved to see whether the head jumps."""
 _GETS_A_SYMBOL = "Over a range of angles, the head's function gets theta as a sympy symbol"
 _GETS_FRACTIONS = "For a proof, the head's function gets 0.3 as the sympy number 3/10"
 _NO_BRANCHES = "Write it with arithmetic and sympy's functions alone, and decide each branch apart."
@@ -52,7 +55,7 @@ class HeadFunction:
     function: Callable[..., TokenHead]
     target: Mapping[str, Any]
 
-    def exact_head(self, parameters: Parameters, angles: str | None) -> OwnHead:
+    def exact_head(self, parameters: Parameters, angles: str | None, is_proof: bool) -> OwnHead:
         """Its head, with θ as a symbol if there is a range of `angles`.
 
         It is built from exact numbers if the function takes those, and otherwise from the floats.
@@ -61,10 +64,7 @@ class HeadFunction:
         build = self._at if angles is None else partial(self._over, angles=angles)
         if not (floats := _floats_for(self.function, parameters)):
             return build(parameters)
-        try:
-            head = build(made_exact(parameters))
-        except Exception:  # it needs the floats themselves, as numpy's functions do
-            head = build(parameters)
+        head = _exactly(build, parameters)
         plain = None
         with suppress(Exception):  # or it may need the fractions
             plain = self._at(parameters)
@@ -75,7 +75,28 @@ class HeadFunction:
             )
         error = rounding_of(parameters[name] for name in floats)
         turns = plain is None or plain.rounding.angles or rounding_of([parameters.get("theta")])
+        nearby = self._nearby(head, parameters, floats) if is_proof else []
+        turns = turns or len({each.typed.angles for each in nearby}) > 1
         return head.with_rounding(Rounding(error, error if turns else 0.0))
+
+    def _nearby(self, head: OwnHead, parameters: Parameters, floats: list[str]) -> list[OwnHead]:
+        """Its heads on both sides of each rounded float: the number meant may be on either."""
+        found = []
+        for name, side in product(floats, (-1, 1)):
+            if not (error := rounding_of([parameters[name]])):
+                continue
+            there = {**parameters, name: parameters[name] * (1 + side * _ROUNDINGS * error)}
+            try:
+                found.append(other := _exactly(self._at, there))
+                is_steady = _is_alike(head, other, parameters, within=error**0.5)
+            except Exception:  # it has no head there, so that side was not meant
+                continue
+            if not is_steady:
+                raise InputError(
+                    f"{name} is a rounded float, and the head's function builds another head "
+                    f"just beside it.\nGive {name} as a sympy number, such as sympy.Rational(1, 3)."
+                )
+        return found
 
     def _over(self, parameters: Parameters, angles: str) -> OwnHead:
         symbol = sympy.Dummy(THETA.name)  # a new one, or a cache could answer for the function
@@ -117,7 +138,14 @@ class HeadFunction:
             ) from error
 
 
-def _is_alike(head: OwnHead, other: OwnHead, parameters: Parameters) -> bool:
+def _exactly(build: Callable[[Parameters], OwnHead], parameters: Parameters) -> OwnHead:
+    try:
+        return build(made_exact(parameters))
+    except Exception:  # it needs the floats themselves, as numpy's functions do
+        return build(parameters)
+
+
+def _is_alike(head: OwnHead, other: OwnHead, parameters: Parameters, within: float = 0) -> bool:
     """Whether at these parameters they are one head, but for rounding."""
     values = exact_values(parameters, {sympy.Symbol(name) for name in head.parameters})
-    return head.is_close(other, {x.name: value for x, value in values.items()})
+    return head.is_close(other, {x.name: value for x, value in values.items()}, within)

@@ -16,7 +16,7 @@ from ropeproof.theory import InputError, OwnHead, Planes
 from ropeproof.theory.discrepancy.base import Discrepancy, check_count, unspell
 from ropeproof.theory.exact.angles import parse_angle
 from ropeproof.theory.exact.expressions import Inequality, parse_inequality
-from ropeproof.theory.exact.floats import EXACT, has_floats
+from ropeproof.theory.exact.floats import EXACT, has_floats, rounding_of
 from ropeproof.theory.exact.regions import N
 from ropeproof.theory.functions import parse_tokens
 from ropeproof.theory.own.gaps import OwnDiscrepancy
@@ -97,7 +97,7 @@ class AtEveryLength:
             return self.head.gaps(Planes.one(values["theta"]), values["m"], values["A"])
         written = self.head
         if isinstance(written, HeadFunction):
-            written = written.exact_head(parameters, self.angles)
+            written = written.exact_head(parameters, self.angles, not self.is_drawn)
         if self.is_drawn and written.rounding:
             written = replace(written, rounding=EXACT)
         return written.gaps(**_named(values, {sympy.Symbol(name) for name in written.parameters}))
@@ -138,6 +138,8 @@ class AtEveryLength:
 def _named(parameters: Parameters, symbols: set[sympy.Symbol]) -> dict[str, Any]:
     """The value of each symbol that is a parameter. A float stays one, since it may be rounded."""
     given = {name: x for name, x in parameters.items() if has_floats(x)}
+    if rounding_of([parameters.get("A")]):
+        given["omega"] = 2 * sympy.pi / parameters["A"]
     return {s.name: given.get(s.name, x) for s, x in exact_values(parameters, symbols).items()}
 
 

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 from sympy import Rational
 
 from ropeproof.constructions import TokenHead, index_head, retrieval_head
-from ropeproof.theory import IndexDiscrepancy, OwnHead, Planes, Rope
-from ropeproof.verify.discrepancy import decide_bound
+from ropeproof.theory import IndexDiscrepancy, InputError, OwnHead, Planes, Rope
+from ropeproof.verify.claims import ClaimSettings
+from ropeproof.verify.discrepancy import decide_bound, discrepancy_table
 from ropeproof.verify.properties import BoundError, check_bound
 
 KEYS = [[0, 0], [1, 1]]
@@ -181,3 +183,89 @@ def test_a_models_angles_and_gain_are_exact():
     planes = Planes.with_unrotated(rope.only([0]), [1, 1])
     assert planes.scale == Rational(float(np.float32(1.2))) ** 2
     assert decide_bound(IndexDiscrepancy(planes), "worst > 0", "2..1e6").verdict == "proved"
+
+
+@pytest.mark.parametrize("wrap", [np.array, mpmath.mpf, np.longdouble])
+def test_a_float_is_rounded_or_short_whatever_holds_it(wrap):
+    assert Planes.one(wrap(0.3)) == Planes.one("0.3") and not Planes.one(wrap(0.3)).rounding
+    result = decide_bound(IndexDiscrepancy(Planes.one(wrap(SEVENTH))), "worst > 0", "2..9")
+    assert (result.verdict, result.settled) == ("undecided", "2..7")
+    assert in_a_file(0, wrap(SEVENTH)).rounding
+
+
+def test_the_ends_of_a_range_get_room_in_an_array_too():
+    index = IndexDiscrepancy(Planes.one(1))
+    assert (
+        decide_bound(index, "worst > 0", "5", angles=np.array([1, np.pi / 2])).verdict
+        == "undecided"
+    )
+
+
+def test_an_undecided_bound_is_settled_only_where_it_has_room():
+    index, undefined_at_20 = IndexDiscrepancy(Planes.one(SEVENTH)), "worst > 0/(n-20)"
+    assert decide_bound(index, undefined_at_20, "2..30").settled == "2..7"
+
+
+def test_a_table_does_not_call_a_rounded_head_safe_for_ever():
+    own = previous_token(sympy.Symbol("theta")).with_target({"offset": 1})
+    rounded, exact = (discrepancy_table(own.gaps(theta=x), [3]) for x in (SEVENTH, "0.9"))
+    assert "proved" in exact.reasons["last_safe_length"]
+    assert "proved" not in rounded.reasons["last_safe_length"]
+
+
+@pytest.mark.parametrize(
+    "entry", ["1 - floor(3*c)", "10^16*(1 - 3*c)", "10^16*(1 - 3*c) + 0*theta"]
+)
+def test_a_formula_that_magnifies_a_rounded_parameter_gets_more_room(entry):
+    """Each is 1 at the float 1/3, and 0 at a third."""
+    options = {"lengths": 2} | ({"theta": "0..1"} if "theta" in entry else {})
+    assert verdict("worst > 1/2", in_a_file(0, entry), c=1 / 3, **options) == "undecided"
+    assert verdict("worst > 1/2", in_a_file(0, entry), c=Rational(1, 3), **options) == "refuted"
+
+
+def test_a_formula_that_is_steady_is_still_proved():
+    assert verdict("worst > 1/2", in_a_file(0, "floor(4*c)"), c=1 / 3, lengths=2) == "proved"
+    steady = in_a_file(0, "1 + sin(c*theta)")
+    assert verdict("worst > 1/2", steady, c=1 / 3, theta="0..1", lengths=2) == "proved"
+
+
+def test_an_angle_that_magnifies_a_rounded_parameter_gets_more_room():
+    """Its angle is 1 at the float 1/3, and 0 at a third."""
+    matrices = {"w_q": KEYS, "w_k": KEYS, "target": {"offset": 0}}
+    own = OwnHead.of({"vocabulary": ["0", "1"], "angles": ["10^16*(1 - 3*c)"]} | matrices)
+    for bound in ("worst > 0", "worst + 3 > 4 - 100*theta"):
+        assert decide_bound(own.gaps(c=1 / 3), bound, "2").verdict == "undecided"
+        assert decide_bound(own.gaps(c="1/3"), bound, "2").verdict == "refuted"
+
+
+def test_a_function_may_not_jump_beside_a_rounded_parameter():
+    def head(c):
+        return two_keys(0, 1 if c < Fraction(1, 3) else 0)
+
+    with pytest.raises(InputError, match="just beside it"):
+        check_bound("worst > 0", head, c=1 / 3, **MATCH)
+    assert verdict("worst > 0", head, c=Rational(1, 3), **MATCH) == "refuted"
+    assert verdict("worst > 0", head, c=1 / 7, **MATCH) == "proved"
+    assert verdict("worst > 0", head, c=st.just(1 / 3), samples=1, **MATCH) == "checked"
+
+
+def test_an_angle_gets_room_however_a_function_makes_it_exact():
+    def head(c):
+        return TokenHead.from_matrices(KEYS, KEYS, str(c))
+
+    assert check_bound(
+        "worst > 0", head, c=SEVENTH, target={"offset": 0}, lengths=2
+    ).head.rounding.angles
+
+
+def test_omega_is_not_made_exact_from_a_rounded_alphabet():
+    assert verdict("worst < omega/(6*pi)", in_a_file(0, 1), A=1 / 3, lengths=2) == "refuted"
+    tied = in_a_file(0, "6*pi/7")
+    found = {verdict(f"worst {side} omega", tied, A=7 / 3, lengths=2) for side in "<>"}
+    assert found == {"refuted", "undecided"}
+
+
+def test_the_papers_claims_take_no_rounded_angle():
+    with pytest.raises(InputError, match="rounded float"):
+        ClaimSettings(index_theta=SEVENTH)
+    assert ClaimSettings(index_theta=0.8, retrieval_theta=0.0027)
