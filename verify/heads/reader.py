@@ -59,14 +59,9 @@ class HeadReader(Result):
         return as_inputs(inputs, self.opened)
 
     @property
-    def head_counts(self) -> dict[int, int]:
-        """The number of heads in each layer that has attention."""
-        return {found.index: found.head_count for found in self.layers}
-
-    @property
     def error(self) -> float:
         """The largest error of a rebuilt attention weight in the self-check."""
-        return max(found.error for found in self.layers)
+        return max(layer.error for layer in self.layers)
 
     def read(self, ids: Inputs, layers: Iterable[int] | None = None) -> dict[int, Layer]:
         """The chosen layers, or all, on inputs of one length. All are kept: see `stream`."""
@@ -85,21 +80,21 @@ class HeadReader(Result):
         """
         batch = checked_ids(ids, self.model.config).to(self.model.device)
         chosen = self.layers if layers is None else map(self.layer, layers)
-        wanted = {found.module: found for found in chosen}
+        wanted = {layer.module: layer for layer in chosen}
         results: dict[int, T] = {}
         latest: tuple[Table, Rope] = (None, NO_ROPE)
 
         def handle(call: Call, attend: Attend) -> Tensor:
             nonlocal latest
-            if found := wanted.get(call.module):
-                turning = found.turning
+            if checked := wanted.get(call.module):
+                turning = checked.turning
                 if turning.order and batch.shape[1] > 1:  # angles may depend on length
                     table = current[call.module]["position_embeddings"]
                     if table is not latest[0]:  # most models hand every layer the same table
                         latest = table, read_rope(table)
-                        check_table(found.index, table)
+                        check_table(checked.index, table)
                     turning = replace(turning, rope=latest[1])
-                results[found.index] = visit(read_layer(found.index, call, turning))
+                results[checked.index] = visit(read_layer(checked.index, call, turning))
             if len(results) == len(wanted):
                 raise Finished
             return attend(call)
@@ -116,16 +111,16 @@ class HeadReader(Result):
     def output_weights(self, layer: int, head: int) -> Tensor:
         """(model width, value width): the head's share of the layer's output projection."""
         self.check_head(layer, head)
-        found = self.layer(layer)
-        for name, child in found.module.named_children():
+        checked = self.layer(layer)
+        for name, child in checked.module.named_children():
             if name not in _OUTPUT_PROJECTIONS or not hasattr(child, "in_features"):
                 continue
             if type(child) is nn.Linear and type(child.weight) is nn.Parameter:
-                return child.weight.detach().chunk(found.head_count, 1)[head]
+                return child.weight.detach().chunk(checked.head_count, 1)[head]
             # With an adapter or packed weights, only running it shows what it does.
             width = cast(int, child.in_features)
             units = torch.eye(width, dtype=self.model.dtype, device=self.model.device)
-            own = units.chunk(found.head_count)[head]
+            own = units.chunk(checked.head_count)[head]
             with evaluating(self.model, "eager"):
                 written: Tensor = child(own) - child(torch.zeros_like(own))
             return written.T
@@ -135,22 +130,22 @@ class HeadReader(Result):
         check_head(layer, head, self.layer(layer).head_count)
 
     def layer(self, layer: int) -> CheckedLayer:
-        known = {found.index: found for found in self.layers}
-        if layer not in known:
+        layers = {each.index: each for each in self.layers}
+        if layer not in layers:
             raise InputError(
-                f"There is no attention layer {layer}. Choose from {min(known)} to {max(known)}."
+                f"There is no attention layer {layer}. Choose from {min(layers)} to {max(layers)}."
             )
-        return known[layer]
+        return layers[layer]
 
     def table(self) -> list[dict[str, Any]]:
         return [
             {
-                "layer": x.index,
-                "heads": x.head_count,
-                "planes": x.turning.rope.planes,
-                "error": x.error,
+                "layer": layer.index,
+                "heads": layer.head_count,
+                "planes": layer.turning.rope.planes,
+                "error": layer.error,
             }
-            for x in self.layers
+            for layer in self.layers
         ]
 
 
@@ -166,7 +161,7 @@ def intervene(model: Model, edits: Mapping[tuple[int, int], Edit]) -> Iterator[N
     reader = HeadReader.of(model)
     for layer, head in edits:
         reader.check_head(layer, head)
-    layers = {found.module: found.index for found in reader.layers}
+    layers = {layer.module: layer.index for layer in reader.layers}
 
     def handle(call: Call, attend: Attend) -> Tensor:
         output = attend(call).clone()

@@ -66,7 +66,7 @@ class Tally:
         cls,
         reader: HeadReader,
         inputs: Sequence[Input],
-        positions: Positions = None,
+        positions: Positions,
         tau: float = TAU,
         progress: Progress = silent,
         layers: Collection[int] | None = None,

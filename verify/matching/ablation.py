@@ -90,7 +90,7 @@ def ablate(
     listed = reader.inputs(inputs)
     check_ablatable(reader.model, listed)
     named = {(layer, head) for heads in groups.values() for layer, head in heads}
-    every = ((layer, head) for layer, count in reader.head_counts.items() for head in range(count))
+    every = ((layer.index, head) for layer in reader.layers for head in range(layer.head_count))
     spare = [address for address in every if address not in named]
 
     def one(name: str, heads: Sequence[Address]) -> Ablated:

@@ -1,5 +1,6 @@
 """Agreement: the attention that a head and a construction have in common, Σⱼ min(aⱼ, cⱼ)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from ropeproof.constructions import Head
 from ropeproof.theory import InputError
 from ropeproof.theory.tasks.base import Ids
+from ropeproof.verify.inputs.tokens import Input
 from ropeproof.verify.matching.patterns import Examples, shuffled
 from ropeproof.verify.models.turning import phasors, turn
 
@@ -58,6 +60,15 @@ class Yardstick:
         totals = shared.new_zeros(len(own), 2 * self.judged.size).index_add_(1, self.sums, shared)
         judged = np.broadcast_to(self.judged, (len(own), *self.judged.shape))
         return np.concatenate([judged[..., None], totals.view(*judged.shape, 2).numpy()], -1)
+
+
+def halves_of(count: int, rng: np.random.Generator, inputs: Sequence[Input] = ()) -> Ids:
+    """A task's instances are independent even if they repeat. A copy among `inputs` is not."""
+    first_rows = {item: row for row, item in [*enumerate(inputs)][::-1]}
+    counted = sorted(first_rows.values()) or range(count)
+    halves = np.full(count, UNCOUNTED)
+    halves[counted] = rng.permutation(len(counted)) % 2
+    return halves
 
 
 def as_layer(head: Head, ids: Ids) -> Head:

@@ -37,15 +37,15 @@ from ropeproof.verify.matching.matches import (
     Address,
     Match,
     find,
-    match_inputs,
     match_task,
+    score_and_match,
 )
 from ropeproof.verify.matching.patterns import pattern_named
 from ropeproof.verify.matching.plots import plot_gap
 from ropeproof.verify.matching.studies import InputStudy, TaskStudy, study_inputs, study_task
 from ropeproof.verify.matching.tables import GAP_NOTE, gap_lines
 from ropeproof.verify.matching.task_patterns import hop_pattern, task_patterns
-from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS
+from ropeproof.verify.matching.token_patterns import PROBES, TARGET, TOKEN_PATTERNS, default_probes
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 from ropeproof.verify.models.task_model import TaskModel
 from ropeproof.verify.showing.answers import Answer
@@ -59,7 +59,16 @@ class MatchedGap(GapCurve, Answer):
     """What the head matches, which need not be the pattern that was measured."""
 
     def lines(self) -> Lines:
-        return gap_lines(self)
+        name, wanted = f"Layer {self.layer}, head {self.head}", f"the {self.pattern} position"
+        if behind := next((row for row in self.rows if row.ahead < 1), None):
+            yield (
+                f"{name} first fails to put {wanted} on top at {behind.n:,} tokens, in "
+                f"{round((1 - behind.ahead) * behind.samples):,} of {behind.samples:,} samples."
+            )
+        else:
+            yield f"{name} puts {wanted} on top in every sample, up to {self.rows[-1].n:,} tokens."
+        yield "" if self.match.is_construction else "This head matches no construction.\n"
+        yield from gap_lines([self])
 
     def findings(self) -> dict[str, Any]:
         return {**super().findings(), "note": GAP_NOTE}
@@ -99,7 +108,7 @@ def study_checkpoint(
     count = (SAMPLES if on_task else PROBES) if samples is None else samples
     check_study_size(count)
     ordered = listed_lengths(lengths)
-    gap_lengths(ordered, each := gap_samples(samples, ordered, GAP_SAMPLES))
+    gap_lengths(ordered, each := gap_samples(samples, ordered))
     reader, solver, listed = _open(model, task, inputs, tokenizer, column, device, progress)
     if needed_head is not None:
         reader.check_head(*needed_head)
@@ -173,11 +182,12 @@ def checkpoint_gap(
     has_targets = any(item.target is not None for item in listed or ())
     if pattern is not None:
         pattern_named(pattern, [*TOKEN_PATTERNS, *[TARGET] * has_targets])
-    match = find(match_inputs(reader, listed, seed, progress), layer, head)
+    matched_on = listed or reader.inputs(default_probes(reader.model.config, seed))
+    match = find(score_and_match(reader, matched_on, None, seed, progress, [layer])[1], layer, head)
     aimed = _aimed(match, pattern, TARGET.name if has_targets else match.pattern)
     if listed is None:
         return _with_match(probe_gaps(reader, [aimed], ordered, count, seed), match)
-    return _with_match(input_gaps(reader, [aimed], listed), match)
+    return _with_match(input_gaps(reader, [aimed], listed, weighing=listed), match)
 
 
 def task_if_recorded(model: Model) -> TaskLike | None:

@@ -17,7 +17,7 @@ from ropeproof.verify.heads.profiles import one_profile
 from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.heads.surveys import plane_amplitudes
 from ropeproof.verify.matching.agreement import as_layer, logit_rows
-from ropeproof.verify.matching.matches import SAMPLES, Match
+from ropeproof.verify.matching.matches import Match
 from ropeproof.verify.matching.symbols import SymbolKind, Symbols, task_symbols
 from ropeproof.verify.models.layers import Layer
 from ropeproof.verify.models.task_model import TaskModel
@@ -56,7 +56,7 @@ class LogitTable(Result):
     trained: Floats = field(repr=False)
     """NaN where no query met such a key."""
     built: Floats = field(repr=False)
-    kind: SymbolKind = field(default="offset", repr=False)
+    kind: SymbolKind = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Comparison(Result):
 
 @torch.no_grad()
 def compare(
-    model: TaskModel, matches: Sequence[Match], samples: int = SAMPLES, seed: int = 0
+    model: TaskModel, matches: Sequence[Match], samples: int, seed: int = 0
 ) -> list[Comparison]:
     """Every head of `matches` that is Index or Retrieval."""
     chosen = [match for match in matches if match.construction and match.hops]
@@ -98,7 +98,7 @@ def compare(
         fetched = {other.layer: other.hops for other in chosen if other.layer < layer.index}
         values = _values(model, task, lens, writes, instances, sum(fetched.values()))
         symbols = task_symbols(task, instances, match)
-        return _compared(layer.head(match.head), match, instances.ids, symbols, values)
+        return compared(layer.head(match.head), match, instances.ids, symbols, values)
 
     def visit(layer: Layer) -> list[Comparison]:
         return [one(layer, match) for match in chosen if match.layer == layer.index]
@@ -107,16 +107,10 @@ def compare(
     return [comparison for layer in layers.values() for comparison in layer]
 
 
-@torch.no_grad()
-def compare_symbols(reader: HeadReader, match: Match, ids: Ids, symbols: Symbols) -> Comparison:
-    """Q and K of any model's head, on (count, n) ids. V is compared only on the paper's tasks."""
-    head = reader.read(ids, [match.layer])[match.layer].head(match.head)
-    return _compared(head, match, ids, symbols, None)
-
-
-def _compared(
+def compared(
     head: Head, match: Match, ids: Ids, symbols: Symbols, values: Values | None
 ) -> Comparison:
+    """Q and K of any model's head, on (count, n) ids. V is compared only on the paper's tasks."""
     geometry = _geometry(head, symbols)
     table = _logit_table(as_layer(head, ids), symbols, geometry)
     return Comparison(*match.address, str(match.construction), geometry, table, values)
@@ -135,7 +129,7 @@ def _geometry(head: Head, symbols: Symbols) -> Geometry | None:
     queries, asked = np.take_along_axis(queries, symbols.queries, 1)[judged], symbols.asked[judged]
     offering = symbols.offered[:, 0] >= 0
     keys, offered = keys[offering], symbols.offered[:, 0][offering]
-    if not symbols.by_position:  # the numbering φ is free: take the order in which the keys lie
+    if symbols.kind != "offset":  # the numbering φ is free: take the order in which the keys lie
         sums = np.array([keys[offered == letter].sum() for letter in range(count)])
         phases = (-np.angle(sums)).argsort().argsort() * 2 * np.pi / count
     else:
@@ -192,7 +186,7 @@ def _logit_table(head: Head, symbols: Symbols, geometry: Geometry | None) -> Log
 def _built_logits(head: Head, symbols: Symbols, geometry: Geometry | None) -> Iterator[Floats]:
     """Index on the head's own planes; or Retrieval with a direction a letter, and on a circle."""
     asked, offered = symbols.asked[..., None], symbols.offered
-    if symbols.by_position:
+    if symbols.kind == "offset":
         weights = plane_amplitudes(head).sum((0, 1))[:-1].cpu().numpy()
         waves = np.cos(np.arange(2 * head.length)[:, None] * head.rope.radians) @ weights
         yield waves[np.abs(offered - asked)] / (weights.sum() or 1)

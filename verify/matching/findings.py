@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from typing import get_args
 
-from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.heads.profiles import Kind
 from ropeproof.verify.matching.matches import LEAST_LEAD, LEAST_QUERIES, Address, Match
 from ropeproof.verify.matching.studies import Study
@@ -24,19 +23,16 @@ MEANINGS = {
 """Where each pattern attends."""
 
 
-@checked
 def attends_to(match: Match) -> str:
     """Where the head's closest pattern attends, such as `the token before`."""
     found = ((re.fullmatch(name, str(match.pattern)), text) for name, text in MEANINGS.items())
     return next((name.expand(text) for name, text in found if name), "no known pattern")
 
 
-@checked
 def heads_by_kind(study: Study) -> dict[Kind, list[Address]]:
     return {kind: [p.address for p in study.profiles if p.kind == kind] for kind in get_args(Kind)}
 
 
-@checked
 def matches_by_label(study: Study) -> dict[str, list[Match]]:
     groups = defaultdict(list)
     for match in sorted(study.matched, key=lambda match: (not match.is_construction, match.label)):
@@ -44,7 +40,6 @@ def matches_by_label(study: Study) -> dict[str, list[Match]]:
     return dict(groups)
 
 
-@checked
 def heads_headline(study: Study) -> str:
     kinds, total = heads_by_kind(study), len(study.matches)
     positional, symbolic = len(kinds["positional"]), len(kinds["symbolic"])
@@ -57,7 +52,6 @@ def heads_headline(study: Study) -> str:
     )
 
 
-@checked
 def few_inputs_warning(study: Study) -> str | None:
     needed = [match.lead_needed for match in study.matches if match.lead_needed is not None]
     if not needed:

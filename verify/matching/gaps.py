@@ -25,7 +25,7 @@ from ropeproof.theory.tasks.base import BaseTask, Instances
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.heads.surveys import plane_amplitudes, summed_amplitudes
-from ropeproof.verify.inputs.tokens import Inputs, as_inputs, batches
+from ropeproof.verify.inputs.tokens import Input, Inputs, as_inputs, batches
 from ropeproof.verify.matching.agreement import as_layer, logit_rows
 from ropeproof.verify.matching.matches import Match, examples_of, model_examples
 from ropeproof.verify.matching.patterns import Examples, Pattern
@@ -43,8 +43,6 @@ from ropeproof.verify.models.opened import Model
 from ropeproof.verify.models.task_model import TaskModel
 
 GAP_SAMPLES = 32
-LETTERS = RETRIEVAL.letters
-"""Retrieval needs an alphabet. Outside the tasks it is the paper's."""
 MAX_STUDIED = 100_000
 MAX_GAP_TOKENS = 10**7
 
@@ -94,7 +92,7 @@ def task_gaps(
     drawn = (model.task.sample(samples, np.random.default_rng([seed, n]), n, hops) for n in ordered)
     examples = (batch for instances in drawn for batch in model_examples(model, instances))
     tallies = _tallies(HeadReader.of(model), matches, examples)
-    return ResultList(tally.curve(_letters(model.task)) for tally in tallies)
+    return ResultList(tally.curve(model.task) for tally in tallies)
 
 
 def probe_lengths(config: PreTrainedConfig, lengths: Lengths, samples: int) -> list[int]:
@@ -103,40 +101,36 @@ def probe_lengths(config: PreTrainedConfig, lengths: Lengths, samples: int) -> l
 
 
 def probe_gaps(
-    model: Model,
-    matches: Sequence[Match],
-    lengths: Lengths,
-    samples: int = GAP_SAMPLES,
-    seed: int = 0,
-    letters: int = LETTERS,
+    reader: HeadReader, matches: Sequence[Match], lengths: Lengths, samples: int, seed: int
 ) -> list[GapCurve]:
     """Each head's gap at the last position of the built-in probes.
 
     Probes of the usual length weigh its planes, so `construction` does not depend on `lengths`.
     """
-    reader = HeadReader.of(model)
     config = reader.model.config
     ordered = probe_lengths(config, lengths, samples)
     drawn = (probe_ids(config, samples, n, np.random.default_rng([seed, n])) for n in ordered)
     probes = as_inputs(row for ids in drawn for row in ids)
-    return _token_gaps(reader, matches, probes, default_probes(config, seed), letters)
+    return input_gaps(reader, matches, probes, default_probes(config, seed))
 
 
 def input_gaps(
-    model: Model,
-    matches: Sequence[Match],
-    inputs: Inputs,
-    letters: int = LETTERS,
+    reader: HeadReader, matches: Sequence[Match], inputs: Sequence[Input], weighing: Inputs
 ) -> list[GapCurve]:
     """Each head's gap at the inputs' queries, with a row for each of their lengths."""
-    listed = as_inputs(inputs)
-    return _token_gaps(HeadReader.of(model), matches, listed, listed, letters)
+    rng = np.random.default_rng(0)  # only the inputs' own queries count here
+    examples = (token_examples(batch, rng) for batch in list(batches(inputs))[::-1])
+    amplitudes = summed_amplitudes(reader, weighing, {match.address for match in matches})
+    tallies = _tallies(reader, matches, examples)
+    for tally in tallies:
+        tally.amplitudes = amplitudes[tally.match.address]
+    return [tally.curve() for tally in tallies]
 
 
 def matched_gaps(
     reader: HeadReader,
     matches: Sequence[Match],
-    inputs: Inputs,
+    inputs: Sequence[Input],
     lengths: Lengths,
     samples: int,
     seed: int,
@@ -144,19 +138,8 @@ def matched_gaps(
     """On probes of these lengths. Probes have no targets, so those are measured on `inputs`."""
     aimed = [match for match in matches if match.pattern == TARGET.name]
     others = [match for match in matches if match.pattern != TARGET.name]
-    return probe_gaps(reader, others, lengths, samples, seed) + input_gaps(reader, aimed, inputs)
-
-
-def _token_gaps(
-    reader: HeadReader, matches: Sequence[Match], inputs: Inputs, weighing: Inputs, letters: int
-) -> list[GapCurve]:
-    rng = np.random.default_rng(0)  # only the inputs' own queries count here
-    examples = (token_examples(batch, rng) for batch in list(batches(as_inputs(inputs)))[::-1])
-    amplitudes = summed_amplitudes(reader, weighing, {match.address for match in matches})
-    tallies = _tallies(reader, matches, examples)
-    for tally in tallies:
-        tally.amplitudes = amplitudes[tally.match.address]
-    return [tally.curve(letters) for tally in tallies]
+    on_probes = probe_gaps(reader, others, lengths, samples, seed)
+    return on_probes + input_gaps(reader, aimed, inputs, weighing=inputs)
 
 
 @checked
@@ -166,11 +149,7 @@ def head_gap(
     """The gap of one `Head` of shape (count, n, width), on the inputs that it was run on."""
     examples, tally = examples_of(inputs, task, np.random.default_rng(0)), _Tally(match)
     tally.add(as_layer(head, examples.ids), examples)
-    return tally.curve(_letters(None if task is None else task_named(task)))
-
-
-def _letters(task: BaseTask | None) -> int:
-    return task.letters if isinstance(task, Task) else LETTERS
+    return tally.curve(None if task is None else task_named(task))
 
 
 def _tallies(
@@ -206,7 +185,9 @@ class _Tally:
         if head.length == min(self.gaps):
             self.amplitudes = self.amplitudes + plane_amplitudes(head).sum((0, 1)).cpu().numpy()
 
-    def curve(self, letters: int) -> GapCurve:
+    def curve(self, task: BaseTask | None = None) -> GapCurve:
+        """Retrieval needs an alphabet. Outside the tasks it is the paper's."""
+        letters = task.letters if isinstance(task, Task) else RETRIEVAL.letters
         construction = self.match.construction or self.pattern.construction
         if self.pattern == SAME_ANSWER:  # Retrieval, looking up the query's own token
             construction = RETRIEVAL.name
@@ -252,15 +233,15 @@ def check_study_size(samples: int) -> None:
         raise InputError(f"A study takes 1 to {MAX_STUDIED:,} samples. Choose within that limit.")
 
 
-def gap_samples(asked: int | None, lengths: Sequence[int], usual: int) -> int:
+def gap_samples(asked: int | None, lengths: Sequence[int]) -> int:
     """As many as were asked for. Past the limit, those that fit, but no fewer than usual."""
-    fitting = max(usual, MAX_GAP_TOKENS // max(sum(lengths), 1))
+    fitting = max(GAP_SAMPLES, MAX_GAP_TOKENS // max(sum(lengths), 1))
     if asked is not None and asked > fitting:
         message = (
             f"The gaps get {fitting:,} samples a length, to stay within {MAX_GAP_TOKENS:,} tokens."
         )
         warnings.warn(message, InputWarning, stacklevel=3)
-    return usual if asked is None else min(asked, fitting)
+    return GAP_SAMPLES if asked is None else min(asked, fitting)
 
 
 def gap_lengths(

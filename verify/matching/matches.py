@@ -1,8 +1,9 @@
 """Which construction a head matches: chosen on half the inputs, and judged on the other half."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,21 +16,20 @@ from ropeproof.theory.tasks.base import Ids, Instances
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.heads.profiles import HeadProfile, Positions, one_profile
 from ropeproof.verify.heads.reader import HeadReader
-from ropeproof.verify.heads.surveys import survey
+from ropeproof.verify.heads.surveys import Tally, survey
 from ropeproof.verify.inputs.tokens import TOKENS_PER_READ, Input, Inputs, as_inputs, batches
-from ropeproof.verify.matching.agreement import Sums, Yardstick, as_layer
-from ropeproof.verify.matching.passes import agreement_sums, halves_of, profiles_and_sums
+from ropeproof.verify.matching.agreement import Sums, Yardstick, as_layer, halves_of
 from ropeproof.verify.matching.patterns import Examples, Pattern
 from ropeproof.verify.matching.task_patterns import SAME_ANSWER, task_examples
 from ropeproof.verify.matching.token_patterns import (
     TARGET,
     TOKEN_PATTERNS,
-    default_probes,
     token_examples,
 )
+from ropeproof.verify.models.layers import Layer
 from ropeproof.verify.models.opened import Model
 from ropeproof.verify.models.task_model import TaskModel
-from ropeproof.verify.support.progress import Progress, silent
+from ropeproof.verify.support.progress import Progress, meter, silent
 
 SAMPLES = 256
 LEAST_LEAD = 0.25
@@ -117,7 +117,9 @@ def match_task(
     reader, instances = HeadReader.of(model), model.task.sample(samples, rng)
 
     def judged(examples: Iterable[Examples]) -> list[Match]:
-        return _decided(*agreement_sums(reader, examples, samples, rng, progress))
+        advance = meter(progress, "Matching the heads", samples * len(reader.layers))
+        watched = ((batch, lambda layer: advance(len(layer.values))) for batch in examples)
+        return _judged(reader, watched, halves_of(samples, rng), rng)
 
     batched = list(model_examples(model, instances))
     if isinstance(model.task, Task):
@@ -141,27 +143,20 @@ def _named_by_tokens(answer: Match, at_the_end: Match, anywhere: Match) -> Match
     return replace(name, **of_the_answer, agreements=agreements, pattern_control=name.control)
 
 
-def match_inputs(
-    model: Model,
-    inputs: Inputs | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> list[Match]:
-    """Every head of any RoPE model, in order, on these inputs or else on the built-in probes."""
-    reader, rng = HeadReader.of(model), np.random.default_rng(seed)
-    listed = reader.inputs(default_probes(reader.model.config, seed) if inputs is None else inputs)
-    examples = (token_examples(batch, rng) for batch in batches(listed))
-    ordered = [item for batch in batches(listed) for item in batch]
-    matches = _decided(*agreement_sums(reader, examples, len(listed), rng, progress, ordered))
-    return _named_by_scores(reader, matches, listed)
-
-
 def score_and_match(
-    reader: HeadReader, inputs: list[Input], positions: Positions, seed: int, progress: Progress
+    reader: HeadReader,
+    inputs: list[Input],
+    positions: Positions,
+    seed: int,
+    progress: Progress,
+    layers: Sequence[int] | None = None,
 ) -> tuple[list[HeadProfile], list[Match]]:
-    """`survey` and `match_inputs`, from one forward pass."""
-    profiles, totals = profiles_and_sums(reader, inputs, positions, seed, progress)
-    matches = _decided([*TOKEN_PATTERNS, TARGET], totals)
+    """The `survey` of any RoPE model and its heads' matches, in order, from one forward pass."""
+    batched, rng = list(batches(inputs)), np.random.default_rng(seed)
+    tally = Tally.of(reader, inputs, positions, progress=progress, layers=layers)
+    halves = halves_of(len(inputs), rng, [item for batch in batched for item in batch])
+    watched = ((token_examples(batch, rng), tally.visitor(batch)) for batch in batched)
+    matches, profiles = _judged(reader, watched, halves, rng, layers), tally.profiles()
     are_aimed = positions is None and all(item.target is not None for item in inputs)
     return profiles, _named_by_scores(reader, matches, inputs, profiles if are_aimed else ())
 
@@ -240,9 +235,25 @@ def in_batches(instances: Instances) -> Iterable[Instances]:
     return (instances[start : start + size] for start in range(0, len(instances), size))
 
 
-def _decided(patterns: Sequence[Pattern], totals: dict[int, Sums]) -> list[Match]:
+def _judged(
+    reader: HeadReader,
+    watched: Iterable[tuple[Examples, Callable[[Layer], None]]],
+    halves: Ids,
+    rng: np.random.Generator,
+    layers: Sequence[int] | None = None,
+) -> list[Match]:
+    """Each batch gets one forward pass, whose layers its watcher is shown too."""
+    totals: dict[int, Sums] = {}
+
+    def add(yardstick: Yardstick, watch: Callable[[Layer], None], layer: Layer) -> None:
+        totals[layer.index] = totals.get(layer.index, 0) + yardstick.heads(layer.turned)
+        watch(layer)
+
+    for batch, watch in watched:
+        own, halves = np.split(halves, [len(batch.ids)])
+        reader.stream(batch.ids, partial(add, Yardstick.of(batch, own, rng), watch), layers)
     return [
-        _decide(layer, head, patterns, sums)
+        _decide(layer, head, [*batch.wanted], sums)
         for layer, rows in totals.items()
         for head, sums in enumerate(rows)
     ]

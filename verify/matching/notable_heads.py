@@ -14,15 +14,14 @@ from ropeproof.theory.support.results import Result
 from ropeproof.verify.heads.profiles import HeadProfile
 from ropeproof.verify.inputs.tokens import Input, as_inputs, batches
 from ropeproof.verify.matching.attention import AttentionPair, input_attention, task_attention
-from ropeproof.verify.matching.comparison import Comparison, compare_symbols
-from ropeproof.verify.matching.gaps import GAP_SAMPLES, GapCurve, matched_gaps, task_gaps
+from ropeproof.verify.matching.comparison import Comparison, compared
+from ropeproof.verify.matching.gaps import GapCurve, matched_gaps, task_gaps
 from ropeproof.verify.matching.matches import LEAST_QUERIES, Address, Match, in_own_ids
 from ropeproof.verify.matching.patterns import Examples
 from ropeproof.verify.matching.studies import MOST_COMPARED, Study, TaskStudy
 from ropeproof.verify.matching.symbols import offset_symbols, token_symbols
 from ropeproof.verify.matching.token_patterns import TARGET, default_probes, token_examples
 
-MOST_NOTABLE = 6
 COMPARED_PROBES = 64
 
 
@@ -38,7 +37,7 @@ class Closeup(Result):
     gap: GapCurve
 
 
-def notable(study: Study, most: int = MOST_NOTABLE) -> list[Match]:
+def notable(study: Study, most: int) -> list[Match]:
     """The best head of each pattern, then the second best, and so on.
 
     If no head matches, they are the two that come closest. Too few inputs give none.
@@ -52,13 +51,8 @@ def notable(study: Study, most: int = MOST_NOTABLE) -> list[Match]:
     return (in_turn or judged[:2])[:most]
 
 
-@checked
 def closeups(
-    study: Study,
-    matches: Sequence[Match],
-    lengths: Lengths,
-    samples: int = GAP_SAMPLES,
-    seed: int = 0,
+    study: Study, matches: Sequence[Match], lengths: Lengths, samples: int, seed: int
 ) -> list[Closeup]:
     """Gaps are measured at `lengths`, except that a file's targets have only their own."""
     profiles = {p.address: p for p in study.profiles}
@@ -92,17 +86,18 @@ def compare_head(study: Study, match: Match, seed: int = 0) -> Comparison:
     name = f"Head {match.head} of layer {match.layer}"
     if not match.is_construction:
         raise InputError(f"{name} matches no construction, so it has no geometry to compare.")
-    for known in study.comparisons if isinstance(study, TaskStudy) else ():
-        if (known.layer, known.head) == match.address:
-            return known
+    for comparison in study.comparisons if isinstance(study, TaskStudy) else ():
+        if (comparison.layer, comparison.head) == match.address:
+            return comparison
     examples = _examples(study, match, seed)
-    if match.construction != RETRIEVAL.name:
-        symbols = offset_symbols(examples, match.pattern)
-    elif (found := token_symbols(examples, match.pattern, study.spelled)) is None:
-        raise InputError(f"{name} finds its targets, but no token tells which key a query wants.")
+    if match.construction == RETRIEVAL.name:
+        symbols = token_symbols(examples, match.pattern, study.spelled)
     else:
-        symbols = found
-    return compare_symbols(study.reader, match, examples.ids, symbols)
+        symbols = offset_symbols(examples, match.pattern)
+    if symbols is None:
+        raise InputError(f"{name} finds its targets, but no token tells which key a query wants.")
+    head = study.reader.read(examples.ids, [match.layer])[match.layer].head(match.head)
+    return compared(head, match, examples.ids, symbols, None)
 
 
 def _examples(study: Study, match: Match, seed: int) -> Examples:

@@ -216,8 +216,8 @@ def study_inputs(
     """
     check_study_size(probes)
     reader = HeadReader.of(model, tokenizer)
-    ordered = probe_lengths(reader.model.config, lengths, gap_samples)
     config = reader.model.config
+    ordered = probe_lengths(config, lengths, gap_samples)
     listed = reader.inputs(default_probes(config, seed, probes) if inputs is None else inputs)
     if ablation:
         check_ablatable(reader.model, listed)

@@ -32,10 +32,6 @@ class Symbols:
     offered: Ids
     """(count, queries, n) symbols. A key with a negative one is left out."""
 
-    @property
-    def by_position(self) -> bool:
-        return self.kind == "offset"
-
 
 def task_symbols(task: Task, instances: Instances, match: Match) -> Symbols:
     """Of the pointers on each path."""
@@ -79,9 +75,9 @@ def token_symbols(
         _, labels = connected_components(coo_array((np.ones(len(rows)), links), (2 * size,) * 2))
         return labels[asking], labels[size + offers]
 
-    def merit(found: tuple[Ids, Ids]) -> tuple[int, int]:
+    def merit(reading: tuple[Ids, Ids]) -> tuple[int, int]:
         """Of two readings with as many classes, the right one has more keys that offer one."""
-        return len(set(found[0][judged])), np.isin(found[1], found[0][judged]).sum()
+        return len(set(reading[0][judged])), np.isin(reading[1], reading[0][judged]).sum()
 
     before = np.pad(ids[:, :-1], ((0, 0), (1, 0)), constant_values=size - 1)
     asked, offered = max(classes(ids), classes(before), key=merit)

@@ -1,9 +1,8 @@
-"""A study of heads, and one head's gaps, in words and tables."""
+"""A study of heads, and their gaps, in words and tables."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
 from ropeproof.verify.matching.ablation import Ablation, Prediction
 from ropeproof.verify.matching.comparison import Comparison
@@ -18,10 +17,6 @@ from ropeproof.verify.matching.matches import Address
 from ropeproof.verify.matching.studies import InputStudy, Study, TaskStudy
 from ropeproof.verify.showing.text import Lines, Table
 
-if TYPE_CHECKING:
-    from ropeproof.verify.matching.checkpoints import MatchedGap
-
-MOST_NAMED = 12
 AGREEMENT_NOTE = (
     "agreement is the share of attention that lies where the construction's does. control is the "
     "same with those positions shuffled. Both are sampled."
@@ -42,27 +37,12 @@ def study_lines(study: Study) -> Lines:
     elif isinstance(study, InputStudy) and study.ablation is not None:
         yield from _ablation(study.ablation)
     if study.gaps:
-        yield from _gaps(study.gaps)
+        yield from gap_lines(study.gaps)
     elif study.matched:
         yield "For the matched heads' gaps against length, give some lengths."
 
 
-def gap_lines(gap: "MatchedGap") -> Lines:
-    """One head's gaps, after a sentence on how far it keeps ahead."""
-    name, wanted = f"Layer {gap.layer}, head {gap.head}", f"the {gap.pattern} position"
-    if behind := next((row for row in gap.rows if row.ahead < 1), None):
-        yield (
-            f"{name} first fails to put {wanted} on top at {behind.n:,} tokens, in "
-            f"{round((1 - behind.ahead) * behind.samples):,} of {behind.samples:,} samples."
-        )
-    else:
-        longest = gap.rows[-1].n
-        yield f"{name} puts {wanted} on top in every sample, up to {longest:,} tokens."
-    yield "" if gap.match.is_construction else "This head matches no construction.\n"
-    yield from _gaps([gap])
-
-
-def _gaps(curves: Sequence[GapCurve]) -> Lines:
+def gap_lines(curves: Sequence[GapCurve]) -> Lines:
     columns = ["n", "least", "median", "construction", "raw least", "raw median", "share > 0"]
     for c in curves:
         beside = f", beside {c.compared_with.title()}" if c.compared_with else ""
@@ -82,7 +62,7 @@ def summary_lines(study: Study) -> Lines:
     if groups:
         yield "\nAs layer.head:"
     for label, heads in groups.items():
-        yield f"{label}: {named(heads, len(heads))}"
+        yield f"{label}: {_named(heads)}"
     yield ""
 
 
@@ -95,7 +75,7 @@ def _matches(study: Study) -> Lines:
         own = m.own_agreement, m.own_control
         extra = (_fixed(*own) if on_task else _fixed(m.on_target)) * has_target
         label = m.construction and m.label.lower()
-        rows.append([named([m.address]), label, *_fixed(m.agreement, m.control), *extra])
+        rows.append([_named([m.address]), label, *_fixed(m.agreement, m.control), *extra])
     if rows:
         yield Table(["head", "construction", "agreement", "control", *last], rows)
         own_task = " Here they are for the answer's position. A name rests on the last two columns."
@@ -106,7 +86,7 @@ def _scores(study: Study) -> Lines:
     rows = []
     for p in study.profiles:
         scores = *_fixed(p.positional, p.symbolic), p.kind, *_fixed(p.sink_mass, p.entropy)
-        rows.append([named([p.address]), *scores, p.plane, *_fixed(p.mean_plane, digits=1)])
+        rows.append([_named([p.address]), *scores, p.plane, *_fixed(p.mean_plane, digits=1)])
     columns = ["head", "positional", "symbolic", "kind", "sink", "entropy", "plane", "mean plane"]
     yield Table(columns, rows)
     yield ""
@@ -121,7 +101,7 @@ def _comparisons(comparisons: Sequence[Comparison]) -> Lines:
         g, table, values = c.geometry, c.logits, c.values
         plane = [g.plane, *_fixed(g.share, g.query_fit, g.key_fit)] if g else [None] * 4
         rest = table.explained, table.correlation, *(astuple(values) if values else [None] * 2)
-        rows.append([named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
+        rows.append([_named([(c.layer, c.head)]), *plane, *_fixed(*rest)])
     columns = ["head", "plane", "share", "Q fit", "K fit", "explained", "correlation"]
     yield Table([*columns, "copies", "pointers"], rows)
     yield ""
@@ -143,7 +123,7 @@ def _swaps(study: TaskStudy) -> Lines:
     for what, swap in swaps:
         if count := len(swap.heads):
             is_all = count == len(study.matched) > 4
-            which = f"all {count} matched" if is_all else named(swap.heads, 4)
+            which = f"all {count} matched" if is_all else _named(swap.heads, 4)
             rows.append([what, which, *_fixed(swap.accuracy, swap.control, digits=3)])
     yield Table(["attention", "heads", "accuracy", "control"], rows)
     yield ""
@@ -173,10 +153,11 @@ def _ranges(predictions: Sequence[Prediction]) -> list[str | None]:
     return cells
 
 
-def named(heads: Sequence[Address], most: int = MOST_NAMED) -> str:
+def _named(heads: Sequence[Address], most: int | None = None) -> str:
     """As layer.head."""
-    listed = " ".join(f"{layer}.{head}" for layer, head in heads[:most])
-    return listed if len(heads) <= most else f"{listed} and {len(heads) - most} more"
+    listed = [f"{layer}.{head}" for layer, head in heads[:most]]
+    left = len(heads) - len(listed)
+    return " ".join(listed) + f" and {left} more" * bool(left)
 
 
 def _fixed(*values: float | None, digits: int = 2) -> list[str | None]:

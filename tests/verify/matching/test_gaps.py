@@ -6,9 +6,8 @@ import pytest
 from ropeproof.constructions import Head, index_head, retrieval_head
 from ropeproof.theory import InputError, Rope, task_named
 from ropeproof.verify.heads import HeadReader, Input
-from ropeproof.verify.matching import head_gap, match_head, match_task, task_gaps
+from ropeproof.verify.matching import head_gap, match_head, match_task, study_inputs, task_gaps
 from ropeproof.verify.matching.gaps import input_gaps, probe_gaps
-from ropeproof.verify.matching.matches import match_inputs
 from ropeproof.verify.models import TaskModel
 
 NUMBER, LETTER = task_named("number"), task_named("letter")
@@ -60,7 +59,7 @@ def test_built_models_keep_their_gap_past_their_table_of_angles(name, built):
 
 def test_a_previous_token_head_has_the_gap_of_index_on_its_planes(previous_token_llama):
     reader = HeadReader.of(previous_token_llama)
-    [curve] = probe_gaps(reader, [match_inputs(reader)[6]], [64, 8, 700], samples=2)
+    [curve] = probe_gaps(reader, [study_inputs(reader).matches[6]], [64, 8, 700], 2, 0)
     assert (curve.compared_with, [row.n for row in curve.rows]) == ("index", [8, 64, 700])
     for row in curve.rows:
         assert row.least == pytest.approx(row.construction, abs=1e-4)  # float32 angles
@@ -68,8 +67,8 @@ def test_a_previous_token_head_has_the_gap_of_index_on_its_planes(previous_token
 
 def test_users_inputs_give_a_row_a_length(previous_token_llama):
     inputs = [Input(tuple(range(n)), query=5, target=3) for n in (9, 9, 20)] + [Input((1, 2, 3))]
-    match = replace(match_inputs(previous_token_llama)[6], pattern="target")
-    [curve] = input_gaps(previous_token_llama, [match], inputs)
+    match = replace(study_inputs(previous_token_llama).matches[6], pattern="target")
+    [curve] = input_gaps(HeadReader.of(previous_token_llama), [match], inputs, inputs)
     assert [(row.n, row.samples, row.ahead) for row in curve.rows] == [(9, 2, 0), (20, 1, 0)]
 
 

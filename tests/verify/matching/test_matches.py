@@ -11,11 +11,12 @@ from ropeproof.verify.heads import HeadReader, Input, survey
 from ropeproof.verify.inputs.tokens import as_inputs
 from ropeproof.verify.matching import match_head, match_task, study_inputs
 from ropeproof.verify.matching.agreement import Yardstick, logit_rows
-from ropeproof.verify.matching.matches import _decide, match_inputs
+from ropeproof.verify.matching.matches import _decide, score_and_match
 from ropeproof.verify.matching.patterns import SELF, hard_attention, shuffled
 from ropeproof.verify.matching.task_patterns import hop_pattern
 from ropeproof.verify.matching.token_patterns import token_examples
 from ropeproof.verify.models import TaskModel, load_task_model
+from ropeproof.verify.support.progress import silent
 
 NUMBER, LETTER = task_named("number"), task_named("letter")
 ROPE, NO_ROPE = Rope.geometric(10000, 16), Rope(())
@@ -113,7 +114,7 @@ def test_one_head_of_a_llama_is_index(index_llama):
 def test_untrained_models_match_nothing(task, spread, tiny_gptj):
     model = tiny_gptj(task, n_embd=32, n_head=4, n_layer=3, initializer_range=spread)
     assert not any(match.construction for match in match_task(TaskModel.of(model, task)))
-    assert not any(match.construction for match in match_inputs(model))
+    assert not any(match.construction for match in study_inputs(model).matches)
 
 
 @pytest.mark.parametrize(("shift", "pattern"), [(0, "same-token"), (1, "induction")])
@@ -126,13 +127,13 @@ def test_heads_that_look_up_tokens_are_retrieval(shift, pattern, rng):
 
 
 def test_the_probes_find_a_planted_previous_token_head(previous_token_llama):
-    matched = [m for m in match_inputs(previous_token_llama) if m.construction]
+    matched = [m for m in study_inputs(previous_token_llama).matches if m.construction]
     assert [(m.address, *found(m)) for m in matched] == [((1, 2), "index", "previous-token")]
 
 
 def test_inputs_may_differ_in_length(previous_token_llama, rng):
     inputs = [rng.integers(200, size=length).tolist() for length in (5, 9, 9, 40, 70)]
-    assert match_inputs(previous_token_llama, inputs)[6].agreement > 0.99
+    assert study_inputs(previous_token_llama, inputs).matches[6].agreement > 0.99
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,9 @@ def test_a_sink_on_users_targets_is_no_construction(rng):
 
 
 def test_one_input_cannot_be_held_out(previous_token_llama):
-    assert {found(m) for m in match_inputs(previous_token_llama, [range(30)])} == {(None, None)}
+    assert {found(m) for m in study_inputs(previous_token_llama, [range(30)]).matches} == {
+        (None, None)
+    }
 
 
 def test_heads_and_inputs_must_fit(rng):
@@ -171,14 +174,15 @@ def test_heads_and_inputs_must_fit(rng):
 
 
 @pytest.mark.parametrize("positions", [None, [3, 5]])
-def test_one_pass_gives_what_a_survey_and_a_matching_give(positions):
+def test_one_pass_gives_what_a_survey_and_one_layer_alone_give(positions):
     bundled = load_task_model("reference", "number")
     drawn = bundled.task.sample(200, np.random.default_rng(0))
     rows = zip(drawn.ids.tolist(), drawn.paths[:, 1].tolist(), strict=True)
     inputs = [Input(tuple(ids), target=target) for ids, target in rows]
     study = study_inputs(bundled.model, inputs, positions=positions)
     assert study.profiles == survey(bundled.model, inputs, positions)
-    assert study.matches == match_inputs(bundled.model, inputs)
+    _, alone = score_and_match(study.reader, inputs, None, 0, silent, layers=[1])
+    assert alone == [match for match in study.matches if match.layer == 1]
     assert any(match.pattern == "target" and match.construction for match in study.matches)
 
 
@@ -202,5 +206,5 @@ def test_copies_of_an_input_are_no_more_evidence(tiny_model):
     model = tiny_model(initializer_range=0.6, num_hidden_layers=4)
     few = np.random.default_rng(0).integers(8, size=(2, 10)).tolist()
     copied = few * 100
-    for matches in (study_inputs(model, copied).matches, match_inputs(model, copied)):
-        assert all(match.lead_needed > 1.5 / np.sqrt(10) for match in matches)  # of one input
+    matches = study_inputs(model, copied).matches
+    assert all(match.lead_needed > 1.5 / np.sqrt(10) for match in matches)  # of one input

@@ -3,9 +3,8 @@
 import pytest
 
 from ropeproof.theory import InputError
-from ropeproof.verify.matching import ablate, study_task
+from ropeproof.verify.matching import ablate, study_inputs, study_task
 from ropeproof.verify.matching.ablation import by_pattern
-from ropeproof.verify.matching.matches import match_inputs
 from ropeproof.verify.matching.token_patterns import default_probes
 from ropeproof.verify.models import load_model, load_task_model
 
@@ -30,7 +29,7 @@ def test_pythia_cannot_copy_without_its_induction_heads():
         model = load_model("EleutherAI/pythia-70m")
     except InputError as error:
         pytest.skip(f"The hub does not answer: {error}")
-    groups = by_pattern(match_inputs(model, default_probes(model.config, 0, 8)))
+    groups = by_pattern(study_inputs(model, probes=8).matches)
     assert (2, 1) in groups["previous-token"]
     assert {(3, 1), (3, 6)} <= set(groups["induction"])
     probes = default_probes(model.config, 1, 2)
