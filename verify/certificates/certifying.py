@@ -4,7 +4,6 @@ import json
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +39,7 @@ def certify(
     samples: int = SAMPLES,
     seed: int = 0,
     device: str = "cpu",
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> Certificate:
     """Decide whether `model` is right on every instance of its task up to `max_length` tokens.
 
@@ -48,7 +47,7 @@ def certify(
     angles, on a copy. `samples` and `seed` are for the search, and change no proof.
     """
     solver, is_stored = TaskModel.of(model, task, device=device), isinstance(model, str | Path)
-    return certificate_of(solver, is_stored, max_length, samples, seed, progress or silent)
+    return certificate_of(solver, is_stored, max_length, samples, seed, progress)
 
 
 def certificate_of(
@@ -57,7 +56,7 @@ def certificate_of(
     max_length: int | None,
     samples: int,
     seed: int,
-    say: Progress,
+    progress: Progress,
 ) -> Certificate:
     """Only a model that was just read from its files `is_stored`. Another may differ from them."""
     task, text = model.task, model.model.config.get_text_config()
@@ -68,14 +67,14 @@ def certificate_of(
     model = model.with_positions(longest)
     model.check_runs()
 
-    say(f"Proving, up to {longest:,} tokens")
+    progress(f"Proving, up to {longest:,} tokens")
     hunt = OneLayerSearch(lambda ids: bool(confirm(model, ids)))
     proof = prove(model.model, task, model.token_ids, longest, hunt.guide)
     witness, method = None if hunt.failure is None else confirm(model, hunt.failure), proof.method
     start, end = (proof.length or task.length - 1) + 1, min(longest, LONGEST)
     if start <= end and (witness is None or witness.n >= start + CLOSE):
         kind = Guided if isinstance(task, Task) else Sampling
-        search = kind(model, np.random.default_rng(seed), samples, say, witness=witness)
+        search = kind(model, np.random.default_rng(seed), samples, progress, witness=witness)
         witness = search.shortest_failure(start, end)
         method += f" {search.method} ran {search.tokens:,} tokens through the model"
         method += "." if witness else f", at doubling lengths up to {end:,}."
@@ -137,11 +136,11 @@ def certify_checkpoint(
     samples: int = SAMPLES,
     seed: int = 0,
     device: str = "cpu",
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> Certificate:
     """`certify`, with the task first. `hops` defaults to the folder's record."""
     model = load_task_model(name, task, device, hops)
-    return certificate_of(model, True, max_length, samples, seed, progress or silent)
+    return certificate_of(model, True, max_length, samples, seed, progress)
 
 
 def _stored_caveat(opened: OpenModel, task: BaseTask) -> str:
@@ -155,15 +154,12 @@ def _stored_caveat(opened: OpenModel, task: BaseTask) -> str:
             f"{opened.name} accepts {stored.n_positions} tokens, fewer than any instance has. "
             "Raise n_positions in its config.json."
         )
-    if (dtype := _stock_dtype(opened.source, stored)) == torch.float32:
+    # What `from_pretrained` picks when it is not told: the configuration's, else the weights'.
+    dtype = stored.dtype or load_model(opened.source, dtype="auto").dtype  # type: ignore[arg-type]
+    if dtype == torch.float32:
         return ""
     plain = str(dtype).removeprefix("torch.")
     return f", when its weights are run in float32 and not in the {plain} that they load as"
-
-
-def _stock_dtype(source: str, stored: Any) -> Any:
-    """What `from_pretrained` picks when it is not told: the configuration's, else the weights'."""
-    return stored.dtype or load_model(source, dtype="auto").dtype  # type: ignore[arg-type]
 
 
 def _replay(opened: OpenModel, witness: Failure) -> str:

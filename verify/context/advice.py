@@ -1,7 +1,6 @@
 """What a search recommends, in plain words: the gain, every loss, and how to load it."""
 
-from ropeproof.theory.support.arguments import checked
-from ropeproof.verify.context.extension import LEAST_HELP, Finalist
+from ropeproof.verify.context.extension import Finalist
 from ropeproof.verify.context.passes import CHUNK
 from ropeproof.verify.context.settings import Parameters
 from ropeproof.verify.context.skills import COPYING, Loss
@@ -15,11 +14,8 @@ NAMES = {
 }
 
 
-@checked
 def advice_sentences(study: ContextStudy) -> list[str]:
-    """There are none unless a search was made."""
-    if not study.finalists:
-        return []
+    """Of a study that made a search."""
     own, *others = study.finalists
     best = study.recommended or max(others, key=lambda each: each.gain - each.loss, default=None)
     if best is None:
@@ -61,15 +57,7 @@ def loading_code(model: str, revision: str | None, rope: Parameters | None, dtyp
 def _verdict(study: ContextStudy, best: Finalist) -> str:
     if study.recommended:
         return f"Recommended: {best.rope}."
-    own, new = (vars(each.skills[-1]) for each in (study.finalists[0], best))
-    if not best.measured:
-        why = "a forecast confirms no setting"
-    elif best.loss >= best.gain:
-        why = "no setting gains more than it loses"
-    elif sum(new[skill] - own[skill] for skill in COPYING) < LEAST_HELP * len(COPYING):
-        why = f"the best setting adds under {LEAST_HELP} to copying at the target"
-    else:
-        why = "the gain is within sampling error, and more samples may tell"
+    why = best.objection if best.measured else "a forecast confirms no setting"
     return f"Nothing is recommended: {why}. The best one found is {best.rope}."
 
 

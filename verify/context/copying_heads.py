@@ -12,7 +12,8 @@ from torch import Tensor
 from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.needles import FAR, Ending
-from ropeproof.verify.context.trials import SHORT, NeedleTest, Results, far_endings
+from ropeproof.verify.context.passes import Answers
+from ropeproof.verify.context.trials import SHORT, NeedleTest, far_endings
 from ropeproof.verify.lengths.breaks import first_fall
 from ropeproof.verify.lengths.stand_ins import View
 from ropeproof.verify.matching.matches import Address
@@ -66,7 +67,7 @@ class CopyingHead(Result):
     rows: tuple[HeadPoint, ...] = ()
 
     @property
-    def index(self) -> Address:
+    def address(self) -> Address:
         return self.layer, self.head
 
 
@@ -94,13 +95,13 @@ class Ranking:
 
     def shields(self, ending: Ending, rng: np.random.Generator) -> list[Ending]:
         """The ending with the named heads shielded; with all; and with each control."""
-        named = [head.index for head in self.named]
+        named = [head.address for head in self.named]
         drawn = (rng.permutation(len(self.others))[: len(named)] for _ in range(CONTROLS))
         groups = [named, [*named, *self.others], *([self.others[i] for i in d] for d in drawn)]
         return [replace(ending, shielded=frozenset(group)) for group in groups]
 
 
-def shielding(n: int, unshielded: Results, shielded: Sequence[Results]) -> Shielding:
+def shielding(n: int, unshielded: Answers, shielded: Sequence[Answers]) -> Shielding:
     """From the results of `Ranking.shields`."""
     named, every, *controls = shielded
     others = np.mean([control.shares for control in controls], 0)
@@ -133,7 +134,7 @@ def rank_heads(model: LongModel, test: NeedleTest) -> Ranking:
         (head for head in found.values() if head.attention >= LEAST_ATTENTION),
         key=lambda head: (BEFORE_THE_ANSWER[head.pattern], -head.attention),
     )[: min(MOST_HEADS, len(found) // 2)]
-    others = sorted(found.keys() - {head.index for head in named})
+    others = sorted(found.keys() - {head.address for head in named})
     return Ranking(results.accuracy, tuple(named), tuple(others))
 
 
@@ -143,7 +144,7 @@ class HeadWatch:
     def __init__(self, heads: Collection[CopyingHead]) -> None:
         self.heads = heads
         self.seen: dict[Address, dict[int, list[list[float]]]] = {
-            head.index: defaultdict(list) for head in heads
+            head.address: defaultdict(list) for head in heads
         }
 
     def __call__(self, layer: int, _: Turning, ending: Ending, view: View) -> None:
@@ -154,13 +155,13 @@ class HeadWatch:
                 found = _attention_and_gap(
                     view.of(head.head), ending, BEFORE_THE_ANSWER[head.pattern]
                 )
-                self.seen[head.index][ending.length].append([float(x) for x in found])
+                self.seen[head.address][ending.length].append([float(x) for x in found])
 
     def followed(self, share: float) -> tuple[CopyingHead, ...]:
         return tuple(self._followed(head, share) for head in self.heads)
 
     def _followed(self, head: CopyingHead, share: float) -> CopyingHead:
-        seen = sorted(self.seen[head.index].items())
+        seen = sorted(self.seen[head.address].items())
         rows = tuple(HeadPoint(n, *np.mean(each, 0).tolist()) for n, each in seen)
         fall = first_fall({row.n: row.attention for row in rows}, share * head.attention)
         return replace(head, rows=rows, break_=fall)

@@ -1,6 +1,6 @@
 """The best RoPE setting for a longer input, confirmed as it would be served, on unseen text."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.long_model import Feeding, LongModel
@@ -12,7 +12,7 @@ from ropeproof.verify.context.trials import DepthPoint, NeedleTest, depth_points
 from ropeproof.verify.lengths.breaks import Point
 from ropeproof.verify.support.confidence import exceeds
 
-UNCHANGED, PER_PLANE = "unchanged", "per-plane"
+UNCHANGED = "unchanged"
 LEAST_HELP = 0.05
 """A setting is recommended only if it adds this much to copying at the target."""
 
@@ -44,6 +44,8 @@ class Finalist(Result):
     loss: float
     helps: bool
     """Whether it copies better at the target, and gains more than it loses, beyond chance."""
+    objection: str | None = field(repr=False)
+    """Why it does not help."""
 
 
 def split_test(test: NeedleTest, target: int, measured: bool) -> tuple[NeedleTest, NeedleTest]:
@@ -56,7 +58,7 @@ def split_test(test: NeedleTest, target: int, measured: bool) -> tuple[NeedleTes
 
 
 def find_finalists(
-    model: LongModel, test: NeedleTest, target: int, measured: bool = True
+    model: LongModel, test: NeedleTest, target: int, measured: bool
 ) -> tuple[Finalist, ...]:
     """The unchanged model, the best standard setting, and the best factors for each plane.
 
@@ -64,7 +66,7 @@ def find_finalists(
     angles depend on the length, a cache would hide what a setting loses.
     """
     seen, unseen = split_test(test, target, measured)
-    models = {UNCHANGED: model} | SettingSearch(model, seen, target).best_settings(PER_PLANE)
+    models = {UNCHANGED: model} | SettingSearch(model, seen, target).best_settings()
     lengths, cards = usual_lengths(target), {}
     for rope, each in models.items():
         test.progress(f"Confirming on unseen text: {rope}.")
@@ -91,7 +93,15 @@ def _finalist(
     depths = depth_points(target, card.of("middle")[-1]) if measured else []
     hardest = min([rows[-1], *depths], key=lambda point: point.accuracy)
     at_target, overall = changes[: len(COPYING), -1].mean(0), changes.mean((0, 1))
-    is_clear = all(exceeds(by_text, 0 * by_text) for by_text in (at_target, overall))
+    gain = float(changes.mean(2).clip(min=0).mean())
+    loss = float(abs(changes.mean(2).clip(max=0).mean()))
+    objection = None
+    if loss >= gain:
+        objection = "no setting gains more than it loses"
+    elif at_target.mean() < LEAST_HELP:
+        objection = f"the best setting adds under {LEAST_HELP} to copying at the target"
+    elif not all(exceeds(by_text, 0 * by_text) for by_text in (at_target, overall)):
+        objection = "the gain is within sampling error, and more samples may tell"
     return Finalist(
         rope,
         rope_parameters(model.model.config),
@@ -106,7 +116,8 @@ def _finalist(
         depths=tuple(depths),
         skills=skills,
         losses=card.losses(unchanged),
-        gain=float(changes.mean(2).clip(min=0).mean()),
-        loss=float(abs(changes.mean(2).clip(max=0).mean())),
-        helps=is_clear and bool(at_target.mean() >= LEAST_HELP),
+        gain=gain,
+        loss=loss,
+        helps=objection is None,
+        objection=objection,
     )

@@ -1,6 +1,5 @@
 """A context study's findings in plain words, which the command prints and the report shows."""
 
-from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.context.copying_heads import Shielding
 from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.passes import NEAR
@@ -10,7 +9,6 @@ from ropeproof.verify.lengths.breaks import BREAKING, Break
 DOUBT = " The lead is within sampling error: more samples may tell."
 
 
-@checked
 def break_sentences(study: ContextStudy) -> list[str]:
     """Where each curve breaks, and what that means."""
     if study.break_level is None:
@@ -28,7 +26,6 @@ def break_sentences(study: ContextStudy) -> list[str]:
     ]
 
 
-@checked
 def blame_sentence(found: Shielding) -> str:
     """Whether the copying heads, which have just been listed, cause the break."""
     is_ahead = not found.confirmed and found.named > max(found.others, found.unshielded)

@@ -17,7 +17,6 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import Cache, PreTrainedModel
 
 from ropeproof.theory import RunError
-from ropeproof.theory.support.results import ArrayRows, Result
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.needles import ENDING, FAR, Ending
 from ropeproof.verify.lengths.stand_ins import Keys, StandIns, View
@@ -43,8 +42,8 @@ Layers = dict[int, Turning]
 
 
 @dataclass(frozen=True, eq=False)
-class Answers(Result):
-    """For each scored token of an ending."""
+class Answers:
+    """For each scored token of an ending: (tokens,) on one text, or (texts, tokens) on many."""
 
     right: NDArray[np.bool_]
     log_probability: NDArray[np.float32]
@@ -56,8 +55,14 @@ class Answers(Result):
         losses = torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
         return cls((logits.max(-1).indices == wanted).cpu().numpy(), -losses.cpu().numpy())
 
-    def table(self) -> ArrayRows:
-        return ArrayRows(["token"], right=self.right, log_probability=self.log_probability)
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        """Of right answers, one a text."""
+        return np.asarray(self.right.mean(-1))
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.right.mean())
 
 
 def long_pass(

@@ -1,6 +1,5 @@
 """Copying against length: the settings side by side, the needle's depth, and the heads' gaps."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import chain, cycle, islice
 
@@ -21,7 +20,7 @@ from ropeproof.verify.lengths.plots import (
     against_length,
     draw_rows,
 )
-from ropeproof.verify.plotting import GREY, PALETTE, axes, literal, panels
+from ropeproof.verify.plotting import GREY, PALETTE, Panel, literal, panels
 
 LONGEST_LABEL = 40
 MARKERS = "os^"
@@ -34,7 +33,7 @@ def plot_context(study: ContextStudy) -> Figure:
     by depth and by head, where those are known.
     """
     own = study.curves[0]
-    details: list[Callable[[Axes], Axes]] = []
+    details: list[Panel] = []
     if study.finalists:
         details += (partial(_plot_skill, study, skill) for skill in SKILLS)
     else:
@@ -58,11 +57,9 @@ def plot_context(study: ContextStudy) -> Figure:
     return figure
 
 
-@checked
-def plot_settings(study: ContextStudy, ax: Axes | None = None) -> Axes:
+def plot_settings(study: ContextStudy, ax: Axes) -> Axes:
     """Real runs are solid, with their 95% band, and forecasts are dashed."""
-    ax, colours = axes(ax, (9, 4.2)), cycle(PALETTE)
-    for curve, colour in zip(study.curves, colours, strict=False):
+    for curve, colour in zip(study.curves, cycle(PALETTE)):
         name = curve.rope if len(curve.rope) <= LONGEST_LABEL else f"{curve.rope:.{LONGEST_LABEL}}…"
         if curve.rows:
             draw_rows(ax, curve.rows, f"{literal(name)}{_breaks(curve.measured_break)}", colour)
@@ -80,9 +77,7 @@ def plot_settings(study: ContextStudy, ax: Axes | None = None) -> Axes:
     return against_length(ax, kind, "Copying needles from the start of a text")
 
 
-@checked
-def plot_depths(curve: ContextCurve, ax: Axes | None = None) -> Axes:
-    ax = axes(ax)
+def plot_depths(curve: ContextCurve, ax: Axes) -> Axes:
     lines = {f"{d:.0%} in": [p for p in curve.depths if p.depth == d] for d in DEPTHS}
     for name, points in [("at the start", curve.rows), *lines.items()]:
         if points:
@@ -90,9 +85,7 @@ def plot_depths(curve: ContextCurve, ax: Axes | None = None) -> Axes:
     return against_length(ax, "Accuracy", f"By the needle's depth ({literal(curve.rope)})")
 
 
-@checked
-def plot_copying_heads(curve: ContextCurve, ax: Axes | None = None) -> Axes:
-    ax = axes(ax)
+def plot_copying_heads(curve: ContextCurve, ax: Axes) -> Axes:
     for number, head in enumerate(curve.heads):
         lengths, gaps = [row.n for row in head.rows], [row.gap for row in head.rows]
         style, name = f"{MARKERS[number // len(PALETTE)]}-", f"{head.layer}.{head.head}"

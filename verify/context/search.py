@@ -47,7 +47,7 @@ class SettingSearch:
     test: NeedleTest
     target: int
 
-    def best_settings(self, per_plane: str) -> dict[str, LongModel]:
+    def best_settings(self) -> dict[str, LongModel]:
         """By name: the best standard setting, and the factors for each plane that improve on it."""
         found = {}
         if standard := self._best_standard():
@@ -55,7 +55,7 @@ class SettingSearch:
         everywhere = range(SEARCH_TEXTS)
         start = max(self.model, *found.values(), key=lambda m: self.scores(m, everywhere).mean())
         if factors := self._best_factors(start):
-            found[per_plane] = self.model.under(factors)
+            found["per-plane"] = self.model.under(factors)
         return found
 
     def scores(self, model: LongModel, texts: range) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.needles import Ending, Haystack
-from ropeproof.verify.context.trials import Results
+from ropeproof.verify.context.passes import Answers
 
 COPYING = ("near", "middle", "far")
 SKILLS = (*COPYING, "perplexity")
@@ -47,9 +47,9 @@ class Scorecard:
     """The results of `skill_endings`."""
 
     lengths: Sequence[int]
-    results: Sequence[Results]
+    results: Sequence[Answers]
 
-    def of(self, skill: str) -> Sequence[Results]:
+    def of(self, skill: str) -> Sequence[Answers]:
         """One for each length."""
         return self.results[SKILLS.index(skill) :: len(SKILLS)]
 

@@ -5,7 +5,6 @@ from ropeproof.verify.context.copying_heads import CopyingHead
 from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.findings import blame_sentence, break_sentences
 from ropeproof.verify.context.study import ContextStudy
-from ropeproof.verify.lengths.breaks import Point
 from ropeproof.verify.showing.text import Lines, Table, Verbatim
 from ropeproof.verify.support.places import hub_address
 
@@ -42,7 +41,8 @@ def _curve(curve: ContextCurve) -> Lines:
         return
 
     def line(n: int) -> list[object]:
-        measured = [_share(rows[n].accuracy), _interval(rows[n])] if n in rows else [None, None]
+        row = rows.get(n)
+        measured = [_share(row.accuracy), f"{row.low:.2f} to {row.high:.2f}"] if row else [None] * 2
         others = [cached.get(n)] * bool(cached) + [forecast.get(n)]
         return [n, *measured, *map(_share, [*others, *(deep.get((n, d)) for d in depths)])]
 
@@ -112,10 +112,6 @@ def _finalists(study: ContextStudy) -> Lines:
         "Near is a passage from 300 tokens back. Middle is needles a quarter, half and three "
         "quarters of the way in, and far is needles at the start."
     )
-
-
-def _interval(result: Point) -> str:
-    return f"{result.low:.2f} to {result.high:.2f}"
 
 
 def _share(value: float | None) -> str | None:

@@ -5,17 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.ranges import Lengths, listed_lengths
-from ropeproof.theory.support.results import ArrayRows, Result
 from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.long_model import MAX_LENGTH, Feeding, LongModel
 from ropeproof.verify.context.needles import SCORED, SHORTEST, Ending, Haystack, depths_at
-from ropeproof.verify.context.passes import SHORT_RUN, Watch
+from ropeproof.verify.context.passes import SHORT_RUN, Answers, Watch
 from ropeproof.verify.lengths.breaks import Point
-from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES, check_samples
+from ropeproof.verify.lengths.curve import SAMPLES, check_samples
 from ropeproof.verify.support.progress import Progress, meter, silent
 
 SHORT = 256
@@ -26,34 +24,12 @@ MAX_TEXTS = 10_000
 
 Ask = Callable[[Haystack, int], Sequence[Ending]]
 """The endings for a text, given its number."""
-Right = NDArray[np.bool_]
-"""(texts, scored tokens)."""
 
 
 @dataclass(frozen=True)
 class DepthPoint(Point):
     depth: float
     """The needles lie about this share of the way into the text."""
-
-
-@dataclass(frozen=True)
-class Results(Result):
-    """One ending on every text."""
-
-    right: Right
-    log_probability: NDArray[np.float32]
-
-    @property
-    def shares(self) -> NDArray[np.float64]:
-        """Of right answers, one a text."""
-        return np.asarray(self.right.mean(1))
-
-    @property
-    def accuracy(self) -> float:
-        return float(self.right.mean())
-
-    def table(self) -> ArrayRows:
-        return ArrayRows(["text", "token"], right=self.right, log_probability=self.log_probability)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +63,7 @@ class NeedleTest:
         longest: int,
         feeding: Feeding = "whole",
         watch: Watch | None = None,
-    ) -> list[Results]:
+    ) -> list[Answers]:
         """The results of each ending that `ask` gives. None is longer than `longest`."""
         forecast = feeding == "forecast"
         length = min(longest, SHORT_RUN) if forecast else longest
@@ -99,7 +75,7 @@ class NeedleTest:
             rows.append(model.answers(text.ids, ask(text, index), feeding, watch))
             advance(1)
         return [
-            Results(np.stack([a.right for a in each]), np.stack([a.log_probability for a in each]))
+            Answers(np.stack([a.right for a in each]), np.stack([a.log_probability for a in each]))
             for each in zip(*rows, strict=True)
         ]
 
@@ -115,14 +91,12 @@ class NeedleTest:
         results = self.run(model, far_endings(chosen), chosen[-1], feeding, watch)
         return tuple(Point.of(n, each.right) for n, each in zip(chosen, results, strict=True))
 
-    def forecast(
-        self, model: LongModel, lengths: Lengths, watch: Watch | None = None
-    ) -> dict[int, float]:
+    def forecast(self, model: LongModel, lengths: Lengths) -> dict[int, float]:
         """The accuracy that `measure` would find, from passes of 512 tokens."""
-        return {row.n: row.accuracy for row in self.measure(model, lengths, "forecast", watch)}
+        return {row.n: row.accuracy for row in self.measure(model, lengths, "forecast")}
 
 
-def text_count(samples: int = SAMPLES, prefixes: int = PREFIXES) -> int:
+def text_count(samples: int, prefixes: int) -> int:
     """Enough texts for `samples` scored tokens a length, and `prefixes` at least."""
     check_samples(samples)
     return max(min(prefixes, samples), math.ceil(samples / SCORED))
@@ -132,7 +106,7 @@ def far_endings(lengths: Sequence[int]) -> Ask:
     return lambda text, _: [text.far_ending(n) for n in lengths]
 
 
-def depth_points(n: int, results: Results) -> list[DepthPoint]:
+def depth_points(n: int, results: Answers) -> list[DepthPoint]:
     """From the results of `Haystack.deep_ending`."""
     depths = depths_at(n)
     by_depth = results.right.reshape(len(results.right), 2, len(depths), -1).transpose(2, 0, 1, 3)

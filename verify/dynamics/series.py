@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,7 @@ from ropeproof.verify.matching.findings import few_inputs_warning
 from ropeproof.verify.matching.matches import Address, Match, find
 from ropeproof.verify.matching.notable_heads import notable
 from ropeproof.verify.matching.studies import InputStudy, TaskStudy
-from ropeproof.verify.models.loading import load_config
-from ropeproof.verify.models.opened import Tokenizer
+from ropeproof.verify.models.opened import OpenModel, Tokenizer
 from ropeproof.verify.showing.answers import Answer, with_result
 from ropeproof.verify.showing.text import Lines, Table
 from ropeproof.verify.support.progress import Progress, silent
@@ -162,7 +161,7 @@ def study_series(
     error, or a `KeyboardInterrupt`, has what was finished as `result`.
     """
     ordered = ordered_checkpoints([models] if isinstance(models, str | Path) else models, steps)
-    _check_one_run([*ordered.values()])
+    _check_one_run([OpenModel.of(name, task=task) for name in ordered.values()])
     task = task_if_recorded(ordered[max(ordered)]) if task is None else task
     inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
     series = Series([], task is not None and inputs is None, [])
@@ -220,12 +219,11 @@ def _digest(model: torch.nn.Module) -> bytes:
     return digest.digest()
 
 
-def _check_one_run(models: Sequence[str]) -> None:
-    first, *others = (load_config(model).get_text_config() for model in models)
-    for model, config in zip(models[1:], others, strict=True):
-        for size in SAME_SIZES:
-            if getattr(config, size, None) != getattr(first, size, None):
-                raise InputError(f"{models[0]} and {model} differ in {size}. Give one run's.")
+def _check_one_run(models: Sequence[OpenModel]) -> None:
+    for model, size in product(models[1:], SAME_SIZES):
+        one, other = (getattr(x.config.get_text_config(), size, None) for x in (models[0], model))
+        if one != other:
+            raise InputError(f"{models[0].name} and {model.name} differ in {size}. Give one run's.")
 
 
 def _accuracy(study: TaskStudy | InputStudy) -> float | None:

@@ -1,7 +1,7 @@
 """Accuracy against length (section 3.6, Figure 5B), with each prefix run once."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import repeat, tee
 
@@ -26,6 +26,7 @@ from ropeproof.verify.lengths.prefixes import (
 from ropeproof.verify.models.architectures import fixed_length
 from ropeproof.verify.models.opened import Model
 from ropeproof.verify.models.task_model import TaskModel, top_tokens
+from ropeproof.verify.support.progress import Progress, meter, silent
 
 SAMPLES = 512
 PREFIXES = 8
@@ -67,7 +68,7 @@ def accuracy_curve(
     samples: int = SAMPLES,
     seed: int = 0,
     prefixes: int = PREFIXES,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress = silent,
     answer: Placement = "near",
     *,
     task: TaskLike | None = None,
@@ -75,7 +76,7 @@ def accuracy_curve(
     """Accuracy on fresh instances at each length, with all hops in equal shares.
 
     Each length gets at least `samples` instances behind at least `prefixes` prefixes; short
-    lengths get more prefixes. `progress` is told how many of how many rounds are done.
+    lengths get more prefixes.
     """
     model = TaskModel.of(model, task)
     chosen = listed_lengths(lengths)
@@ -84,22 +85,20 @@ def accuracy_curve(
     least_rounds = max(min(prefixes, samples), samples / ROUND_SAMPLES)
     rounds = task.hops * math.ceil(least_rounds / task.hops)
     run = cached_results if _can_cache(model, chosen[-1]) else plain_results
-    results, reach = [], 0
+    results, reach, advance = [], 0, meter(progress, "Measuring", rounds)
     for index in range(rounds):
         rng = np.random.default_rng([seed, 1 + index])
         batches = task.batches(chosen, 1 + index % task.hops, math.ceil(samples / rounds), rng)
         if answer == "anywhere":
             batches = map(task.scattered, batches, repeat(rng))
-        whole, cut, placed = tee(batches, 3)
+        whole, placed = tee(batches)
         outcomes = []
-        for right, if_cut, batch in zip(
-            run(model, whole), cut_results(model, cut), placed, strict=True
-        ):
+        for right, batch in zip(run(model, whole), placed, strict=True):
+            if_cut = _plain_right(model, batch.endings.ids[:, -task.length :], batch)
             outcomes.append((right, if_cut))
             reach = max(reach, batch.endings.ids.shape[1] - int(batch.endings.paths[:, -1].min()))
         results.append(outcomes)
-        if progress:
-            progress(index + 1, rounds)
+        advance(1)
     by_length = zip(chosen, zip(*results, strict=True), strict=True)
     return Curve(task.name, tuple(_point(n, each, task.hops) for n, each in by_length), reach)
 
@@ -128,20 +127,12 @@ def cached_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]
 
 def plain_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
     """The same from plain forward passes, for models whose prefixes cannot be reused."""
-    return (_right(model, _plain_logits(model, batch.instances().ids), batch) for batch in batches)
+    return (_plain_right(model, batch.instances().ids, batch) for batch in batches)
 
 
-def cut_results(model: TaskModel, batches: Iterable[Batch]) -> Iterator[Mask]:
-    """The same, if the model is given only the last stretch of the training length."""
-    last = slice(-model.task.length, None)
-    return (
-        _right(model, _plain_logits(model, each.endings.ids[:, last]), each) for each in batches
-    )
-
-
-def _plain_logits(model: TaskModel, ids: Ids) -> torch.Tensor:
+def _plain_right(model: TaskModel, ids: Ids, batch: Batch) -> Mask:
     with as_loaded(model.model):
-        return model.last_logits(ids)
+        return _right(model, model.last_logits(ids), batch)
 
 
 def _right(model: TaskModel, logits: torch.Tensor, batch: Batch) -> Mask:
@@ -159,7 +150,7 @@ def check_samples(samples: int) -> None:
 
 
 def check_curve(
-    model: TaskModel, lengths: list[int], samples: int, prefixes: int, answer: Placement = "near"
+    model: TaskModel, lengths: list[int], samples: int, prefixes: int, answer: Placement
 ) -> None:
     """Refuse a curve over these ascending lengths if it is past a limit."""
     if not 0 < len(lengths) <= MAX_POINTS:

@@ -17,7 +17,7 @@ from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.heads.reader import HeadReader
 from ropeproof.verify.lengths.breaks import LEVEL, first_fall
 from ropeproof.verify.lengths.curve import SAMPLES, check_samples
-from ropeproof.verify.lengths.phantoms import Heads, draw_phantoms, phantom_logits
+from ropeproof.verify.lengths.phantoms import draw_phantoms, phantom_logits
 from ropeproof.verify.lengths.prefixes import reuses_prefixes
 from ropeproof.verify.models.far_positions import check_reach
 from ropeproof.verify.models.opened import Model
@@ -85,7 +85,7 @@ def forecast(
     check_reach(model.model, layers, horizon)
 
     @torch.no_grad()
-    def run(n: int, count: int, exposed: Heads | None = None) -> tuple[float, float]:
+    def run(n: int, count: int, exposed: tuple[int, int] | None = None) -> tuple[float, float]:
         """Accuracy, and the answer's mean probability. Every length gets the same endings."""
         rng = np.random.default_rng(seed)
         if answer == "near":
@@ -114,9 +114,9 @@ def forecast(
     fewer = math.ceil(samples / EXPOSURE_SHARE)
     shielded = run(task.length, fewer)[1]
     heads = [
-        Exposure(known.index, head, shielded - run(high, fewer, [(known.index, head)])[1])
-        for known in layers
-        for head in range(known.head_count)
+        Exposure(layer.index, head, shielded - run(high, fewer, (layer.index, head))[1])
+        for layer in layers
+        for head in range(layer.head_count)
     ]
     heads.sort(key=lambda exposure: -exposure.loss)
     return Forecast(task.name, first_fall(accuracy), horizon, tuple(heads), accuracy)

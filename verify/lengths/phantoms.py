@@ -4,7 +4,7 @@ A few short runs of targets supply it: an opening, which stands for the first to
 which see the phantoms too and stand for all the others.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -18,8 +18,6 @@ from ropeproof.verify.models.interception import Attend, Call, intercepted
 from ropeproof.verify.models.self_check import CheckedLayer
 from ropeproof.verify.models.task_model import TOKENS_PER_BATCH, TaskModel
 from ropeproof.verify.models.turning import Turning
-
-Heads = Collection[tuple[int, int]]
 
 LOGITS_PER_PASS = 2**22
 
@@ -59,14 +57,14 @@ def phantom_logits(
     layers: Sequence[CheckedLayer],
     groups: Groups,
     phantoms: Phantoms,
-    exposed: Heads | None = None,
+    exposed: tuple[int, int] | None = None,
 ) -> Tensor:
     """(groups, endings, vocabulary) last logits behind the phantoms.
 
-    With `exposed`, the endings see them through those (layer, head) pairs alone.
+    With `exposed`, the endings see them through that (layer, head) alone.
     """
     count, rows, n = groups.ids.shape
-    known, device = {layer.module: layer for layer in layers}, model.model.device
+    by_module, device = {layer.module: layer for layer in layers}, model.model.device
     if groups.moved is not None:  # the place that a moved token leaves needs a phantom too
         vacated = (0, PREFIX_RUNS * n - 1, 1)
         phantoms = Phantoms(*map(np.append, astuple(phantoms), vacated))
@@ -79,9 +77,9 @@ def phantom_logits(
         shared = torch.as_tensor(_log_counts(phantoms, rows, n, moved), device=device)
 
         def handle(call: Call, _: Attend) -> Tensor:
-            layer, bias = known[call.module], shared
+            layer, bias = by_module[call.module], shared
             if exposed is not None:
-                shielded = [h for h in range(layer.head_count) if (layer.index, h) not in exposed]
+                shielded = [h for h in range(layer.head_count) if (layer.index, h) != exposed]
                 bias = bias.repeat(1, 1, layer.head_count, 1, 1)
                 bias[:, PREFIX_RUNS:, shielded, :, n:] = -torch.inf
             return _attend(call, layer.turning, stand_ins, bias, moved)

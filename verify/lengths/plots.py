@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.lengths.breaks import LEVEL, Point
-from ropeproof.verify.lengths.curve import Curve, TaskPoint
+from ropeproof.verify.lengths.curve import Curve
 from ropeproof.verify.lengths.forecasts import Forecast
 from ropeproof.verify.plotting import GREY, axes, literal, task_colour
 
@@ -31,13 +31,12 @@ def plot_curve(
     ax = axes(ax)
     name, colour = literal(label or curve.task), colour or task_colour(curve.task)
     draw_rows(ax, curve.rows, name, colour)
-    if cut and (points := {r.n: r.cut for r in curve.rows if isinstance(r, TaskPoint)}):
-        note = f"{name}, input cut short"
-        ax.plot([*points], [*points.values()], ":", color=colour, linewidth=1.8, label=note)
+    if cut and curve.rows:
+        lengths, note = [row.n for row in curve.rows], f"{name}, input cut short"
+        ax.plot(lengths, [r.cut for r in curve.rows], ":", color=colour, linewidth=1.8, label=note)
     return _finish(ax, name, colour, forecast_break, WITH_BAND)
 
 
-@checked
 def plot_forecast(foreseen: Forecast, ax: Axes | None = None) -> Axes:
     """The accuracy that was forecast at each length tried, and where it falls below 90%."""
     ax, colour = axes(ax), task_colour(foreseen.task)
@@ -65,7 +64,7 @@ def against_length(ax: Axes, label: str, title: str = "", is_share: bool = True)
     ax.set_title(title or ax.get_title(), fontsize="medium")
     left, right = ax.get_xlim()
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if right > 10 * left else (1, 2, 3, 5, 7)))
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.legend(fontsize="small", loc="best")
     return ax

@@ -29,6 +29,7 @@ from ropeproof.verify.showing.text import Lines, Table
 from ropeproof.verify.support.progress import Progress, silent
 
 MOST_LISTED = 3
+COLUMNS = ("n", "accuracy", "low", "high", "worst hop", "cut input", "samples", "prefixes")
 USUAL_LONGEST, USUAL_LONGEST_WHOLE = 3000, 512
 """The second is for a task whose instances share no prefixes, and so are run whole."""
 
@@ -41,7 +42,7 @@ class LengthStudy(Answer):
     """It has no rows if only the forecast was asked for."""
     forecast: Forecast | None
     no_forecast_reason: str | None
-    answer: Placement = "near"
+    answer: Placement
 
     def table(self) -> Sequence[Any]:
         tried = self.forecast.accuracy.items() if self.forecast else ()
@@ -78,22 +79,10 @@ class LengthStudy(Answer):
         yield "\n".join(self.sentences())
         if heads := self.forecast and self.forecast.heads[:MOST_LISTED]:
             losses = ", ".join(f"{h.loss:.3f} (layer {h.layer}, head {h.head})" for h in heads)
-            yield (
-                f"Heads often leak together. Alone, they cost the answer's probability {losses}."
-            )
+            yield f"Heads often leak together. Alone, they cost the answer's probability {losses}."
         if rows := self.curve.rows:
             yield ""
-            columns = [
-                "n",
-                "accuracy",
-                "low",
-                "high",
-                "worst hop",
-                "cut input",
-                "samples",
-                "prefixes",
-            ]
-            yield Table(columns, map(cells, rows))
+            yield Table(COLUMNS, map(cells, rows))
             shared = any(row.prefixes < row.samples for row in rows)
             counted = "prefixes, not samples" if shared else "samples"
             yield f"\nThe 95% intervals count {counted}, and more of those narrow them."
@@ -126,10 +115,6 @@ def study_lengths(
     chosen = listed_lengths(lengths) or listed_lengths(f"{shortest}..{usual_longest(model.task)}")
     check_curve(model, chosen, samples, prefixes, answer)
 
-    def report_round(done: int, rounds: int) -> None:
-        if done * 4 // rounds > (done - 1) * 4 // rounds:
-            progress(f"Measured {done / rounds:.0%} of the samples.")
-
     foreseen, reason, curve = None, None, Curve(model.task.name, ())
     progress(f"Forecasting from runs of {shortest} tokens.")
     try:
@@ -139,7 +124,7 @@ def study_lengths(
             raise
         reason = str(error).splitlines()[0]
     if not forecast_only:
-        curve = accuracy_curve(model, chosen, samples, seed, prefixes, report_round, answer)
+        curve = accuracy_curve(model, chosen, samples, seed, prefixes, progress, answer)
     return LengthStudy(shortest, chosen, curve, foreseen, reason, answer)
 
 

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from ropeproof.theory.support.arguments import checked
 from ropeproof.verify.plotting import GREY, axes, literal, task_colour
 from ropeproof.verify.probe.experiment import ProbeResult
 from ropeproof.verify.probe.questions import SEQUENCES
@@ -34,7 +33,6 @@ _MARKERS: dict[str, dict[str, Any]] = {
 _SCREEN_NOTES = {True: "passes the screen", False: "fails the screen", None: "not screened"}
 
 
-@checked
 def plot_probe(result: ProbeResult, ax: Axes | None = None) -> Axes:
     ax = axes(ax, (8, 4.2))
     legend: list[object] = []

@@ -1,7 +1,6 @@
 """Running every part of the report, in one process or several."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -19,6 +18,7 @@ from ropeproof.verify.report.wording import findings_lines
 from ropeproof.verify.showing.answers import Answer
 from ropeproof.verify.showing.text import Lines, Verbatim
 from ropeproof.verify.support.background import in_background, start_method
+from ropeproof.verify.support.progress import Progress
 
 if TYPE_CHECKING:
     from ropeproof.verify.report.models import Certified, ModelFindings
@@ -89,7 +89,7 @@ def _outcome(claim: Claim) -> str:
     return "false only on a strict reading" if claim.strict else "false as printed"
 
 
-def gather(draft: Draft, parallel: bool, progress: Callable[[str], None]) -> Findings:
+def gather(draft: Draft, parallel: bool, progress: Progress) -> Findings:
     if draft.settings.claims_only:
         progress("Checking the claims")
         return Findings(examine_theory(draft), [], [])

@@ -13,10 +13,9 @@ from ropeproof.theory import task_named
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Placement
 from ropeproof.theory.tasks.multi_hop import multi_hop
-from ropeproof.verify import training
 from ropeproof.verify.building.build import build_model
 from ropeproof.verify.certificates.comparison import SideBySide, plot_side_by_side, side_by_side
-from ropeproof.verify.dynamics.plots import plot_accuracy, plot_pure_heads
+from ropeproof.verify.dynamics import plots as dynamics
 from ropeproof.verify.heads.plots import plot_head_planes, plot_scores
 from ropeproof.verify.heads.profiles import HeadProfile
 from ropeproof.verify.lengths.breaks import Break
@@ -114,9 +113,9 @@ def examine_model(draft: Draft, task: str) -> ModelFindings:
     draft.save(f"{task}-gap", *(partial(plot_gap, gap, divided=d) for d in (False, True)))
     draft.save(
         f"{task}-dynamics",
-        partial(plot_accuracy, run),
-        partial(training.plot_scores, run, drawn.layer),
-        partial(plot_pure_heads, run),
+        partial(dynamics.plot_accuracy, run),
+        partial(dynamics.plot_scores, run, drawn.layer),
+        partial(dynamics.plot_pure_heads, run),
     )
     draft.save(f"{task}-lengths", partial(plot_curve, curve, foreseen.length))
     if settings.full:

@@ -57,7 +57,7 @@ def measure(learner: Learner, step: int, training_cpu_seconds: float) -> Snapsho
     """Accuracy and every head's scores, on the same held-out samples at each step."""
     task = learner.recipe.task
     watched = learner.sample(WATCHED_PER_HOP * task.hops, WATCHING)
-    accuracy = Check.of(learner.correct(watched), watched.hops).accuracy
+    accuracy = watched.share_by_hops(learner.correct(watched))
     profiles = survey(learner.model.eval(), watched.ids[: SCORED_PER_HOP * task.hops])
     return Snapshot.of(step, round(training_cpu_seconds, 2), accuracy, profiles)
 

@@ -13,10 +13,10 @@ from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, 
 from ropeproof.verify.context.advice import advice_sentences, loading_code
 from ropeproof.verify.context.extension import _finalist, recommend, split_test
 from ropeproof.verify.context.needles import Haystack
+from ropeproof.verify.context.passes import Answers
 from ropeproof.verify.context.settings import configured, rope_parameters
 from ropeproof.verify.context.skills import Scorecard
 from ropeproof.verify.context.study import ContextStudy
-from ropeproof.verify.context.trials import Results
 
 FILLER = [[0] * 3000]
 LENGTHS = [256, 512, 1024]
@@ -73,7 +73,7 @@ def card(near, middle, far, perplexity):
 
     def results(share, tokens, perplexity=1.0):
         right = np.arange(tokens) < (share * tokens + np.arange(8)[:, None] % 2 - 0.5)
-        return Results(right, np.full(right.shape, -np.log(perplexity)))
+        return Answers(right, np.full(right.shape, -np.log(perplexity)))
 
     by_length = zip(near, middle, far, perplexity, strict=True)
     four = (

@@ -13,7 +13,7 @@ from ropeproof.theory import InputError
 from ropeproof.verify.context import filler_for, study_context
 from ropeproof.verify.context.copying_heads import shielding
 from ropeproof.verify.context.needles import Haystack
-from ropeproof.verify.context.trials import Results
+from ropeproof.verify.context.passes import Answers
 from ropeproof.verify.inputs.files import read_passages
 from ropeproof.verify.lengths.breaks import BREAKING, Break, Point
 from ropeproof.verify.models import load_model
@@ -72,7 +72,7 @@ def test_a_heads_gap_is_that_of_the_models_own_attention(copier, eager_attention
 )
 def test_heads_are_blamed_only_if_they_beat_both_controls(named, others, confirmed):
     def results(counts):
-        return Results(np.arange(10) < np.array(counts)[:, None], None)
+        return Answers(np.arange(10) < np.array(counts)[:, None], None)
 
     shielded = [*map(results, (named, [9] * 4, others, others))]
     assert shielding(1000, results([2] * 4), shielded).confirmed is confirmed
@@ -186,7 +186,7 @@ def test_ids_in_any_form(copier, text):
 
 
 def test_ids_need_no_tokenizer_that_loads(tiny_config, tmp_path):
-    tiny_config().save_pretrained(tmp_path)
+    tiny_config("llama").save_pretrained(tmp_path)
     (tmp_path / "tokenizer_config.json").write_text("{")
     assert filler_for(tmp_path, [5, 6, 7]).ids.tolist() == [5, 6, 7]
     with pytest.raises(InputError, match="tokenizer"):
@@ -207,7 +207,7 @@ def test_pythias_induction_heads_copy_and_its_forecast_holds():
     except InputError as error:
         pytest.skip(f"The hub does not answer: {error}")
     (curve,) = study_context(model, [1024], samples=1).curves
-    assert {head.index for head in curve.heads[:3]} == {(3, 1), (3, 5), (3, 6)}
+    assert {head.address for head in curve.heads[:3]} == {(3, 1), (3, 5), (3, 6)}
     assert curve.rows[0].accuracy > 0.4 and curve.forecast[0].accuracy > 0.4
 
 
