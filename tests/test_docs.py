@@ -1,10 +1,24 @@
-"""The manual's examples run, and every link to or within it leads somewhere."""
+"""The docs' examples work, and every link to or within them leads somewhere.
 
+A block marked `python` is run. One marked `py` needs the hub or minutes, so its calls are only
+checked. Every command line is parsed. Those of an `sh` block are also run, in their page's order,
+unless `<!-- slow -->` stands above it: it needs the hub, Coq or more than a few seconds. A command
+must exit with 0, unless its line ends in `# exits with 1`.
+"""
+
+import ast
+import inspect
 import re
 import runpy
+import shlex
+import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+
+import ropeproof as rp
+from tests.released.test_interface import code_in, commands, parses, user_docs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -16,8 +30,17 @@ def name_of(page):
 
 
 def examples(page):
-    """The blocks marked `python`. One marked `py` needs the hub, Coq or minutes, and is not run."""
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return code_in(page.read_text("utf-8"), "python")
+
+
+def command_lines(script):
+    return re.findall(
+        r"^(?:\w+=\S+ )*(ropeproof .*?)(?: > \S+)?$", script.replace("\\\n", ""), re.M
+    )
+
+
+def quick_lines(page):
+    return command_lines(code_in(page.read_text("utf-8").replace("<!-- slow -->\n```sh", ""), "sh"))
 
 
 def outside_code(page):
@@ -43,13 +66,72 @@ def leads_somewhere(path, anchor):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("example.py").write_text("\n".join(examples(page)), encoding="utf-8")
+    Path("example.py").write_text(examples(page), encoding="utf-8")
     for name, defined in runpy.run_path("example.py").items():
         if name.startswith("test_"):
             defined()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_examples_that_are_not_run_call_what_exists():
+    calls = [
+        node
+        for text in user_docs(ROOT).values()
+        for node in ast.walk(ast.parse(code_in(text, "py")))
+        if isinstance(node, ast.Call) and re.fullmatch(r"rp\.\w+", ast.unparse(node.func))
+    ]
+    assert calls
+    for call in calls:
+        keywords = {keyword.arg: keyword for keyword in call.keywords}
+        inspect.signature(getattr(rp, call.func.attr)).bind(*call.args, **keywords)
+
+
+def test_every_command_line_parses():
+    known, texts = commands(), user_docs(ROOT).values()
+    lines = [line for text in texts for line in command_lines(code_in(text, r"\w*"))]
+    assert len(lines) > 50
+    assert [line for line in lines if not parses(line, known)] == []
+
+
+def test_a_command_in_prose_has_the_options_that_it_is_given():
+    """It may be only part of a line, so it need not parse."""
+    known = commands()
+    prose = " ".join(" ".join(map(outside_code, PAGES)).split())
+    mentions = re.findall(r"`(ropeproof [a-z][^`]*)`", prose)
+    assert mentions
+    for mention in mentions:
+        name = max((name for name in known if f"{mention} ".startswith(f"{name} ")), key=len)
+        flags = {"--help", *(flag for option in known[name].params for flag in option.opts)}
+        assert name != "ropeproof" and {*re.findall(r"--[\w-]+", mention)} <= flags, mention
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if quick_lines(page)], ids=name_of)
+def test_quick_commands_exit_as_the_page_says(page, cli, tmp_path, monkeypatch):
+    """They may use the JSON files that the page links to."""
+    monkeypatch.chdir(tmp_path)
+    for file in (file for file, _ in links(page) if file.suffix == ".json"):
+        copy = file.relative_to(page.parent)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    for line in quick_lines(page):
+        outcome = cli(*shlex.split(line, comments=True)[1:])
+        assert outcome.status == line.endswith("# exits with 1"), f"{line}\n{outcome.err}"
+
+
+def test_the_reference_lists_the_names_of_each_package():
+    """A name that is also in `ropeproof` is listed there alone."""
+    page = (ROOT / "docs/reference/python.md").read_text("utf-8")
+    table = page[page.index("| | in `ropeproof` |") :].partition("\n\n")[0]
+    assert {*re.findall(r"`(\w+)`", table)} == {"ropeproof", *rp.__all__}
+    rows = re.findall(r"^\| \[?`(ropeproof\.[\w.]+)`(.*)", page, re.M)
+    assert len(rows) > 10
+    for package, row in rows:
+        module, listed = import_module(package), {*re.findall(r"`(\w+)`", row)}
+        in_front = {name for name in rp.__all__ if getattr(module, name, None) is getattr(rp, name)}
+        assert all(hasattr(module, name) for name in listed), package
+        assert listed == {*getattr(module, "__all__", listed)} - in_front, package
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "benchmarks/README.md"], ids=name_of)
 def test_links_resolve(page):
     assert [link for link in links(page) if not leads_somewhere(*link)] == []
 

@@ -99,8 +99,8 @@ def test_lists_of_results_are_one_table(model):
         assert isinstance(listed, ResultList)
 
 
-FIGURE = "from ropeproof.verify.heads import plot_plane_use\nplot_plane_use(heads)"
-AFTER_PYPLOT = "import matplotlib.pyplot as plt\nplot_scores(heads, plt.subplots()[1])"
+FIGURE = "from ropeproof.verify import heads\nheads.plot_plane_use(study.profiles)"
+AFTER_PYPLOT = "from matplotlib import pyplot\nheads.plot_scores(study.profiles, pyplot.gca())"
 
 
 @pytest.mark.processes
@@ -118,8 +118,8 @@ def test_the_example_notebook_runs_and_shows_each_result_once(tmp_path, monkeypa
 
     [refuted], [proved], [gaps], [surveyed], [frame], [curve] = shown("text/html")
     assert "<p>Refuted: " in refuted and "At n = 54" in refuted and "<p>Proved: " in proved
-    assert ">0.303293<" in gaps  # 1 − cos 0.8
-    assert "12 × HeadProfile" in surveyed and ">symbolic<" in surveyed
+    assert ">0.30329<" in gaps  # 1 − cos 0.8
+    assert "<p>Of 12 heads" in surveyed and ">symbolic<" in surveyed
     assert frame.count("<td>positional</td>") == 3 and "<th>128</th>" in curve
     assert [len(pictures) for pictures in shown("image/png")] == [1] * 5
     assert all(len(text) < 200 for texts in shown("text/plain") for text in texts)

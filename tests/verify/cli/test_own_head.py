@@ -10,12 +10,7 @@ from matplotlib.image import imread
 
 from ropeproof.verify.properties import BoundError, angles, check_bound
 
-DOCS = Path(__file__).parents[3] / "docs"
-PAGES = "".join(
-    (DOCS / name).read_text(encoding="utf-8")
-    for name in ("manual/head.md", "theory/every-length.md")
-)
-PREVIOUS = json.loads(re.search(r"```json\n(.*?)```", PAGES, re.S)[1])
+PREVIOUS = json.loads((Path(__file__).parents[3] / "docs/manual/previous.json").read_text("utf-8"))
 OWN = "discrepancy", "own", "previous.json", "--theta", "0.8"
 
 
@@ -23,12 +18,6 @@ OWN = "discrepancy", "own", "previous.json", "--theta", "0.8"
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("previous.json").write_text(json.dumps(PREVIOUS), encoding="utf-8-sig")
-
-
-def test_the_manuals_commands_succeed(cli):
-    commands = re.findall(r"^ropeproof (.*)", PAGES, re.M)
-    assert len(commands) > 5
-    assert [command for command in commands if cli(*shlex.split(command)).status] == []
 
 
 def test_the_verdict_leads_and_its_witness_replays(cli):
