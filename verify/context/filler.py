@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from numbers import Integral
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
@@ -16,7 +15,7 @@ from ropeproof.theory import InputError
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.inputs.files import read_passages
-from ropeproof.verify.inputs.tokens import as_inputs, encode, encode_bare, usable_tokenizer
+from ropeproof.verify.inputs.tokens import as_inputs, encode, encode_bare, several, usable_tokenizer
 from ropeproof.verify.models.limits import common_ids, vocabulary_size
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 
@@ -51,7 +50,9 @@ def filler_for(
 ) -> Filler:
     """`text` in a model's tokens. The default is the prose of Python's built-in help."""
     opened, ids = OpenModel.of(config, tokenizer), list[int]()
-    for is_text, passages in groupby(_listed(text), lambda passage: isinstance(passage, str)):
+    if text is None or isinstance(text, Path):
+        text = _help_prose() if text is None else read_passages(text)
+    for is_text, passages in groupby(several(text), lambda passage: isinstance(passage, str)):
         if is_text:
             joined = "".join(f"{passage}\n" for passage in passages)[:MAX_CHARACTERS]
             ids += encode_bare(joined, opened.needed_tokenizer())
@@ -74,19 +75,6 @@ def _first_tokens(config: PreTrainedConfig, tokenizer: Tokenizer | None) -> tupl
     word = tokenizer.decode(common_ids(config)[:1].tolist(), clean_up_tokenization_spaces=False)
     whole = encode(word, tokenizer)
     return tuple(whole[: len(whole) - len(encode_bare(word, tokenizer))])
-
-
-def _listed(text: Any) -> list[Any]:
-    if text is None or isinstance(text, Path):
-        return [*(_help_prose() if text is None else read_passages(text))]
-    if isinstance(text, str):
-        return [text]
-    if isinstance(text, Mapping):
-        return [item.ids for item in as_inputs(text)]
-    if not np.iterable(text):
-        raise InputError("Give the text as a string, a Path, token ids, or a list of texts.")
-    items = list(text.tolist() if hasattr(text, "tolist") else text)
-    return [items] if items and isinstance(items[0], Integral) else items
 
 
 def _help_prose() -> list[str]:

@@ -67,13 +67,13 @@ def as_inputs(inputs: Inputs, model: OpenModel | None = None) -> ResultList[Inpu
     is_file = isinstance(inputs, str) and os.path.isfile(inputs)  # noqa: PTH113
     if is_file or isinstance(inputs, Path):
         raise InputError(f"For the file {inputs}, use read_inputs. For that text, give a list.")
-    listed = ResultList(each for item in _several(inputs) for each in read(item))
+    listed = ResultList(each for item in several(inputs) for each in read(item))
     if not listed:
         raise InputError("There are no inputs. Give at least one.")
     return listed
 
 
-def _several(inputs: Any) -> list[Any]:
+def several(inputs: Any) -> list[Any]:
     """One text, one row of ids or one tokenizer's batch is a list of one."""
     if hasattr(inputs, "columns"):
         raise InputError('Give one column of the table, as in table["text"].')
@@ -90,14 +90,14 @@ def _encoded(batch: Mapping[str, Any]) -> list[Input]:
     padded = [Input(row) for row in _rows(batch["input_ids"])]
     if batch.get("attention_mask") is None:
         return padded
-    if len(masks := _several(batch["attention_mask"])) != len(padded):
+    if len(masks := several(batch["attention_mask"])) != len(padded):
         raise InputError("The attention_mask must have a row for each input.")
     return [*map(without_padding, padded, masks)]
 
 
 def _rows(ids: Any) -> list[tuple[int, ...]]:
     """One row of ids, or several. What holds nothing is one empty row."""
-    return [*map(_as_tuple, _several(ids))] or [()]
+    return [*map(_as_tuple, several(ids))] or [()]
 
 
 def _as_tuple(row: Sequence[int] | Array) -> tuple[int, ...]:
