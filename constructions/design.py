@@ -13,7 +13,6 @@ from ropeproof.theory import InputError, Planes, Rope, Task, to_float
 from ropeproof.theory.discrepancy.base import Discrepancy
 from ropeproof.theory.exact.angles import Angle, parse_angle
 from ropeproof.theory.support.ranges import last_holding
-from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids
 
 BASE = 10_000
@@ -33,7 +32,7 @@ FLOAT32_NOISE = 1e-4
 
 
 @dataclass(frozen=True)
-class Design(Result):
+class Design:
     """One head, repeated in a layer for each of the task's hops."""
 
     task: Task

@@ -115,18 +115,12 @@ class Head(Result):
 
     def logit_matrix(self) -> Array:
         """(..., n, n) logits, one row a query."""
-        return self.logits_of(self.queries, self._positions())
-
-    def logits_of(self, queries: Array, positions: Array) -> Array:
-        """(..., rows, n) logits of (..., rows, width) unrotated queries at these positions."""
-        own = self._positions()
-        products = rotate(queries, positions, self.rope) @ rotate(
-            self.keys, own, self.rope
-        ).swapaxes(-1, -2)
-        return self.logits_from(products, positions)
+        positions = self._positions()
+        queries, keys = (rotate(x, positions, self.rope) for x in (self.queries, self.keys))
+        return self.logits_from(queries @ keys.swapaxes(-1, -2), positions)
 
     def logits_from(self, products: Array, positions: Array) -> Array:
-        """The same, from the (..., rows, n) products of rotated queries and keys."""
+        """(..., rows, n) logits of queries at these positions, from their rotated products."""
         return self._mask(self.cap(products), positions[..., None] - self._positions())
 
     def attention(self, position: int = -1) -> Array:

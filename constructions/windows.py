@@ -11,7 +11,6 @@ from itertools import combinations
 
 import numpy as np
 
-from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Floats
 
 ROUNDING = 1e-6
@@ -25,7 +24,7 @@ WIDE_HEAD = 16
 
 
 @dataclass(frozen=True)
-class Window(Result):
+class Window:
     planes: tuple[int, ...]
     heights: tuple[float, ...]
     """β·wₖ for each plane."""

@@ -10,14 +10,14 @@ from sympy import Rational, pi
 
 from ropeproof.theory import InputError, to_float
 from ropeproof.theory.exact.evaluation import UndefinedError, evaluate
-from ropeproof.theory.exact.expressions import parse_expression, parse_formula, parse_inequality
+from ropeproof.theory.exact.expressions import parse_formula, parse_inequality
 
 n = sympy.Symbol("n")
 PIECES = [*"0129.e+-*/^(),π√²<>=≤ n", "pi", "1e300", "sin(", "log(", "min(", "floor(", "exp("]
 
 
 def read(text):
-    return parse_expression(text, "Angle", {"n": n})
+    return evaluate(parse_formula(text, "Angle", {"n": n}))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from itertools import count, pairwise
-from typing import NamedTuple
 
 import sympy
 from flint import arb
@@ -154,14 +153,11 @@ def _roots(formula: sympy.Expr, head: Discrepancy) -> list[sympy.Expr]:
     return found
 
 
-class BestAngle(NamedTuple):
-    theta: sympy.Expr
-    at_most: float
-    """No angle of the range has a greater `worst`."""
+def best_angle(head: Discrepancy, cell: Cell, n: int, most_cells: int) -> tuple[sympy.Expr, float]:
+    """The angle with the greatest `worst` at n, and a ceiling on `worst` over the whole cell.
 
-
-def best_angle(head: Discrepancy, cell: Cell, n: int, most_cells: int) -> BestAngle:
-    """The angle with the greatest `worst` at n: named by the head, or by branch and bound."""
+    It is named by the head, or found by branch and bound.
+    """
     at = cache(head.at_angle)
     gap = cache(lambda theta: enclose(at(theta).worst(n), 128))
     order = count()
@@ -174,7 +170,7 @@ def best_angle(head: Discrepancy, cell: Cell, n: int, most_cells: int) -> BestAn
 
     if named := head.best_angles(cell, n) or (cell[:1] if sign(cell[1] - cell[0]) == 0 else ()):
         best = max(named, key=lambda theta: by_value(at(theta).worst(n)))
-        return BestAngle(best, _rounded_up(gap(best)))
+        return best, _rounded_up(gap(best))
     with precision(2 * BITS):
         best = max([*cell, *_likely(head, cell, n)], key=lambda theta: float(gap(theta)))
         pending = [entry(cell)]
@@ -190,7 +186,7 @@ def best_angle(head: Discrepancy, cell: Cell, n: int, most_cells: int) -> BestAn
             best = max([best, *inner], key=lambda theta: float(gap(theta)))
             for piece in pairwise([part[0], *inner, part[1]]):
                 heapq.heappush(pending, entry(piece))
-    return BestAngle(best, -pending[0][0])
+    return best, -pending[0][0]
 
 
 def _rounded_up(value: arb) -> float:

@@ -87,17 +87,10 @@ def parse_formula(
     return formula
 
 
-def parse_expression(
-    text: str, what: str, names: Mapping[str, sympy.Expr] | None = None
-) -> sympy.Expr:
-    """The exact value of text such as `0.8`, `2π/17` or `10000^(-2/128)`."""
-    return evaluate(parse_formula(text, what, names))
-
-
 def exact_number(value: Any, what: str) -> sympy.Expr:
     """A number of any kind, or its text, exactly. `0.8` is 4/5, as text and as a float."""
     exact = without_floats(value)
-    return exact if isinstance(exact, sympy.Expr) else parse_expression(str(exact), what)
+    return exact if isinstance(exact, sympy.Expr) else evaluate(parse_formula(str(exact), what))
 
 
 def with_values(text: str, values: Mapping[str, sympy.Expr]) -> str:
@@ -217,24 +210,23 @@ class Inequality:
     @property
     def slack(self) -> sympy.Expr:
         """greater − lesser, with nothing cancelled."""
-        negated = sympy.Mul(sympy.S.NegativeOne, self.lesser, evaluate=False)
-        return sympy.Add(self.greater, negated, evaluate=False)
+        return _add(self.greater, _negate(self.lesser))
 
     def allows(self, slack_sign: int) -> bool:
         return slack_sign > 0 or (slack_sign == 0 and not self.strict)
 
 
-def parse_inequality(text: str, names: Mapping[str, sympy.Expr], what: str = "Bound") -> Inequality:
+def parse_inequality(text: str, names: Mapping[str, sympy.Expr]) -> Inequality:
     """One inequality, either way round, between formulas in `names`."""
-    left, relation, right = _split(text, what)
-    sides = parse_formula(left, what, names), parse_formula(right, what, names)
+    left, relation, right = _split(text)
+    sides = parse_formula(left, "Bound", names), parse_formula(right, "Bound", names)
     lesser, greater = sides if relation[0] in _BELOW else sides[::-1]
     return Inequality(" ".join(text.split()), lesser, greater, strict=relation in ("<", ">"))
 
 
 def sides_in_words(text: str, lesser: float, greater: float) -> str:
     """The values at which an inequality fails: `worst is 0.25 and 1/n is 0.5`."""
-    left, relation, right = _split(text, "Bound")
+    left, relation, right = _split(text)
     values = (lesser, greater) if relation[0] in _BELOW else (greater, lesser)
     digits = next((k for k in range(6, 18) if f"{lesser:.{k}g}" != f"{greater:.{k}g}"), 6)
     words = " and ".join(
@@ -249,7 +241,7 @@ def sides_in_words(text: str, lesser: float, greater: float) -> str:
     return words
 
 
-def _split(text: str, what: str) -> list[str]:
+def _split(text: str) -> list[str]:
     if len(parts := _RELATION.split(text)) != 3:
-        raise InputError(f"{what}: give one inequality with <=, <, >= or >, as in worst <= 1/n.")
+        raise InputError("Bound: give one inequality with <=, <, >= or >, as in worst <= 1/n.")
     return [part.strip() for part in parts]

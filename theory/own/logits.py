@@ -13,7 +13,6 @@ from ropeproof.theory.discrepancy.scan import Waves
 from ropeproof.theory.exact.angles import period, turns
 from ropeproof.theory.exact.balls import ball, precision
 from ropeproof.theory.exact.signs import enclose, multiplied_out, nearest_float, sign
-from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Floats, Mask
 
 T = TypeVar("T", bound=Any)
@@ -38,7 +37,7 @@ class Query(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Matrices(Result):
+class Matrices:
     """Each token's query and key. Plane p is entries 2p and 2p + 1, and later ones do not turn."""
 
     angles: Vector

@@ -9,7 +9,6 @@ from fractions import Fraction
 
 from ropeproof.theory.support.arguments import whole
 from ropeproof.theory.support.errors import InputError
-from ropeproof.theory.support.results import Result
 
 MAX_LENGTH = 10**36
 MAX_SEED = 2**32 - 1
@@ -27,7 +26,7 @@ _MAX_EXPONENT = 200  # 2^200 is past every limit, and is still quick to compute
 
 
 @dataclass(frozen=True)
-class Ranges(Result):
+class Ranges:
     """A set of whole numbers, held as ascending, disjoint spans (first, last)."""
 
     spans: tuple[tuple[int, int], ...]
@@ -140,9 +139,9 @@ def parse_ranges(text: str, what: str, least: int, most: int) -> Ranges:
     return Ranges.merged(spans)
 
 
-def parse_lengths(text: str, least: int = 1, most: int = MAX_LENGTH) -> Ranges:
+def parse_lengths(text: str, most: int = MAX_LENGTH) -> Ranges:
     """Sequence lengths, such as `17,100,1e6` or `2..1e18`."""
-    return parse_ranges(text, "Lengths", least, most)
+    return parse_ranges(text, "Lengths", 1, most)
 
 
 def parse_endless(text: str) -> Ranges:

@@ -74,7 +74,7 @@ class Instances(Result):
 
 
 @dataclass(frozen=True)
-class Batch(Result):
+class Batch:
     """Prefixes, (rows, n − training length), and equally many endings for each in turn."""
 
     prefixes: Ids
@@ -102,7 +102,7 @@ class Batch(Result):
 
 
 @dataclass(frozen=True)
-class Groups(Result):
+class Groups:
     """Runs of the training length. Each group's endings fit behind its sources."""
 
     ids: Ids

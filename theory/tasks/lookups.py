@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Lookups(Result):
+class Lookups:
     """Tokens in classes: by their query, and by their key. Padding is in class −1.
 
     On the path of an instance a pointer has one match, the next stop; the answer's is itself.
@@ -61,7 +60,7 @@ class Lookups(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class Choices(Result):
+class Choices:
     """What a one-hop instance may hold. Given its length, each position is chosen on its own."""
 
     answers: Ids

@@ -16,7 +16,6 @@ MOST_LABELS = 24
 SIGNED = "RdBu_r"
 
 
-@checked
 def plot_attention(trace: Trace, ax: Axes | None = None) -> Axes:
     """The attention of the last round: a row for each query, and a column for each key."""
     ax = axes(ax, (5.8, 4.8))

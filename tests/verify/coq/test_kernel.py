@@ -11,7 +11,7 @@ import sympy
 
 from ropeproof.theory import InputError
 from ropeproof.theory.exact.balls import midpoint
-from ropeproof.theory.exact.expressions import parse_expression, parse_formula
+from ropeproof.theory.exact.expressions import exact_number, parse_formula
 from ropeproof.theory.exact.signs import enclose
 from ropeproof.verify.coq import checking
 from ropeproof.verify.coq.checking import confirm_bound, confirm_theory, read_proof
@@ -107,7 +107,7 @@ def test_coq_reads_a_formula_as_the_bound_does(coq):
     goals = []
     for text in texts:
         term = term_of(parse_formula(text, "A formula"))
-        value = term_of(sympy.Rational(midpoint(enclose(parse_expression(text, "A formula")))))
+        value = term_of(sympy.Rational(midpoint(enclose(exact_number(text, "A formula")))))
         goals.append(f"Goal Rabs (({term}) - ({value})) <= 1 / 10 ^ 9. enclose. Qed.\n")
     coq.run("Formulas", OPENING + "".join(goals))
 

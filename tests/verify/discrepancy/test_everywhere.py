@@ -22,7 +22,8 @@ from ropeproof.theory import (
 from ropeproof.theory.discrepancy.returns import _least_value, drop_floor
 from ropeproof.theory.exact.angles import convergents, parse_angle
 from ropeproof.theory.exact.balls import UndecidedError, ball, midpoint, precision
-from ropeproof.theory.exact.expressions import parse_expression
+from ropeproof.theory.exact.evaluation import evaluate
+from ropeproof.theory.exact.expressions import exact_number, parse_formula
 from ropeproof.theory.exact.regions import N
 from ropeproof.theory.exact.signs import enclose
 from ropeproof.theory.exact.tails import Tail
@@ -163,7 +164,7 @@ def test_a_bound_that_fails_only_far_out_is_not_proved(head, theta, bound):
 @pytest.mark.parametrize("constant", ["tan(pi/2 - 10*sqrt(2))", "tan(355/226)", "log(cos(1e-40))"])
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_difference_whose_sign_sympy_misjudges_proves_nothing(form, constant, side):
-    close = midpoint(enclose(parse_expression(constant, "it"), 600)) * (1 + Fraction(side, 10**130))
+    close = midpoint(enclose(exact_number(constant, "it"), 600)) * (1 + Fraction(side, 10**130))
     root = f"sqrt(({form.format(constant, f'({sympy.N(close, 140)})')})^2)"
     assert decided("index", "0.8", f"worst + 1e250*{root} <= 4", "2..inf").witness.n == 2
 
@@ -269,7 +270,7 @@ FORMULAS = st.recursive(
 def test_a_series_holds_its_formula_at_every_length_tried(text, first):
     with precision(400):
         try:
-            formula = parse_expression(text, "Formula", {"n": N})
+            formula = evaluate(parse_formula(text, "Formula", {"n": N}))
             series = (tail := Tail(N, first, {}))._series(formula)
         except (InputError, UndecidedError):
             return
