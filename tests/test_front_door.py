@@ -1,5 +1,10 @@
 """`import ropeproof` gives what the command line gives, and the command line adds nothing."""
 
+import torch
+
+from ropeproof.theory import task_named
+from ropeproof.verify.models import load_task_model
+
 from importlib import import_module
 from ropeproof.verify.claims.verdicts import Claim
 
@@ -189,3 +194,62 @@ def test_a_model_is_loaded_and_checked_once(line, stored, monkeypatch):
     name, model = line.split()
     getattr(rp, name)(model, **CALLS[line])
     assert [spy.call_count for spy in spies.values()] == [1, 1]
+
+
+def test_a_model_that_is_changed_between_calls_is_checked_again(stored):
+    model = load_task_model("trained", "number")
+    assert rp.heads(model, samples=8).settings["task"] == "number"
+    model.model.config.is_causal = False
+    with pytest.raises(rp.RunError, match="cannot be read faithfully"):
+        rp.heads(model, samples=8)
+
+
+def test_a_certificate_is_not_drawn_beside_other_weights(stored):
+    certificate = rp.certify(model := AutoModelForCausalLM.from_pretrained("built"), max_length=17)
+    model.lm_head.weight.data.neg_()
+    with pytest.raises(rp.InputError, match="has changed since"):
+        certificate.plot()
+
+
+def test_a_proof_says_if_the_folders_tokenizer_gives_other_ids(stored):
+    assert "tokenizer" not in rp.certify("built", max_length=17).scope
+    file = Path("built/tokenizer.json")
+    file.write_text(file.read_text("utf-8").replace('"a1"', '"renamed"'), "utf-8")
+    assert "its own tokenizer does not give" in rp.certify("built", max_length=17).scope
+
+
+def test_a_wrapper_that_changes_the_answers_is_not_taken_for_its_model(stored):
+    class Negated(torch.nn.Sequential):
+        def forward(self, ids):
+            return -self[0](ids).logits
+
+    with pytest.raises(rp.InputError, match="changes what its model predicts"):
+        rp.heads(Negated(AutoModelForCausalLM.from_pretrained("trained")), task="number")
+
+
+def test_no_option_is_ignored_for_a_loaded_model(stored):
+    model = AutoModelForCausalLM.from_pretrained("trained")
+    for option in ({"device": "cuda"}, {"dtype": torch.bfloat16}, {"revision": 1000}):
+        with pytest.raises(rp.InputError, match=next(iter(option))):
+            rp.lengths(model, **option)
+    assert rp.lengths(model.double(), lengths=17, samples=4).settings["dtype"] == "float64"
+
+
+def test_a_replay_states_the_planes_that_were_used(tiny_gptj):
+    config = tiny_gptj(task_named("number")).config
+    for planes in ({"config": config}, {"angles": np.array([0.5, 0.25])}):
+        witness = rp.discrepancy("index", lengths=9, bound="worst > 1", **planes).bound.witness
+        assert "--config" not in witness.command and "--angles '1" in witness.command
+
+
+def test_a_result_is_not_saved_over_what_it_came_from(stored):
+    with pytest.raises(rp.InputError, match="would replace"):
+        rp.heads("trained", task="number", samples=8).to_csv("trained/config.json")
+    with pytest.raises(rp.InputError, match="own folder"):
+        rp.report(AutoModelForCausalLM.from_pretrained("built"), out="built/report")
+
+
+def test_a_built_model_has_its_tasks_hops(tmp_path):
+    tasks = {"letter": 4, task_named("letter", 1): 1}
+    for task, hops in tasks.items():
+        assert len(rp.build(task, max_length=17, out=tmp_path / "built").heads) == hops

@@ -1,4 +1,7 @@
-"""Everything that checks: claims, trained heads, lengths, certificates and the report."""
+"""Everything that checks: claims, trained heads, lengths, certificates and the report.
+
+Called as `ropeproof.verify(...)`, it is the command: see `help(ropeproof.verify.__call__)`.
+"""
 
 import os
 from enum import StrEnum

@@ -3,7 +3,9 @@
 import inspect
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from numbers import Real
 from pathlib import Path
@@ -14,6 +16,9 @@ from ropeproof.theory.support.errors import InputError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+USERS_CALL = ContextVar[object]("call", default=None)
+"""Between two calls a user may change anything, so what was checked in one is not kept."""
+
 _MAKERS = {
     "BaseTask": "task_named(name) or CustomTask(…)",
     "Head": "Head.from_arrays(q, k, rope, pairing=…)",
@@ -22,6 +27,16 @@ _MAKERS = {
     "Task": "task_named(name)",
     "TaskModel": "TaskModel.of(model, task) or load_task_model(name, task)",
 }
+
+
+@contextmanager
+def one_call() -> Iterator[None]:
+    """Gives `USERS_CALL` a value of its own, unless this lies inside another call."""
+    token = USERS_CALL.set(USERS_CALL.get() or object())
+    try:
+        yield
+    finally:
+        USERS_CALL.reset(token)
 
 
 def checked(function: Callable[P, T]) -> Callable[P, T]:
@@ -36,7 +51,8 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
         given = signature.bind(*args, **kwargs)
         for name, value in given.arguments.items():
             given.arguments[name] = _accepted(name, value, signature.parameters[name].annotation)
-        return function(*given.args, **given.kwargs)
+        with one_call():
+            return function(*given.args, **given.kwargs)
 
     return call
 

@@ -79,7 +79,7 @@ class Ranges:
         return [*spans[:-1], f"{self.spans[-1][0]}..inf"] if self.endless else spans
 
 
-Lengths = Ranges | str | Iterable[int]
+Lengths = Ranges | str | int | Iterable[int]
 
 
 def _log_spaced(first: int, last: int, count: int) -> list[int]:
@@ -90,8 +90,8 @@ def _log_spaced(first: int, last: int, count: int) -> list[int]:
     return sorted({first, last, *(n for n in inner if first < n < last)})
 
 
-def parse_whole(text: str, what: str, least: int, most: int) -> int:
-    """One whole number from `least` to `most`, written as `1000`, `1_000`, `1e3` or `10^3`."""
+def parse_number(text: str, what: str) -> Fraction:
+    """Written as `1000`, `1_000`, `1e3` or `10^3`."""
     spelled = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub(r"^\1", text))
     spelled = spelled.strip().lower().replace("_", "")
     if ".." in spelled:
@@ -99,13 +99,20 @@ def parse_whole(text: str, what: str, least: int, most: int) -> int:
     if re.match("0[0-9]", spelled):
         raise InputError(f"{what}: {text!r} starts with 0. Commas separate numbers: write 1000.")
     if match := _NUMBER.fullmatch(spelled):
-        value = Fraction(match["mantissa"]) * 10 ** min(int(match["exponent"] or 0), _MAX_EXPONENT)
+        value: Fraction = Fraction(match["mantissa"]) * 10 ** min(
+            int(match["exponent"] or 0), _MAX_EXPONENT
+        )
     elif match := _POWER.fullmatch(spelled):
         value = Fraction(int(match["base"]) ** min(int(match["exponent"]), _MAX_EXPONENT))
     else:
         raise InputError(
             f"{what}: cannot read {text[:60]!r}. Write whole numbers, as in 17 or 1e6."
         )
+    return value
+
+
+def parse_whole(text: str, what: str, least: int, most: int) -> int:
+    value = parse_number(text, what)
     if value.denominator != 1 or not least <= value <= most:
         limit = "1e36" if most == MAX_LENGTH else most
         raise InputError(f"{what}: {text!r} must be a whole number from {least} to {limit}.")
@@ -156,10 +163,7 @@ def listed_lengths(lengths: Lengths, most: int = LENGTHS_IN_A_RANGE) -> list[int
         lengths = parse_lengths(lengths)
     if isinstance(lengths, Ranges):
         return lengths.sample(most)
-    if not isinstance(lengths, Iterable):
-        raise InputError(
-            f"Give the lengths as a list, or as text such as '17..100', not {lengths}."
-        )
+    lengths = lengths if isinstance(lengths, Iterable) else [lengths]
     return sorted({whole(n, "A length") for n in lengths})
 
 

@@ -86,7 +86,7 @@ def rows_of(items: Iterable[Any]) -> list[dict[str, Any]]:
 def type_name(value: Any) -> str:
     if not isinstance(value, list | tuple):
         return type(value).__name__
-    return f"{len(value):,} × {type(value[0]).__name__}" if value else "no results"
+    return f"{len(value):,} × {type(value[0]).__name__}" if len(value) else "no results"
 
 
 def brief(value: Any, width: int) -> str:
@@ -96,7 +96,7 @@ def brief(value: Any, width: int) -> str:
         return str(float(f"{value:.6g}"))
     if _is_scalar(value) or isinstance(value, range):
         return cut_to(str(value), width)
-    if hasattr(value, "shape"):
+    if hasattr(value, "shape") and not is_record(value):
         return f"<array of shape {tuple(value.shape)}>"
     if isinstance(value, Mapping):
         items = (f"{brief(key, width)}: {brief(item, width)}" for key, item in value.items())

@@ -22,7 +22,7 @@ def trace_lines(trace: "Trace") -> Lines:
         yield trace.note
     if length > MOST_SHOWN:
         yield (
-            f"Showing the last {MOST_SHOWN} of {length} positions. The table and the plot have all."
+            f"Showing the last {MOST_SHOWN} of {length} positions. The CSV and the plot have all."
         )
     for start in range(0, len(trace.steps), length):
         yield f"\nRound {trace.steps[start].round}" if len(trace.steps) > length else ""

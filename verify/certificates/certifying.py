@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import torch
 
 from ropeproof.theory import InputError, RunError, Task
 from ropeproof.theory.support.arguments import checked
-from ropeproof.theory.tasks.base import BaseTask
+from ropeproof.theory.tasks.base import PAD, BaseTask
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify import Verdict
 from ropeproof.verify.certificate_checker.float32 import ASSUMPTIONS
@@ -90,7 +91,7 @@ def certificate_of(
         witness=witness,
         max_length=longest,
         hops=task.hops,
-        scope=_scope(model, longest, accepted) + caveat,
+        scope=_scope(model, longest, accepted) + caveat + _ids_caveat(model),
         method=method,
         reason=proof.obstacle,
         assumptions=ASSUMPTIONS if has_proof else (),
@@ -124,6 +125,19 @@ def _scope(model: TaskModel, longest: int, accepted: int) -> str:
     if longest > accepted:
         return f"{scope} (past the model's {accepted:,} positions)"
     return f"{scope} (the most that the model accepts)" if longest == accepted else scope
+
+
+def _ids_caveat(model: TaskModel) -> str:
+    """What the scope must add if the model comes with a tokenizer that gives other ids."""
+    opened, tokenizer = model.opened, None
+    with suppress(InputError):
+        tokenizer = opened.tokenizer
+    if tokenizer is None and not (opened.source and any(Path(opened.source).glob("tokenizer*"))):
+        return ""
+    spelled = {} if tokenizer is None else tokenizer.get_vocab()
+    used = zip(model.task.vocabulary, model.token_ids.tolist(), strict=True)
+    is_same = all(spelled.get(token) == own for token, own in used if token != PAD)
+    return "" if is_same else ", with token ids that its own tokenizer does not give"
 
 
 @checked

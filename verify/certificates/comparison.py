@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from matplotlib.axes import Axes
 
+from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Placement
@@ -86,6 +87,8 @@ class ModelCertificate(Certificate):
     """A certificate that keeps its model, so that it can be drawn beside sampled accuracy."""
 
     model: TaskModel = field(kw_only=True, repr=False, compare=False)
+    digest: bytes = field(kw_only=True, repr=False)
+    """Of the weights that were judged."""
     is_demanded: bool = field(kw_only=True, repr=False)
     """Whether a length was asked for. Without one, any verdict is a result."""
 
@@ -94,6 +97,8 @@ class ModelCertificate(Certificate):
         return super().failure if self.is_demanded else None
 
     def draw(self, ax: Axes | None = None) -> Axes:
+        if self.model.opened.digest() != self.digest:
+            raise InputError("The model has changed since it was certified. Certify it again.")
         compared = side_by_side(self.model, self, points=8, seed=self.settings["seed"])
         title = f"{self.model.opened.name}, {self.model.task.name} task"
         return plot_side_by_side(compared, title, ax)

@@ -5,8 +5,6 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
-from ropeproof.theory.tasks.naming import TASKS
-
 JOBS = {
     "Your bound, or your hand-made head": ("discrepancy", "check-proof", "run"),
     "Your trained model": ("report", "heads", "lengths", "dynamics", "export", "probe"),
@@ -43,38 +41,20 @@ GLOSSARY = {
     "certified": "Proved right on every input of the task up to a length, in float32.",
     "Coq": "A proof assistant. Its kernel is the small part that checks each step of a proof.",
 }
-SHARED = {
-    "model": "A folder, a hub name, or 'reference' for the task's bundled model.",
-    "revision": "A hub model's branch, tag or commit.",
-    "task": f"The model's task: {', '.join(TASKS)}, or your own: FILE.py or FILE.py:NAME.",
-    "lengths": "A list or a range, such as 128,512 or 128..1e3.",
-    "max_length": "The longest input, in tokens.",
-    "inputs": "CSV, TSV, JSON, JSON Lines, or plain text with an input a line [built-in probes].",
-    "column": "The field of --inputs to read [text, prompt].",
-    "prefixes": "The fewest prefixes a length. More narrow the intervals.",
-    "hops": "Most hops; by default the model's own, or 4.",
-    "answer": "Where the answer lies: among the last 8 candidates, or at any.",
-    "bound": "Prove or refute this of worst, best or least_beta at every length.",
-    "proof": "Write the verdict's proof, for check-proof.",
-    "points": "Rows of the table for a range.",
-    "budget": "Work to spend on --bound and a range of angles [40000].",
-    "out": "The folder to write.",
-    "samples": "How many inputs to sample.",
-    "seed": "Seed of the samples.",
-    "device": "Where the model runs, such as cpu or cuda.",
+
+EMITTED = {
     "csv": "Save the table.",
     "plot": "Save a PNG, SVG or PDF picture.",
     "width": "The plot's width in inches, such as 3.3.",
     "json": "Print one JSON object.",
 }
-"""What an option is for, unless a command's docstring says otherwise."""
 
 
 def explained(docstring: str) -> dict[str, str]:
     """What each option is for."""
     section = docstring.partition("Args:")[2].partition("Examples:")[0]
     own = re.findall(r"^  (\w+): (.*(?:\n   .*)*)", section, re.MULTILINE)
-    return SHARED | {name: " ".join(text.split()) for name, text in own}
+    return EMITTED | {name: " ".join(text.split()) for name, text in own}
 
 
 class Explained:

@@ -12,16 +12,11 @@ import typer
 from ropeproof.theory import InputError, RunError
 from ropeproof.verify.cli.help import ExplainedCommand, explained
 from ropeproof.verify.cli.output import emit, progress, with_flags
-from ropeproof.verify.commands.arguments import (
-    PYTHON_ONLY,
-    READ,
-    WRITTEN,
-    choices_of,
-    read_arguments,
-)
+from ropeproof.verify.commands.arguments import PYTHON_ONLY, choices_of, read_arguments
 from ropeproof.verify.commands.hand_made import check_proof
 from ropeproof.verify.commands.trained import heads
-from ropeproof.verify.showing.answers import Answer
+from ropeproof.verify.showing.answers import Answer, check_width
+from ropeproof.verify.support.places import READ, WRITTEN
 
 METAVARS = dict.fromkeys((*READ, *WRITTEN), "FILE") | {"out": "DIR", "config": "MODEL"}
 METAVARS |= {"width": "INCHES", "column": "NAME", "revision": "NAME", "set": "NAME=VALUE"}
@@ -33,7 +28,6 @@ OUTPUTS = [
 ]
 """The options of `emit`. A command has those that it can use."""
 SUPPLIED = {"progress": progress, "parallel": True}
-NARROWEST, WIDEST = 2, 20
 
 
 class Command(ExplainedCommand):
@@ -85,8 +79,7 @@ def _check_outputs(
     function = getattr(function, "func", function)
     if function is heads and {"view", "layer", "head"} & {*given} and not files["plot"]:
         raise InputError("--view, --layer and --head choose a picture. Add --plot FILE.")
-    if width is not None and not NARROWEST <= width <= WIDEST:
-        raise InputError(f"--width is from {NARROWEST} to {WIDEST} inches, not {width:g}.")
+    check_width(width)
     read_arguments(function, given | files)
 
 
@@ -105,6 +98,6 @@ def _as_typed(parameter: Parameter, help: str, command: str) -> Parameter:
         shown = None if kind is bool else metavar or None
         marker = typer.Option(f"--{name.replace('_', '-')}", metavar=shown, help=help)
     else:
-        marker = typer.Argument(metavar=metavar.replace("MODELS", "MODEL..."), help=help)
+        marker = typer.Argument(metavar=metavar.replace("MODELS", "MODEL"), help=help)
     annotation = Annotated[kind, marker]  # type: ignore[valid-type]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

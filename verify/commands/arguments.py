@@ -2,26 +2,41 @@
 
 import inspect
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar, get_args, get_origin
 
+import numpy as np
+
 from ropeproof.theory import InputError
-from ropeproof.theory.support.arguments import expanded, whole
-from ropeproof.theory.support.ranges import MAX_LENGTH, MAX_SEED, parse_ranges, parse_whole
+from ropeproof.theory.support.arguments import expanded, one_call, whole
+from ropeproof.theory.support.ranges import (
+    MAX_LENGTH,
+    MAX_SEED,
+    parse_number,
+    parse_ranges,
+)
+from ropeproof.theory.support.records import plain
 from ropeproof.theory.tasks.base import BaseTask
-from ropeproof.theory.tasks.naming import task_file
+from ropeproof.theory.tasks.naming import TASKS
 from ropeproof.verify.showing.answers import Answer, with_result
-from ropeproof.verify.support.places import check_places, with_revision
+from ropeproof.verify.support.places import (
+    MODELS,
+    READ,
+    WRITTEN,
+    check_arguments,
+    with_revision,
+)
+from ropeproof.verify.support.progress import silent
 
 P = ParamSpec("P")
 A = TypeVar("A", bound=Answer)
 
-MODELS = ("model", "config")
-READ = ("file", "inputs", "number_template", "letter_template")
-WRITTEN = ("csv", "plot", "answers", "proof")
+AS_LOADED = ("cpu", "float32")
+"""The defaults of `device` and `dtype`, which leave a loaded model as it is."""
 PYTHON_ONLY = ("tokenizer", "progress", "parallel")
 LIMITS = {
     "seed": (0, MAX_SEED),
@@ -36,6 +51,30 @@ LIMITS = {
 )
 """Any other whole number is 0 or more. A function may have narrower limits of its own."""
 
+SHARED = {
+    "model": "A folder, a hub name, or 'reference' for the task's bundled model.",
+    "revision": "A hub model's branch, tag or commit.",
+    "task": f"The model's task: {', '.join(TASKS)}, or your own: FILE.py or FILE.py:NAME.",
+    "lengths": "A list or a range, such as 128,512 or 128..1e3.",
+    "max_length": "The longest input, in tokens.",
+    "inputs": "CSV, TSV, JSON, JSON Lines, or plain text with an input a line [built-in probes].",
+    "column": "The field of `inputs=` to read [text, prompt].",
+    "prefixes": "The fewest prefixes a length. More narrow the intervals.",
+    "hops": "Most hops; by default the model's own, or 4.",
+    "answer": "Where the answer lies: among the last 8 candidates, or at any.",
+    "bound": "Prove or refute this of worst, best or least_beta at every length.",
+    "proof": "Write the verdict's proof, for check-proof.",
+    "points": "Rows of the table for a range.",
+    "budget": "Work to spend on `bound=` and a range of angles [40000].",
+    "out": "The folder to write.",
+    "samples": "How many inputs to sample.",
+    "seed": "Seed of the samples.",
+    "device": "Where the model runs, such as cpu or cuda.",
+    "tokenizer": "A loaded tokenizer, in place of the model's own.",
+    "progress": "Is given each line of progress. Try print.",
+}
+"""What a keyword is for, unless a command's docstring says otherwise."""
+
 
 def command(function: Callable[P, A]) -> Callable[P, A]:
     """Whole numbers may be text such as `1e3`, `revision` joins the model's name, and no output may
@@ -45,41 +84,69 @@ def command(function: Callable[P, A]) -> Callable[P, A]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> A:
-        bound = signature.bind(*args, **kwargs)
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{function.__name__}(): {error}") from None
         bound.apply_defaults()
         bound.arguments |= (given := read_arguments(function, bound.arguments))
 
         def with_settings(answer: A) -> A:
-            asked = {name: _described(name, value) for name, value in given.items()}
-            asked = {k: x for k, x in asked.items() if k not in (*PYTHON_ONLY, "revision")}
-            return replace(answer, settings=asked | dict(answer.settings))
+            return replace(answer, settings=_described(given) | dict(answer.settings))
 
         try:
-            return with_settings(function(*bound.args, **bound.kwargs))
+            with one_call():
+                return with_settings(function(*bound.args, **bound.kwargs))
         except (Exception, KeyboardInterrupt) as error:
             if (finished := getattr(error, "result", None)) is not None:
                 with_result(error, with_settings(finished))
             raise
 
+    call.__doc__ = _with_shared(inspect.cleandoc(str(function.__doc__)), signature.parameters)
     return call
+
+
+def _with_shared(text: str, names: Iterable[str]) -> str:
+    own, examples = text.split("\nExamples:")
+    shared = (f"  {n}: {SHARED[n]}\n" for n in names if n in SHARED and f"\n  {n}: " not in own)
+    heading = "" if "\nArgs:" in own else "\nArgs:\n"
+    return f"{own}{heading}{''.join(shared)}\nExamples:{examples}"
 
 
 def read_arguments(function: Callable[..., Answer], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The command line adds its own outputs, `csv` and `plot`, to have their places checked too."""
-    given = {k: [*x] if isinstance(x, Iterator) else x for k, x in arguments.items()}
-    for name, value in given.items():
-        if value is not None and function.__annotations__.get(name) in (int, int | None):
-            given[name] = _whole(name, value)
-        elif value is not None and (choices := choices_of(function.__annotations__.get(name))):
-            if value not in choices:
-                raise InputError(f"`{name}=` is one of {', '.join(choices)}, not {value!r:.40}.")
-        elif name in (*READ, *WRITTEN, "out") and isinstance(value, str | Path):
-            given[name] = expanded(value)
-    if isinstance(revision := given.get("revision"), str) and "models" not in given:
-        model = "model" if "model" in given else "config"
-        given[model] = with_revision(given.get(model), revision)
-    _check_places(given, out_is_file=function.__name__ == "export")
+    given = {k: _read(k, x, function.__annotations__.get(k)) for k, x in arguments.items()}
+    model = "model" if "model" in given else "config"
+    if given.get("revision") is not None and "models" not in given:
+        given[model] = with_revision(given.get(model), str(given["revision"]))
+    for name, actual in _as_loaded(given.get(model)).items():
+        if str(given.get(name, actual)).partition(":")[0] not in (actual, *AS_LOADED):
+            raise InputError(f"This model is loaded, and its {name} is {actual}. Drop `{name}=`.")
+    check_arguments(_described(given), out_is_file=function.__name__ == "export")
     return given
+
+
+def _read(name: str, value: Any, annotation: Any) -> Any:
+    if name == "progress":
+        return value or silent
+    if value is None and annotation is not int:
+        return None
+    if annotation in (int, int | None):
+        return _whole(name, value)
+    if annotation in (float, float | None):
+        return float(value)
+    if choices := choices_of(annotation):
+        if (choice := str(value).removeprefix("torch.")) not in choices:
+            raise InputError(f"`{name}=` is one of {', '.join(choices)}, not {value!r:.40}.")
+        return choice
+    if name in READ and isinstance(value, str | Path) and not os.path.exists(expanded(value)):  # noqa: PTH110 (a long text is no name)
+        several = " From Python, give texts in a list." * (name == "inputs")
+        raise InputError(f"There is no file {value!s:.200}. Check its name.{several}")
+    if name in (*READ, *WRITTEN, "out") and isinstance(value, str | Path):
+        return expanded(value)
+    if name in MODELS and isinstance(value, str) and value.startswith("~"):
+        return str(expanded(value))
+    return [*value] if isinstance(value, Iterator) else value
 
 
 def choices_of(annotation: Any) -> tuple[str, ...]:
@@ -89,42 +156,53 @@ def choices_of(annotation: Any) -> tuple[str, ...]:
 
 
 def _whole(name: str, value: Any) -> int:
-    least, most = LIMITS.get(name, (0, MAX_LENGTH))
-    text = value if isinstance(value, str) else str(whole(value, f"`{name}=`"))
-    return parse_whole(text, f"`{name}=`", least, most)
+    what, (least, most) = f"`{name}=`", LIMITS.get(name, (0, MAX_LENGTH))
+    if isinstance(value, str) and (typed := parse_number(value, what)).denominator == 1:
+        value = typed
+    number = whole(value, what)
+    if number < least:
+        raise InputError(f"{what} may not be below {least}, as {number} is.")
+    if number > most:
+        raise InputError(f"{what} may not be above {most}.")
+    return number
 
 
-def _check_places(given: Mapping[str, Any], out_is_file: bool) -> None:
-    paths = {name: value for name, value in given.items() if isinstance(value, Path)}
-    files = {name: paths[name] for name in (*WRITTEN, *["out"] * out_is_file) if name in paths}
-    read = [paths[name] for name in READ if name in paths]
-    if task := task_file(given.get("task")):
-        read += [task, *filter(Path.is_file, task.parent.glob("*.py"))]  # it may import those
-    several = given.get("models", ())
-    models = [*map(given.get, MODELS), *([several] if isinstance(several, str | Path) else several)]
-    named = [str(model) for model in models if isinstance(model, str | Path)]
-    check_places(read, named, files, None if out_is_file else paths.get("out"))
+def _as_loaded(model: Any) -> dict[str, str]:
+    """The device and dtype of a model that was loaded by the user."""
+    held = getattr(getattr(model, "opened", None), "model", model)
+    if (weight := next(getattr(held, "parameters", lambda: iter(()))(), None)) is None:
+        return {}
+    return {"device": weight.device.type, "dtype": str(weight.dtype).removeprefix("torch.")}
 
 
-def _described(name: str, value: Any) -> Any:
-    """What only Python can give is named, and not copied."""
-    if isinstance(value, BaseTask):
-        return value.name
-    if name not in (*MODELS, *READ) or isinstance(value, str | Path | None):
-        return value
-    opened = getattr(value, "opened", None)
-    return getattr(opened, "name", None) or getattr(value, "name_or_path", "") or "given in Python"
+def _described(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments as settings. What only Python can give is named, and not copied."""
+
+    def one(name: str, value: Any) -> Any:
+        if name == "task":
+            value = getattr(given.get("model"), "task", None) if value is None else value
+            return value.name if isinstance(value, BaseTask) else value
+        if name not in (*MODELS, *READ) or isinstance(value, str | Path | None):
+            return value
+        opened = getattr(value, "opened", None)
+        return (
+            getattr(opened, "name", "") or getattr(value, "name_or_path", "") or "given in Python"
+        )
+
+    actual = _as_loaded(given.get("model"))
+    listed = (name for name in given if name not in (*PYTHON_ONLY, "revision"))
+    return {name: actual.get(name) or one(name, given[name]) for name in listed}
 
 
 def json_object(given: str | Mapping[str, Any], name: str, example: str) -> dict[str, Any]:
     try:
-        return dict(**json.loads(given) if isinstance(given, str) else given)
+        return dict(**json.loads(given) if isinstance(given, str) else plain(given))
     except (ValueError, TypeError) as error:
         raise InputError(f"`{name}=` takes a JSON object, such as {example}.") from error
 
 
-def numbers(given: str | Iterable[int], what: str, most: int) -> list[int]:
+def numbers(given: str | int | Iterable[int], what: str, most: int) -> list[int]:
     """Whole numbers from 0, as a list or as text such as `0..7`."""
     if isinstance(given, str):
         return parse_ranges(given, what, 0, most).every()
-    return [whole(each, what) for each in given]
+    return [whole(each, what) for each in np.atleast_1d(np.array(given, object))]

@@ -12,6 +12,7 @@ from ropeproof.constructions import CONSTRUCTIONS
 from ropeproof.theory import InputError, OwnHead, RunError
 from ropeproof.theory.discrepancy.angles import middle
 from ropeproof.theory.exact.angles import Angle, parse_angles
+from ropeproof.theory.exact.floats import without_floats
 from ropeproof.theory.rope import Weight
 from ropeproof.theory.support.errors import UnavailableError
 from ropeproof.theory.support.ranges import Lengths, listed_lengths
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 def discrepancy(
     kind: str,
-    source: "str | Path | OwnHead | Model | None" = None,
+    source: "OwnHead | Mapping[str, Any] | Model | None" = None,
     /,
     *,
     lengths: Lengths | None = None,
@@ -65,7 +66,7 @@ def discrepancy(
     device: str | None = None,
     tokenizer: "Tokenizer | None" = None,
     progress: Progress | None = None,
-) -> "Gaps | MatchedGap":
+) -> Gaps | Any:  # a trained head gives a MatchedGap, but that union would fail `.bound`
     """The gap between logits, against the input's length.
 
     The Index and Retrieval heads, and your own, get exact gaps. A trained head's are sampled.
@@ -161,7 +162,7 @@ def built_in_gaps(
     if theta is not None and not turning and (failing := gaps.first_failing):
         from ropeproof.verify.building.trace import MAX_TRACED
 
-        flags = "--theta", str(theta), f"--{key}", str(size[key]), "--beta", "inf"
+        flags = "--theta", str(without_floats(theta)), f"--{key}", str(size[key]), "--beta", "inf"
         replay = Verbatim(shlex.join(["ropeproof", "run", kind, str(failing.witness), *flags]))
         gaps = replace(gaps, closing=("To watch it:", replay) if failing.n <= MAX_TRACED else ())
     return _with_proof(gaps, proof)
@@ -169,7 +170,7 @@ def built_in_gaps(
 
 @command
 def own_gaps(
-    file: str | Path | OwnHead,
+    file: str | Path | OwnHead | Mapping[str, Any],
     *,
     theta: Angle | tuple[Angle, Angle] | None = None,
     set: Mapping[str, Angle] | Sequence[str] = (),
@@ -197,6 +198,8 @@ def own_gaps(
     Examples:
       ropeproof discrepancy own head.json --theta 0.8 --bound "worst > 0"
     """
+    if not isinstance(file, OwnHead | str | Path):
+        file = OwnHead.of(file)
     written, values = file if isinstance(file, OwnHead) else OwnHead.read(file), _values(theta, set)
     ranges, angles = as_ranges(lengths), range_of(values.get("theta"))
     subject = written.gaps(**values | ({"theta": middle(parse_angles(angles))} if angles else {}))

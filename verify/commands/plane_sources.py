@@ -2,10 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ropeproof.theory import InputError, Planes, Rope
 from ropeproof.theory.discrepancy.base import Discrepancy
@@ -60,9 +62,12 @@ class Source:
     def settings(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def options(self) -> str:
-        """The options that name these planes again."""
-        pairs = ((f"--{k.replace('_', '-')}", _typed(k, x)) for k, x in self.settings().items())
+    def options(self) -> str | None:
+        """The options that name these planes again, if all of them could have been typed."""
+        given = self.settings()
+        if not all(isinstance(value, str | int | Path) for value in given.values()):
+            return None
+        pairs = ((f"--{name.replace('_', '-')}", str(value)) for name, value in given.items())
         return shlex.join(word for pair in pairs for word in pair)
 
     def subject(
@@ -78,7 +83,7 @@ class Source:
         from ropeproof.verify.models.opened import OpenModel
 
         model = OpenModel.of(self.config, device=self.device or "cpu", task=task)
-        origin = name_rope(model.name, self.layer)
+        origin = name_rope(model.name if model.is_named else "the model given", self.layer)
         unrotated = None
         if self.layer is not None and self.head is not None:
             measured = self._weights_of_head(model, self.layer, self.head)
@@ -141,13 +146,6 @@ def range_of(theta: Any) -> str | tuple[Angle, Angle] | None:
     return (*theta,) if isinstance(theta, tuple | list) else None
 
 
-def _typed(name: str, value: Any) -> str:
-    """As it would be written on the command line."""
-    if isinstance(value, tuple | list | range):
-        return (".." if name == "theta" else ", ").join(map(str, value))
-    return str(getattr(value, "name_or_path", value))
-
-
 def _refuse_decimal_comma(text: object, what: str) -> None:
     if isinstance(text, str) and "." not in text and (found := _DECIMAL_COMMA.search(text)):
         one, two = (found[1].replace(",", between) for between in (".", ", "))
@@ -157,10 +155,10 @@ def _refuse_decimal_comma(text: object, what: str) -> None:
         )
 
 
-def _items(text: str | Iterable[Any]) -> list[Any]:
+def _items(text: Any) -> list[Any]:
     """Split at the commas outside brackets: `min(1,2)` is one item."""
     if not isinstance(text, str):
-        return [*text]
+        return [*text] if np.iterable(text) else [text]
     items, depth = [""], 0
     for character in text:
         depth += (character == "(") - (character == ")")

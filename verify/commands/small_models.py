@@ -59,7 +59,8 @@ def train(
       hops: Most hops [4].
       steps: Give up after so many steps.
       seed: Seed of the run [0].
-      seeds: Sweep over seeds, such as 0..7, into DIR/seed-K.
+      seeds: Sweep over seeds, such as 0..7, into DIR/seed-K. That starts other processes, so a
+        Python script needs `if __name__ == "__main__":`.
       scheduler: Sweep on the Dask cluster at this address.
       workers: Processes of a local sweep.
       threads: Threads a run.
@@ -124,7 +125,8 @@ def certify(
         solver, isinstance(model, str | Path), max_length, samples, seed, progress
     )
     found = replace(found, settings={"hops": found.hops, "max_length": found.max_length})
-    return ModelCertificate(**vars(found), model=solver, is_demanded=max_length is not None)
+    digest, is_demanded = solver.opened.digest(), max_length is not None
+    return ModelCertificate(**vars(found), model=solver, digest=digest, is_demanded=is_demanded)
 
 
 @command
@@ -167,7 +169,7 @@ def build(
     *,
     max_length: int,
     out: str | Path,
-    hops: int = 4,
+    hops: int | None = None,
     one_plane: bool = False,
     theta: Angle | None = None,
 ) -> "Built":
@@ -178,7 +180,7 @@ def build(
 
     Args:
       task: number or letter.
-      hops: The most hops; one layer each.
+      hops: The most hops; one layer each [4].
       one_plane: The paper's own heads, on one RoPE plane.
       theta: Their angle [one that the paper allows for the length].
 
@@ -187,5 +189,7 @@ def build(
     """
     from ropeproof.verify.building.build import build_model
 
-    chosen = multi_hop(task_named(task), "Building a model").with_hops(hops)
-    return build_model(chosen, max_length, out, one_plane=one_plane, theta=theta)
+    chosen = multi_hop(task_named(task), "Building a model")
+    chosen = chosen.with_hops(hops or chosen.hops)
+    built = build_model(chosen, max_length, out, one_plane=one_plane, theta=theta)
+    return replace(built, settings={"hops": chosen.hops})

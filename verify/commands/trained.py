@@ -203,8 +203,9 @@ def lengths(
     from ropeproof.verify.models.task_model import TaskModel
 
     if task is not None or isinstance(model, TaskModel) or OpenModel.of(model).recorded_task():
-        unused = {"rope": rope, "target_length": target_length, "inputs": inputs is not None}
-        unused |= {"column": column, "break_share": break_share != 0.5, "dtype": dtype != "float32"}
+        unused: dict[str, object] = {"rope": rope or None, "target_length": target_length}
+        unused |= {"inputs": inputs, "column": column, "break_share": break_share != 0.5 or None}
+        unused["dtype"] = dtype != "float32" or None
         _refuse(unused, "is for language models, not for a task's model.")
         solver = TaskModel.of(model, task, tokenizer, device, hops)
         found = study_lengths(solver, chosen, answer=answer, **shared)
@@ -212,7 +213,7 @@ def lengths(
         used = {"task": named, "lengths": found.lengths, "hops": solver.task.hops}
         return replace(found, settings=used)
 
-    unused = {"answer": answer != "near", "hops": hops}
+    unused = {"answer": answer != "near" or None, "hops": hops}
     _refuse(unused, "is for a task's model. Add `task=`, or leave it out.")
     if column and not isinstance(inputs, Path):
         raise InputError("`column=` names a field of a file. Give that file as `inputs=`.")
@@ -233,7 +234,7 @@ def lengths(
 
 
 def _refuse(given: Mapping[str, object], why: str) -> None:
-    if name := next(filter(given.get, given), None):
+    if name := next((name for name, value in given.items() if value is not None), None):
         raise InputError(f"`{name}=` {why}")
 
 
@@ -267,16 +268,20 @@ def dynamics(
       ropeproof dynamics my-run/checkpoint-* --plot dynamics.png
       ropeproof dynamics EleutherAI/pythia-14m --revision step512,step1000
     """
-    names = [str(models)] if isinstance(models, str | Path) else [*map(str, models)]
+    several = models if isinstance(models, list | tuple) else [models]
+    for each in several:
+        check_name(each)
+    names = [*map(str, several)]
     if revision:
         if len(names) > 1:
             raise InputError(
                 "`revision=` picks checkpoints of one hub model. Name just that model."
             )
-        listed = revision if isinstance(revision, str) else ",".join(revision)
-        names = [with_revision(names[0], each) for each in listed.split(",")]
+        listed = revision if isinstance(revision, str) else ",".join(map(str, revision))
+        names = [with_revision(names[0], name) for name in listed.split(",")]
     if isinstance(steps, str):
         steps = [parse_whole(step, "`steps=`", 0, MAX_LENGTH) for step in steps.split(",")]
+    steps = None if steps is None else numbers(steps, "`steps=`", MAX_LENGTH)
 
     from ropeproof.verify.dynamics.series import study_series
 

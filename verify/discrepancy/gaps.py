@@ -98,7 +98,7 @@ def find_gaps(
 def model_notes(table: DiscrepancyTable, varies: bool) -> tuple[str, ...]:
     """How the model's settings enter the numbers."""
     scale, first = sum(table.weights), table.rows[0].n
-    notes = ["Unrotated dimensions are left out, unless they are given a weight."]
+    notes = ["Unrotated dimensions are left out, unless `head` or `weights` gives them weight."]
     if 0 in table.angles:
         share = table.weights[table.angles.index(0)] / scale
         notes = [

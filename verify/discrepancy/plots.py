@@ -39,7 +39,9 @@ def plot_discrepancy(
     To overlay heads, pass the same `ax` and a `label` for each: a head then keeps to one colour.
     The vertical scale is chosen anew to fit every curve on the axes.
     """
-    from ropeproof.verify import plotting  # matplotlib is slow to import
+    from matplotlib.ticker import LogFormatter  # matplotlib is slow to import
+
+    from ropeproof.verify import plotting
 
     ax, rows = plotting.axes(ax), table.rows
     prefix = "" if label is None else f"{plotting.literal(label)}: "
@@ -82,6 +84,7 @@ def plot_discrepancy(
         ax.axvline(float(safe), color=colour, lw=0.9, ls="-.", label=name)
 
     ax.set_xscale("log")
+    ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))  # powers would overlap
     _fit_scale(ax)
     ax.set(xlabel="sequence length $n$", ylabel="discrepancy (gap between logits)")
     if label is None:

@@ -51,7 +51,7 @@ def chunk_of(subject: Subject) -> int | None:
     return subject.chunk if isinstance(subject, Varying) else None
 
 
-def as_ranges(lengths: Lengths | int) -> Ranges:
+def as_ranges(lengths: Lengths) -> Ranges:
     if isinstance(lengths, Ranges):
         return lengths
     if not isinstance(lengths, Iterable) or isinstance(lengths, str):

@@ -1,6 +1,5 @@
 """How the heads of any model formed, from a series of its checkpoints."""
 
-import hashlib
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,6 @@ from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
-import torch
 from matplotlib.figure import Figure
 
 from ropeproof.theory import InputError, InputWarning, RunError
@@ -183,7 +181,7 @@ def study_series(
         if not series.checkpoints and (doubt := few_inputs_warning(study)):
             warnings.warn(doubt, InputWarning, stacklevel=4)
         measured = _accuracy(study), study.profiles, study.matches
-        first = first_steps.setdefault(_digest(study.reader.model), step)
+        first = first_steps.setdefault(study.reader.opened.digest(), step)
         checkpoint = Checkpoint(step, model, *measured, None if first == step else first)
         return Series(
             [*series.checkpoints, checkpoint], series.on_task, notable(study, SHOWN_HEADS)
@@ -209,14 +207,6 @@ def study_series(
         )
         raise with_result(unfinished, series)
     return series
-
-
-def _digest(model: torch.nn.Module) -> bytes:
-    """Of the loaded weights, so that the files' format and sharding make no difference."""
-    digest = hashlib.sha256()
-    for weights in model.parameters():
-        digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
-    return digest.digest()
 
 
 def _check_one_run(models: Sequence[OpenModel]) -> None:

@@ -47,6 +47,8 @@ class HeadReader(Result):
     @classmethod
     def of(cls, model: Model, tokenizer: Tokenizer | None = None) -> "HeadReader":
         """Run the self-check: `InputError` without RoPE, `RunError` if the rebuild is wrong."""
+        if isinstance(model, HeadReader):
+            return replace(model, opened=OpenModel.of(model, tokenizer))
         opened = OpenModel.of(model, tokenizer).unwrapped()
         return cls(opened, opened.layers)
 

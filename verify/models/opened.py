@@ -1,5 +1,6 @@
 """One way to open a model, however it is given."""
 
+import hashlib
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ropeproof.theory import InputError
+from ropeproof.theory.support.arguments import USERS_CALL
 from ropeproof.theory.tasks.naming import TASKS, TaskLike
 from ropeproof.verify.models.folders import locate, read_record
 from ropeproof.verify.models.hub import may_be_missed
@@ -89,11 +91,18 @@ class OpenModel:
 
     @property
     def layers(self) -> tuple[CheckedLayer, ...]:
-        """The self-check. It is run again only if the model has since been rebuilt or cast."""
-        model = self.model
-        if self._checked[0] != (state := (*model.modules(), model.dtype, model.device)):
-            self._checked = state, checked_layers(model)
+        """The self-check, which is run once in each call of the user's."""
+        state = USERS_CALL.get() or object(), self.model
+        if self._checked[0] != state:
+            self._checked = state, checked_layers(self.model)
         return self._checked[1]
+
+    def digest(self) -> bytes:
+        """Of the loaded weights, so that the files' format and sharding make no difference."""
+        digest = hashlib.sha256()
+        for weights in self.model.parameters():
+            digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
+        return digest.digest()
 
     @cached_property
     def record(self) -> dict[str, Any] | None:
@@ -125,6 +134,7 @@ class OpenModel:
 
     def needed_tokenizer(self) -> Tokenizer:
         if self.tokenizer is None:
+            _ = self.config  # a model that is not there is the better cause
             raise InputError("The model has no tokenizer for text. Give input_ids, or a tokenizer.")
         return self.tokenizer
 

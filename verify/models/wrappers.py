@@ -16,7 +16,7 @@ def inner_model(model: Any) -> PreTrainedModel:
     """`model`, or the one Hugging Face model that it wraps."""
     if not isinstance(model, nn.Module):
         raise InputError(
-            f"This needs a loaded model, not a {type(model).__name__}. Open one with load_model."
+            f"This needs a folder, a hub name or a loaded model, not a {type(model).__name__}."
         )
     found = [module for module in model.modules() if isinstance(module, PreTrainedModel)]
     if not found:
@@ -41,9 +41,9 @@ def unwrapped(model: Any) -> PreTrainedModel:
         states.append(output[0])
 
     with evaluating(model, "eager"), on_output([inner.base_model], keep):
-        inner.base_model(input_ids=ids)
+        own: Any = getattr(inner(input_ids=ids), "logits", None)
         try:
-            model(ids)
+            output = model(ids)
         except Exception as error:  # a wrapper may want any arguments
             raise InputError(f"This {name} fails on ids: {first_line(error)}\n{remedy}") from error
     alone, wrapped = states[0], states[-1]
@@ -51,4 +51,8 @@ def unwrapped(model: Any) -> PreTrainedModel:
         raise InputError(
             f"This {name} changes what its model sees, as prompt tuning does.\n{remedy}"
         )
+    logits = getattr(output, "logits", output)
+    predicts = own is not None and getattr(logits, "shape", None) == own.shape
+    if predicts and not torch.equal(logits.argmax(-1), own.argmax(-1)):
+        raise InputError(f"This {name} changes what its model predicts.\n{remedy}")
     return inner

@@ -81,7 +81,8 @@ class LocalModel:
                 do_sample=False,
                 repetition_penalty=1.0,
             )
-            reply = str(tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True))
+            as_is = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+            reply = str(tokenizer.decode(output[0, ids.shape[1] :], **as_is))
             opened = chat and prompt.rstrip().endswith(THINKING)  # some templates force reasoning
             return THINKING + reply if opened else reply
 

@@ -11,6 +11,7 @@ from ropeproof.theory.support.notebook import as_html, without_mathjax
 from ropeproof.theory.support.records import fields_of, plain
 from ropeproof.theory.support.results import Result
 from ropeproof.verify.showing.text import Lines, as_paragraphs, as_text
+from ropeproof.verify.support.places import check_arguments
 from ropeproof.verify.support.serialise import write_csv
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 E = TypeVar("E", bound=BaseException)
 
 SCHEMA = 1
+NARROWEST, WIDEST = 2, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ class Answer(Result):
 
     def to_csv(self, file: str | Path) -> None:
         """The rows of `to_pandas`, as `--csv` writes them."""
-        write_csv(expanded(file), self.table())
+        write_csv(self._output("csv", file), self.table())
 
     def plot(
         self, file: str | Path | None = None, *, width: float | None = None, **options: Any
@@ -67,10 +69,19 @@ class Answer(Result):
         """Its picture. With a `file`, that is saved as `--plot` and `--width` would save it."""
         from ropeproof.verify.plotting import figure_of, save_figure
 
+        check_width(width)
+        path = None if file is None else self._output("plot", file)
         figure = figure_of(self.draw(**options))
-        if file is not None:
-            save_figure(figure, file, width=width)
+        if path is not None:
+            save_figure(figure, path, width=width)
         return figure
+
+    def _output(self, name: str, file: str | Path) -> Path:
+        """It may not replace what the command read or wrote."""
+        out = self.settings.get("out")
+        given = {**self.settings, name: (path := expanded(file))}
+        check_arguments(given, out_is_file=isinstance(out, Path) and out.is_file())
+        return path
 
     def __str__(self) -> str:
         return as_text(self.lines())
@@ -78,6 +89,11 @@ class Answer(Result):
     def _repr_html_(self) -> str:
         folded = f"<details><summary>All fields</summary>{as_html(self, depth=2)}</details>"
         return without_mathjax(as_paragraphs(self.lines()) + folded)
+
+
+def check_width(width: float | None) -> None:
+    if width is not None and not NARROWEST <= width <= WIDEST:
+        raise InputError(f"`width=` is from {NARROWEST} to {WIDEST} inches, not {width:g}.")
 
 
 def with_result(error: E, result: Answer | None) -> E:

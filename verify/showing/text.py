@@ -87,22 +87,48 @@ def percent(share: float) -> str:
 
 
 def _laid_out(table: Table, width: int, ascii_only: bool) -> str:
-    """Headers and long cells are wrapped. If that is not enough, the table is wider than asked."""
+    """Headers and long cells are wrapped. Where that is not enough, the columns come in blocks."""
+    first, *others = zip(table.columns, *table.rows, strict=True)
+    blocks = [[first, *others[:1]]]
+    for column in others[1:]:
+        if _span([*blocks[-1], column]) > width:
+            blocks.append([first])
+        blocks[-1].append(column)
+    return "\n\n".join(_block(columns, width, ascii_only) for columns in blocks)
+
+
+def _block(columns: Sequence[Sequence[str]], width: int, ascii_only: bool) -> str:
     from rich import box, console
     from rich.table import Table as Grid
 
     rule = box.Box("    \n" * 2 + f" {'--' if ascii_only else '──'} \n" + "    \n" * 5)
-    grid, least = Grid(box=rule, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)), 0
-    for header, *cells in zip(table.columns, *table.rows, strict=True):
-        words = [*header.split(), *(word for cell in cells for word in cell.split())]
-        widest = max(map(cell_len, cells), default=0)
-        narrowest = max([min(widest, SHORT_CELL), *map(cell_len, words)])
-        grid.add_column(header, min_width=narrowest, overflow="fold")
-        least += narrowest + 2
-    for row in table.rows:
+    grid = Grid(box=rule, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column, room in zip(columns, _widths(columns, width), strict=True):
+        grid.add_column(column[0], width=room)
+    for row in [*zip(*columns, strict=True)][1:]:
         grid.add_row(*row)
     plain: dict[str, Any] = {"markup": False, "emoji": False, "force_jupyter": False}
-    plain |= {"color_system": None, "legacy_windows": False}
-    printer = console.Console(file=(shown := io.StringIO()), width=max(width, least - 2), **plain)
-    printer.print(grid, crop=False)
+    plain |= {"color_system": None, "legacy_windows": False, "width": max(width, _span(columns))}
+    console.Console(file=(shown := io.StringIO()), **plain).print(grid, crop=False)
     return "\n".join(line.rstrip() for line in shown.getvalue().splitlines())
+
+
+def _widths(columns: Sequence[Sequence[str]], width: int) -> list[int]:
+    """Rich's own choice would break words. The spare room goes first to those that need least."""
+    widths, spare = [*map(_narrowest, columns)], max(0, width - _span(columns))
+    lines = ([cell_len(line) for cell in each for line in cell.split("\n")] for each in columns)
+    needs = sorted((max(each) - widths[index], index) for index, each in enumerate(lines))
+    for done, (need, index) in enumerate(needs):
+        widths[index] += (more := min(need, spare // (len(needs) - done)))
+        spare -= more
+    return widths
+
+
+def _narrowest(column: Sequence[str]) -> int:
+    """The first cell is the header."""
+    words = (word for cell in column for word in cell.split())
+    return max([min(max(map(cell_len, column[1:]), default=0), SHORT_CELL), *map(cell_len, words)])
+
+
+def _span(columns: Sequence[Sequence[str]]) -> int:
+    return sum(_narrowest(column) + 2 for column in columns) - 2

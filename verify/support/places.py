@@ -7,11 +7,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import permutations, product
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import expanded as expanded
+from ropeproof.theory.tasks.naming import task_file
 
 DRAFTS = ".ropeproof-"
+
+MODELS = ("model", "config")
+READ = ("file", "inputs", "number_template", "letter_template")
+WRITTEN = ("csv", "plot", "answers", "proof")
+"""The arguments of commands that name a model, a file to read, and a file to write."""
 SUFFIXES = {
     "csv": (".csv", ".tsv"),
     "plot": (".png", ".svg", ".pdf"),
@@ -54,12 +61,26 @@ def check_name(model: object) -> None:
         raise InputError(f"This needs a folder or a hub name, not a {type(model).__name__}.")
 
 
+def check_arguments(given: Mapping[str, Any], out_is_file: bool) -> None:
+    """`check_places` for a command's arguments, by their names."""
+    paths = {name: value for name, value in given.items() if isinstance(value, Path)}
+    files = {name: paths[name] for name in (*WRITTEN, *["out"] * out_is_file) if name in paths}
+    read = [paths[name] for name in READ if name in paths]
+    if task := task_file(given.get("task")):
+        read += [task, *filter(Path.is_file, task.parent.glob("*.py"))]  # it may import those
+    several = given.get("models")
+    models = [
+        *map(given.get, MODELS),
+        *(several if isinstance(several, list | tuple) else [several]),
+    ]
+    named = [str(model) for model in models if isinstance(model, str | Path)]
+    check_places(read, named, files, None if out_is_file else paths.get("out"))
+
+
 def check_places(
     inputs: Collection[Path], models: Iterable[str], files: Mapping[str, Path], out: Path | None
 ) -> None:
     """Refuse a command whose `files`, by their options, or folder `out` may not be written."""
-    if missing := [path for path in inputs if not path.exists()]:
-        raise InputError(f"There is no file {missing[0]}. Check its name.")
     written = {**files, **({"out": out} if out else {})}
     folders = [folder for model in models if written and (folder := _folder_of(model))]
     needed = [*inputs, *(part for folder in folders for part in _parts(folder))]

@@ -33,7 +33,7 @@ def test_the_version_is_the_projects(cli):
 
 
 def test_a_max_length_is_read_as_lengths_are(cli):
-    assert cli("build", "number", "--max-length", 0, "--out", "x").refused("whole number from 1")
+    assert cli("build", "number", "--max-length", 0, "--out", "x").refused("may not be below 1")
 
 
 def test_output_survives_an_encoding_without_greek(monkeypatch):

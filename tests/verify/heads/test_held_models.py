@@ -177,7 +177,7 @@ def test_what_is_no_model_is_refused_with_the_remedy(random_ids):
     ids = random_ids(8, 9)
     for wrong, remedy in [
         (nn.Linear(2, 2), "from_arrays"),
-        ({"weight": torch.ones(2)}, "load_model"),
+        ({"weight": torch.ones(2)}, "a loaded model"),
         ("./my-model", "no folder"),
     ]:
         for function in (survey, study_inputs):

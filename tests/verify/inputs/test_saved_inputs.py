@@ -135,7 +135,7 @@ def test_a_conversation_goes_through_the_chat_template(name, content, ending, he
         ("a.csv", "prompt,label\n,1\n", "line 2: This input is empty"),
         ("a.csv", "prompt,label\n", "no inputs"),
         ("a.txt", table("\t"), "table's header"),
-        ("a.json", '[{"text": "red fox red"},\n]', "line 2: This is not valid JSON"),
+        ("a.json", '[{"text": "red fox red"},\n?]', "line 2: This is not valid JSON"),
         ("a.json", json.dumps({"prompt": {"0": TEXTS[0]}}), "a record of its own"),
         ("a.json", json.dumps({"data": [{"text": TEXTS[0]}]}), "among data"),
         ("a.json", "[]", "no inputs"),

@@ -27,7 +27,14 @@ def test_a_bullet_hangs_and_an_equation_stays_together():
 def test_a_table_breaks_no_word_and_drops_nothing(rows, width):
     lines = as_text([Table(rows[0], rows[1:])], width).splitlines()
     assert Counter(" ".join(lines).split()) >= Counter(" ".join(map(" ".join, rows)).split())
-    assert width < 80 or max(map(cell_len, lines)) <= 80
+    assert width < 50 or max(map(cell_len, lines)) <= width
+
+
+def test_each_block_of_a_wide_table_repeats_its_first_column():
+    text = as_text([Table(["layer", *"abcdefgh"], [[3, *[1 / 3] * 7, None]], digits=9)])
+    first, second = (block.splitlines() for block in text.split("\n\n"))
+    assert first[2].split() == ["3", *["0.333333333"] * 5]
+    assert second[2].split() == ["3", "0.333333333", "0.333333333", "-"]
 
 
 def test_only_what_is_to_be_copied_is_left_unbroken():
