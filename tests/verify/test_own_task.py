@@ -276,7 +276,7 @@ def test_a_task_file_cannot_move_the_results(cli):
 
 
 def test_choosing_among_a_files_tasks(cli):
-    Path("two.py").write_text(RECALL + "long = CustomTask('far', KEYS + VALUES, 31, draw)\n")
+    Path("two.py").write_text(RECALL + "long = rp.CustomTask('far', KEYS + VALUES, 31, draw)\n")
     assert [task_named(f"two.py:{name}").length for name in ("long", "far", "task")] == [31, 31, 13]
     Path("none.py").write_text("")
     Path("taken.py").write_text(RECALL.replace('"recall"', '"number"'))

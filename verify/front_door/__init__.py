@@ -27,7 +27,37 @@ if TYPE_CHECKING:
     from ropeproof.verify.properties import BoundError, angles, check_bound, token_sequences
     from ropeproof.verify.heads import Input, adapt
 
-__all__ = ['BoundError', 'CustomTask', 'Head', 'Input', 'InputError', 'InputWarning', 'OwnHead', 'Rope', 'RunError', 'TokenHead', 'Verdict', 'adapt', 'angles', 'build', 'certify', 'check_bound', 'check_proof', 'discrepancy', 'dynamics', 'export', 'heads', 'lengths', 'probe', 'repair', 'report', 'run', 'token_sequences', 'train', 'verify']
+__all__ = [
+    "BoundError",
+    "CustomTask",
+    "Head",
+    "Input",
+    "InputError",
+    "InputWarning",
+    "OwnHead",
+    "Rope",
+    "RunError",
+    "TokenHead",
+    "Verdict",
+    "adapt",
+    "angles",
+    "build",
+    "certify",
+    "check_bound",
+    "check_proof",
+    "discrepancy",
+    "dynamics",
+    "export",
+    "heads",
+    "lengths",
+    "probe",
+    "repair",
+    "report",
+    "run",
+    "token_sequences",
+    "train",
+    "verify",
+]
 
 _HOMES = (
     "verify",

@@ -103,12 +103,12 @@ def _block(columns: Sequence[Sequence[str]], width: int, ascii_only: bool) -> st
 
     rule = box.Box("    \n" * 2 + f" {'--' if ascii_only else '──'} \n" + "    \n" * 5)
     grid = Grid(box=rule, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for column, room in zip(columns, _widths(columns, width), strict=True):
-        grid.add_column(column[0], width=room)
+    for column, room in zip(columns, widths := _widths(columns, width), strict=True):
+        grid.add_column(column[0], width=room, overflow="fold")
     for row in [*zip(*columns, strict=True)][1:]:
         grid.add_row(*row)
     plain: dict[str, Any] = {"markup": False, "emoji": False, "force_jupyter": False}
-    plain |= {"color_system": None, "legacy_windows": False, "width": max(width, _span(columns))}
+    plain |= {"color_system": None, "legacy_windows": False, "width": sum(widths) + 3 * len(widths)}
     console.Console(file=(shown := io.StringIO()), **plain).print(grid, crop=False)
     return "\n".join(line.rstrip() for line in shown.getvalue().splitlines())
 
