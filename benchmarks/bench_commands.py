@@ -23,6 +23,14 @@ PYTHIA = "EleutherAI/pythia-70m"
 INPUTS = 8000
 TOKENS_PER_BATCH = 2048
 ONE_PROCESS = "from ropeproof.verify.report import write_report; write_report('report')"
+USUAL_COLLECTOR = """
+import atexit, gc
+usual = gc.get_threshold()
+from ropeproof.verify.cli.main import main
+gc.set_threshold(*usual)
+atexit.unregister(gc.freeze)
+raise SystemExit(main())
+"""
 FORWARD_SCRIPT = f"""
 import json, torch, transformers
 folder = {str(ROOT / "verify/models/reference/number")!r}
@@ -58,6 +66,12 @@ CASES = {
         partial(process, *CLI, *HEADS.split(), "inputs.jsonl", inputs=INPUTS),
         "a script of one forward pass",
         partial(process, "-c", FORWARD_SCRIPT, inputs=INPUTS),
+    ),
+    "collector": Case(
+        f"`ropeproof heads {PYTHIA}`",
+        partial(process, *CLI, "heads", PYTHIA, settings={}),
+        "the same with Python's usual garbage collection",
+        partial(process, "-c", USUAL_COLLECTOR, "heads", PYTHIA, settings={}),
     ),
     "verify": Case(
         "`ropeproof verify`",

@@ -284,7 +284,7 @@ def test_choosing_among_a_files_tasks(cli):
         "two.py": "two.py:task, two.py:long",
         "two.py:other": "no single task 'other'",
         "none.py": "defines no task",
-        "missing.py": "no file missing.py",
+        "missing.py": "no task file missing.py",
         "taken.py": "built-in",
     }.items():
         assert cli("train", task, "--out", "model").refused(cause)

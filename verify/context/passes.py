@@ -229,6 +229,6 @@ def _causal(call: Call, turning: Turning, queries: Tensor, run: Keys) -> Tensor:
     for start in range(0, length, QUERIES_PER_BLOCK):
         rows = slice(start, start + QUERIES_PER_BLOCK)
         seen = slice(int(max(0, start - turning.reach)), rows.stop)
-        bias = turning.hidden(positions[rows], positions[seen])
+        bias = turning.hidden(positions[rows], positions[seen])[None]
         outputs.append(View(call, queries[:, rows], [run.at(seen)], bias).output())
     return torch.cat(outputs, 1)

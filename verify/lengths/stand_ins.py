@@ -6,10 +6,12 @@ and stand in for the keys there. Which keys stand in where is up to the caller.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 from ropeproof.constructions.head import scaled_logits
 from ropeproof.theory import Rope
@@ -77,12 +79,18 @@ class View:
 
     def output(self) -> Tensor:
         """(..., heads, queries, value width)."""
+        if self.queries.ndim == 3 and self.call.softcap is None:  # one input: a fused kernel's case
+            keys, values = (torch.cat(each, -2)[None] for each in zip(*self.parts, strict=True))
+            inputs = self.queries[None], keys, values, self.bias[None].to(self.queries.dtype)
+            return scaled_dot_product_attention(*inputs, scale=self.call.scale, enable_gqa=True)[0]
         weights = self.logits().add_(self.bias).softmax(-1).to(self.parts[0].values.dtype)
         split = weights.split([values.shape[-2] for _, values in self.parts], -1)
-        return torch.stack([*map(_shared, split, (values for _, values in self.parts))]).sum(0)
+        return reduce(torch.add, map(_shared, split, (values for _, values in self.parts)))
 
 
 def _shared(rows: Tensor, matrices: Tensor) -> Tensor:
     """Each head's rows times the matrix of its key head."""
+    if rows.shape[:-2] == matrices.shape[:-2]:
+        return rows @ matrices
     grouped = torch.unflatten(rows, -3, (matrices.shape[-3], -1))
     return torch.einsum("...hgqi,...hij->...hgqj", grouped, matrices).flatten(-4, -3)

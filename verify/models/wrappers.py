@@ -18,13 +18,13 @@ def inner_model(model: Any) -> PreTrainedModel:
         raise InputError(
             f"This needs a folder, a hub name or a loaded model, not a {type(model).__name__}."
         )
-    found = [module for module in model.modules() if isinstance(module, PreTrainedModel)]
-    if not found:
+    found = next((each for each in model.modules() if isinstance(each, PreTrainedModel)), None)
+    if found is None:
         raise InputError(
             f"This {type(model).__name__} holds no Hugging Face model. "
             "Wrap it with adapt, or pass its q and k to Head.from_arrays."
         )
-    return found[0]
+    return found
 
 
 @torch.no_grad()

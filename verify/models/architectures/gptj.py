@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Parameter
+from torch.nn.functional import pad
 from transformers import GPTJConfig, GPTJForCausalLM, PreTrainedModel
 from transformers.models.gptj.modeling_gptj import create_sinusoidal_positions
 
@@ -88,7 +89,8 @@ def answer_logits(
     stack, n = model.transformer, ids.shape[1]
     positions = torch.arange(n, device=ids.device)[None] if positions is None else positions
     sin, cos = stack.rotary_emb(stack.wte.weight, positions)
-    turns = torch.complex(cos, sin)[:, :, None]  # (count or 1, n, 1, planes)
+    still = model.config.n_embd // model.config.n_head // 2 - sin.shape[-1]  # times 1 beats a copy
+    turns = pad(torch.complex(cos, sin), (0, still), value=1)[:, :, None]  # (count or 1, n, 1, -1)
     mask = torch.full((n, n), -torch.inf, dtype=sin.dtype, device=ids.device).triu(1)
     hidden = stack.wte(ids)
     for block in stack.h:
