@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from ropeproof.verify.certificate_checker.proving import MAX_CERTIFIED_LENGTH, p
 from ropeproof.verify.certificates.one_layer_search import OneLayerSearch
 from ropeproof.verify.certificates.results import Certificate, Failure, confirm
 from ropeproof.verify.certificates.search import LONGEST, SAMPLES, Guided, Sampling
+from ropeproof.verify.inputs.tokens import usable_tokenizer
 from ropeproof.verify.models.architectures import needs_longer_table
 from ropeproof.verify.models.loading import load_model
 from ropeproof.verify.models.opened import Model, OpenModel
@@ -129,9 +129,7 @@ def _scope(model: TaskModel, longest: int, accepted: int) -> str:
 
 def _ids_caveat(model: TaskModel) -> str:
     """What the scope must add if the model comes with a tokenizer that gives other ids."""
-    opened, tokenizer = model.opened, None
-    with suppress(InputError):
-        tokenizer = opened.tokenizer
+    opened, tokenizer = model.opened, usable_tokenizer(model.opened)
     if tokenizer is None and not (opened.source and any(Path(opened.source).glob("tokenizer*"))):
         return ""
     spelled = {} if tokenizer is None else tokenizer.get_vocab()

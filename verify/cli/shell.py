@@ -66,7 +66,7 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., Answer], te
 
     helps = explained(text := with_flags(inspect.cleandoc(text)))
     own = (each for each in parameters.values() if each.name not in PYTHON_ONLY)
-    options = [_as_typed(each, helps[each.name], name) for each in (*own, *outputs)]
+    options = [_as_typed(each, helps.get(each.name, ""), name) for each in (*own, *outputs)]
     vars(run)["__signature__"] = inspect.Signature(options)
     run.__annotations__ = {each.name: each.annotation for each in options}
     app.command(name, cls=Command, help=text)(run)

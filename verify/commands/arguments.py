@@ -107,7 +107,7 @@ def command(function: Callable[P, A]) -> Callable[P, A]:
 
 
 def _with_shared(text: str, names: Iterable[str]) -> str:
-    own, examples = text.split("\nExamples:")
+    own, _, examples = text.partition("\nExamples:")
     shared = (f"  {n}: {SHARED[n]}\n" for n in names if n in SHARED and f"\n  {n}: " not in own)
     heading = "" if "\nArgs:" in own else "\nArgs:\n"
     return f"{own}{heading}{''.join(shared)}\nExamples:{examples}"

@@ -23,7 +23,7 @@ Tokenizer: TypeAlias = PreTrainedTokenizerBase
 
 
 class OpenModel:
-    """Each part is read when it is first needed, and once. So a refusal waits for no weights.
+    """Each part is read when it is first needed. So a refusal waits for no weights.
 
     `TaskModel`, `HeadReader` and `LongModel` each hold one, and hand it on.
     """
