@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# The pinned torch has no build for Python 3.15, which gets the newest versions instead.
+PINS = $(shell $(BIN)/python -c 'import sys; print("-c constraints.txt" * (sys.version_info < (3, 15)))')
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PINS)
 
 .PHONY: verify test test-processes proofs lint bench wheel-check
 
