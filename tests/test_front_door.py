@@ -1,36 +1,30 @@
 """`import ropeproof` gives what the command line gives, and the command line adds nothing."""
 
-import torch
-
-from ropeproof.theory import task_named
-from ropeproof.verify.models import load_task_model
-
-from importlib import import_module
-from ropeproof.verify.claims.verdicts import Claim
-
-import shutil
-from unittest.mock import Mock
-
 import ast
 import csv
 import inspect
 import json
 import re
-import shlex
+import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 import typer
 from matplotlib.figure import Figure
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import ropeproof as rp
+from ropeproof.theory import task_named
+from ropeproof.verify.claims.verdicts import Claim
 from ropeproof.verify.cli.main import app
 from ropeproof.verify.commands.hand_made import KINDS
-from ropeproof.verify.models import opened
+from ropeproof.verify.models import load_task_model, opened
 from ropeproof.verify.report import gathering
 
 ROOT = Path(__file__).parents[1]
@@ -92,7 +86,9 @@ def test_every_command_is_a_function_with_its_options_as_keywords():
         keywords = inspect.signature(getattr(rp, line.split()[0].replace("-", "_"))).parameters
         flags = {o.opts[0][2:].replace("-", "_") for o in command.params if o.opts[0][:2] == "--"}
         assert flags - {*keywords} <= {"csv", "plot", "width", "json"}, line
-    assert {line.split()[0] for line in CALLS} | {"check-proof"} == {x.split()[0] for x in commands()}
+    assert {line.split()[0] for line in CALLS} | {"check-proof"} == {
+        x.split()[0] for x in commands()
+    }
 
 
 def test_discrepancy_has_the_keywords_of_its_kinds_and_no_others():
@@ -127,7 +123,9 @@ def test_what_an_editor_sees_is_what_runs():
     seen = {alias.name: node.module for node in typed for alias in node.names}
     assert sorted(seen) == sorted(rp.__all__)
     for name, module in seen.items():
-        assert inspect.unwrap(getattr(rp, name)) is inspect.unwrap(getattr(import_module(module), name))
+        assert inspect.unwrap(getattr(rp, name)) is inspect.unwrap(
+            getattr(import_module(module), name)
+        )
 
 
 def test_verify_is_still_a_package():
@@ -141,7 +139,9 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_on_the_command_line(c
         rp.discrepancy("index", base=100)
     assert cli("discrepancy", "index", "--base", 100).refused("--base needs --rotary-dim")
     assert cli("heads", "reference").refused("Add --task number or --task letter")
-    assert cli("run", "index", "a 1", "--rounds", "seed=1").refused("--rounds: cannot read 'seed=1'")
+    assert cli("run", "index", "a 1", "--rounds", "seed=1").refused(
+        "--rounds: cannot read 'seed=1'"
+    )
 
 
 def test_every_keyword_in_a_message_is_an_option_and_no_error_names_a_flag():
@@ -173,7 +173,10 @@ def test_a_rounded_angle_proves_nothing_that_hangs_on_its_last_digits():
 
 
 def test_a_loaded_model_is_studied_as_its_folder_is(stored):
-    model, tokenizer = AutoModelForCausalLM.from_pretrained("built"), AutoTokenizer.from_pretrained("built")
+    model, tokenizer = (
+        AutoModelForCausalLM.from_pretrained("built"),
+        AutoTokenizer.from_pretrained("built"),
+    )
     texts = ["a1 b2 c3 ab", "c1 a2 b3 bc"]
     held = rp.heads(model, tokenizer=tokenizer, inputs=texts)
     assert held.profiles == rp.heads("built", inputs=texts).profiles
@@ -188,7 +191,9 @@ def test_no_output_replaces_an_input_in_python_either(stored):
 @pytest.mark.parametrize("line", ["heads trained", "lengths trained", "report built"])
 @pytest.mark.usefixtures("brief_work")
 def test_a_model_is_loaded_and_checked_once(line, stored, monkeypatch):
-    spies = {name: Mock(wraps=getattr(opened, name)) for name in ("load_attention", "checked_layers")}
+    spies = {
+        name: Mock(wraps=getattr(opened, name)) for name in ("load_attention", "checked_layers")
+    }
     for name, spy in spies.items():
         monkeypatch.setattr(opened, name, spy)
     name, model = line.split()

@@ -17,15 +17,15 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ropeproof.verify.commands.hand_made import check_proof, discrepancy, run
-    from ropeproof.verify.commands.trained import dynamics, export, heads, lengths, probe, report
-    from ropeproof.verify.commands.small_models import build, certify, repair, train
-    from ropeproof.verify.commands.paper import verify
-    from ropeproof.theory import CustomTask, InputError, InputWarning, OwnHead, Rope, RunError
     from ropeproof.constructions import Head, TokenHead
+    from ropeproof.theory import CustomTask, InputError, InputWarning, OwnHead, Rope, RunError
     from ropeproof.verify import Verdict
-    from ropeproof.verify.properties import BoundError, angles, check_bound, token_sequences
+    from ropeproof.verify.commands.hand_made import check_proof, discrepancy, run
+    from ropeproof.verify.commands.paper import verify
+    from ropeproof.verify.commands.small_models import build, certify, repair, train
+    from ropeproof.verify.commands.trained import dynamics, export, heads, lengths, probe, report
     from ropeproof.verify.heads import Input, adapt
+    from ropeproof.verify.properties import BoundError, angles, check_bound, token_sequences
 
 __all__ = [
     "BoundError",
