@@ -11,7 +11,6 @@ does, and has `to_json`, `to_pandas` and `plot`.
 
 # This folder is installed as `ropeproof` itself. Each name is imported when it is first used.
 
-import sys
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
