@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 from ropeproof.theory import InputError, RunError
@@ -12,6 +13,7 @@ from ropeproof.verify.support.places import check_file
 APPLICATION_ID = int.from_bytes(b"RoPE")
 FORMAT = 1
 
+_ANOTHER = "Choose another `answers=`."
 _CREATE = f"""
 BEGIN IMMEDIATE;
 PRAGMA application_id = {APPLICATION_ID};
@@ -32,20 +34,16 @@ class ReplyStore:
         self._path = path
         self._respondent = _digest(identity)
         self._lock = threading.Lock()
-        try:
-            self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            if path.stat().st_size == 0:
-                self._database.executescript(_CREATE)
-            owner, version = (
-                self._database.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version")
-            )
-        except sqlite3.Error as error:
-            raise InputError(f"Cannot open {path}: {error}. Choose another `answers=`.") from error
-        if owner != APPLICATION_ID:
-            raise InputError(f"{path} already holds something else. Choose another `answers=`.")
-        if version != FORMAT:
-            raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade ropeproof.")
+        with ExitStack() as if_refused:
+            try:
+                self._database = sqlite3.connect(
+                    path, isolation_level=None, check_same_thread=False
+                )
+                if_refused.callback(self.close)
+                self._check_format()
+            except sqlite3.Error as error:
+                raise InputError(f"Cannot open {path}: {error}. {_ANOTHER}") from error
+            if_refused.pop_all()
         if commit:  # the first one seen owns the name's replies. The empty prompt holds it.
             self._run("INSERT OR IGNORE INTO replies VALUES (?, '', ?)", commit)
             if self.replies()[""] != commit:
@@ -60,6 +58,18 @@ class ReplyStore:
 
     def close(self) -> None:
         self._database.close()
+
+    def _check_format(self) -> None:
+        if self._path.stat().st_size == 0:
+            self._database.executescript(_CREATE)
+        owner, version = (
+            self._database.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("application_id", "user_version")
+        )
+        if owner != APPLICATION_ID:
+            raise InputError(f"{self._path} already holds something else. {_ANOTHER}")
+        if version != FORMAT:
+            raise InputError(f"{self._path} has format {version}, not {FORMAT}. Upgrade ropeproof.")
 
     def _run(self, statement: str, *values: str) -> list[tuple[str, str]]:
         try:
