@@ -3,7 +3,8 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,8 +22,10 @@ from ropeproof.verify.support.places import REFERENCE, check_name, contents
 from ropeproof.verify.support.serialise import write_json
 
 RECORD = "ropeproof.json"
-BUILT_IN_FORMAT, FORMAT = 1, 2
-"""Format 2 describes a task of the user's own. Other records keep 1, which every release opens."""
+BUILT_IN_FORMAT, FORMAT, SERVED_FORMAT = 1, 2, 3
+"""Format 2 describes a task of the user's own, and 3 a language model, which has no task. Other
+records keep 1, which every release opens.
+"""
 
 Origin = Literal["trained", "built", "repaired"]
 WEIGHTS = "model.safetensors"
@@ -76,13 +79,21 @@ def read_record(folder: str | Path) -> dict[str, Any] | None:
             recorded_task(record)
         elif version == FORMAT and not isinstance(record["task"]["name"], str):
             raise TypeError("the task has no name")
+        elif version == SERVED_FORMAT and not all(isinstance(x, str) for x in record["files"]):
+            raise TypeError("a file has no name")
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it or remove it.") from error
-    if version not in (BUILT_IN_FORMAT, FORMAT):
+    if version not in (BUILT_IN_FORMAT, FORMAT, SERVED_FORMAT):
         raise InputError(
-            f"{path} has format {version}, and {FORMAT} is the latest known. Upgrade ropeproof."
+            f"{path} has format {version}, and {SERVED_FORMAT} is the latest known. "
+            "Upgrade ropeproof."
         )
     return record
+
+
+def task_name(record: dict[str, Any] | None) -> str | None:
+    """None if there is no record, or it is a language model's."""
+    return None if record is None or record["format"] == SERVED_FORMAT else record["task"]["name"]
 
 
 def recorded_task(record: dict[str, Any]) -> Task:
@@ -114,24 +125,29 @@ def holds_only(origin: Origin, task: BaseTask) -> Callable[[Path], bool]:
         if not contents(folder) <= CHECKPOINT_FILES:
             return False
         record = read_record(folder)
-        return record is not None and (record.get("origin"), record["task"]["name"]) == (
-            origin,
-            task.name,
+        return (
+            record is not None and record.get("origin") == origin and task_name(record) == task.name
         )
 
     return test
+
+
+@contextmanager
+def saving() -> Iterator[None]:
+    try:
+        with without_progress_bars():
+            yield
+    except Exception as error:  # each library has an error of its own for a full disk
+        raise OSError(f"Cannot save the model: {first_line(error)}") from error
 
 
 def write_checkpoint(
     folder: Path, model: PreTrainedModel, task: BaseTask, origin: Origin, details: dict[str, Any]
 ) -> None:
     """Write the files into a draft folder. `details` goes into the record."""
-    try:
-        with without_progress_bars():
-            model.save_pretrained(folder)
+    with saving():
+        model.save_pretrained(folder)
         task_tokenizer(task).save_pretrained(folder)
-    except Exception as error:  # each library has an error of its own for a full disk
-        raise OSError(f"Cannot save the model: {first_line(error)}") from error
     write_record(folder, origin, task, details | {"sha256": weights_digest(folder)})
     shutil.copymode(folder / RECORD, folder / WEIGHTS)  # else only its owner can read it
 

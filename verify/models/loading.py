@@ -113,6 +113,16 @@ def hub_commit(name: str) -> str:
         return Path(file).parent.name
 
 
+def stored_files(name: str, names: Collection[str]) -> list[Path]:
+    """Those of these files that a folder or a hub model has."""
+    with _opening(name, "files") as source:
+        place = source.pop("pretrained_model_name_or_path")
+        lenient = {"_raise_exceptions_for_missing_entries": False}
+        lenient["_raise_exceptions_for_connection_errors"] = not source["local_files_only"]
+        found = (cached_file(place, each, **source, **lenient) for each in names)
+        return [Path(file) for file in found if file]
+
+
 def _named(config: PreTrainedConfig, name: str | Path) -> PreTrainedConfig:
     """The tokenizer is later found by this name, so it must keep the revision."""
     if hub_address(name)[1]:

@@ -13,7 +13,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import USERS_CALL
 from ropeproof.theory.tasks.naming import TASKS, TaskLike
-from ropeproof.verify.models.folders import locate, read_record
+from ropeproof.verify.models.folders import locate, read_record, task_name
 from ropeproof.verify.models.hub import may_be_missed
 from ropeproof.verify.models.loading import load_attention, load_config, load_tokenizer
 from ropeproof.verify.models.self_check import CheckedLayer, checked_layers
@@ -111,7 +111,7 @@ class OpenModel:
 
     def recorded_task(self) -> str | None:
         """The built-in task that its folder records. A task of the user's own must be given."""
-        name: str | None = self.record["task"]["name"] if self.record else None
+        name = task_name(self.record)
         if name and name not in TASKS:
             raise InputError(f'This is a model of your own task, {name}. Add `task="FILE.py"`.')
         return name

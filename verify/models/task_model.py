@@ -22,6 +22,7 @@ from ropeproof.verify.models.architectures import architecture_of, needs_longer_
 from ropeproof.verify.models.folders import (
     BUILT_IN_FORMAT,
     recorded_task,
+    task_name,
 )
 from ropeproof.verify.models.interception import on_output, running
 from ropeproof.verify.models.limits import vocabulary_size
@@ -73,7 +74,7 @@ class TaskModel(Result):
                 f"This needs a Hugging Face model, not a {type(opened.model).__name__}."
             )
         is_own = opened.is_named or not isinstance(task, BaseTask) or _records_tokens(opened, task)
-        record = opened.record if is_own else None
+        record = opened.record if is_own and task_name(opened.record) else None
         settings = _as_recorded(opened.name, record, _recorded(opened) if task is None else task)
         settings = settings if hops is None else settings.with_hops(hops)
         found = cls(opened, settings, _token_ids(settings, opened, is_own), record)
