@@ -1,0 +1,1 @@
+"""Writing a language model under another RoPE, and how each engine serves it."""
