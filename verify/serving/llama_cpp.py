@@ -30,6 +30,7 @@ _ARCHITECTURES = {
 _BY_PLANE = {"llama3": "llama", "longrope": "phi3"}
 """No flag gives a factor for each plane. The converter writes each kind for one architecture."""
 _TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+_NEEDS_OLD = "# For this model the converter needs transformers 4, as its requirements say.\n"
 _MERGE = "import json,sys; print(json.dumps(json.load(sys.stdin) | json.loads(sys.argv[1])))"
 
 
@@ -61,20 +62,12 @@ def command(
     converted = {_BY_PLANE.get(far_part(each)["rope_type"]) for each in (config, held)}
     if config is not held and _ARCHITECTURES[config.model_type] in converted:
         steps, source = _linked_copy(source, served), '"$links"'
-    steps += [
-        f"python convert_hf_to_gguf.py {source} --outtype {_TYPES[dtype]} --outfile {file}",
-        f"llama-server --model {file} --ctx-size {length} {_rope_flags(served)}"
-        + " --cache-type-k f32 --cache-type-v f32 --flash-attn off" * (dtype == "float32"),
-    ]
-    return _caution(config) + " &&\n".join(steps)
-
-
-def _caution(config: PreTrainedConfig) -> str:
-    if config.model_type == "gpt_neox":
-        return "# For this model the converter needs transformers 4, as its requirements say.\n"
-    if far_part(config)["rope_type"] == "longrope":
-        return "# The converter must list rope_factors_long. An old one drops it.\n"
-    return ""
+    steps += [f"python convert_hf_to_gguf.py {source} --outtype {_TYPES[dtype]} --outfile {file}"]
+    if far_part(config)["rope_type"] == "longrope":  # an old converter drops them without a word
+        steps += [f"(grep -q rope_factors_long {file} || ! echo 'Use a newer converter.')"]
+    precision = " --cache-type-k f32 --cache-type-v f32 --flash-attn off" * (dtype == "float32")
+    steps += [f"llama-server --model {file} --ctx-size {length} {_rope_flags(served)}{precision}"]
+    return (_NEEDS_OLD if config.model_type == "gpt_neox" else "") + " &&\n".join(steps)
 
 
 def _linked_copy(folder: str, config: PreTrainedConfig) -> list[str]:
