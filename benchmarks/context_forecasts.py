@@ -1,49 +1,68 @@
-"""A language model's forecast breaks beside measured ones.
+"""Each test's forecast length beside its measured effective length.
 
 The method was fixed on Pythia-70m, so that model is not judged. The forecast and the real run share
-no text and no token of a needle. Each real run goes on to 1.6 times the forecast break. The
-baselines need only the configuration.
+no text, key or token of a needle. Each real run goes on to 1.5 times the test's forecast, or for
+`copy` and `near` the greater of theirs. The baselines need only the configuration.
 """
 
 from functools import partial
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
-from ropeproof.verify.lengths.breaks import first_fall
-from ropeproof.verify.models import load_model
+from ropeproof.verify.context.scores import Standard
+from ropeproof.verify.context.sheets import SHORT
+from ropeproof.verify.context.tests import TESTS
+from ropeproof.verify.context.tests.copying import CopyingTest
+from ropeproof.verify.context.trials import usual_lengths
 
-TEXTS = 12
-GRID = [round(256 * 2 ** (step / 4)) for step in range(25)]
-LONGROPE = {"rope_type": "longrope", "factor": 2.0, "short_factor": [1.0] * 8}
-LONGROPE |= {"long_factor": [1.0, 1.0, 1.2, 1.4, 1.6, 2.0, 2.0, 2.0]}
+TEXTS, BEYOND = 16, 1.5
+ALL, COPYING = ("copy", "near", "lookup"), ("copy", "near")
 SETTINGS = {
-    "EleutherAI/pythia-31m": [None, "base=500"],
-    "EleutherAI/pythia-160m": [
-        *(None, "base=1000", "base=3000"),
-        *("yarn=2", "llama3=2", "dynamic=2", LONGROPE),
-    ],
-    "HuggingFaceTB/SmolLM-135M": [None, "base=2000", "base=30000", "yarn=2"],
-    "HuggingFaceTB/SmolLM2-135M": ["base=10000"],
+    "pythia-31m": ("EleutherAI/pythia-31m", None, COPYING),
+    "pythia-160m-base": ("EleutherAI/pythia-160m", "base=3000", ALL),
+    "pythia-160m-yarn": ("EleutherAI/pythia-160m", "yarn=2", COPYING),
+    "smollm-base": ("HuggingFaceTB/SmolLM-135M", "base=2000", ALL),
+    "smollm-unchanged": ("HuggingFaceTB/SmolLM-135M", None, ALL),
+    "smollm2-unchanged": ("HuggingFaceTB/SmolLM2-135M", None, COPYING),
 }
 
 
-def judge(name: str):
-    unchanged = LongModel(load_model(name))
-    filler = filler_for(unchanged.model.config)
+def reaches(unchanged, model, giving, lengths, feeding):
+    """Of each test in `lengths`, against the unchanged model on the same texts."""
+    others = feeding == "forecast"
+    found = giving.run(model, [giving.ask(t, own, others) for t, own in lengths.items()], feeding)
+    short = giving.run(unchanged, [giving.ask(t, [SHORT], others) for t in lengths], feeding)
+    for test, marks, at_short in zip(lengths, found, short, strict=True):
+        standard = Standard(test, at_short, giving.guess(unchanged, test, SHORT))
+        yield standard.reach(marks), {point.n: round(point.accuracy, 3) for point in marks.points()}
+
+
+def judge(name, setting, names):
+    unchanged, tests = LongModel(name), [TESTS[each] for each in names]
+    model, filler = unchanged.under(setting) if setting else unchanged, filler_for(unchanged)
     short, real = (NeedleTest(half, TEXTS) for half in filler.split(len(filler.ids) // 2))
-    short_level, level = (test.measure(unchanged, [256])[0].accuracy / 2 for test in (short, real))
-    for setting in SETTINGS[name]:
-        model = unchanged.under(setting) if setting else unchanged
-        foreseen = first_fall(short.forecast(model, GRID), short_level)
-        lengths = [n for n in GRID if n / 2**0.25 < 1.6 * (foreseen or GRID[-1])]
-        measured = {point.n: point.accuracy for point in real.measure(model, lengths)}
+    grid = usual_lengths(2 * model.stated_length)
+    foreseen = [*reaches(unchanged, model, short, dict.fromkeys(tests, grid), "forecast")]
+    ends = {
+        t: BEYOND * (reach.length or SHORT) for t, (reach, _) in zip(tests, foreseen, strict=True)
+    }
+    shared = max(end for test, end in ends.items() if isinstance(test, CopyingTest))
+    ends |= {test: shared for test in tests if isinstance(test, CopyingTest)}
+    lengths = {test: [n for n in grid if n <= max(end, 2 * SHORT)] for test, end in ends.items()}
+    measured = reaches(unchanged, model, real, lengths, "whole")
+    for test, (reach, rows), (forecast, points) in zip(tests, measured, foreseen, strict=True):
         yield {
             "model": name,
-            "rope": "LongRoPE, factor 2" if setting is LONGROPE else setting or "unchanged",
-            "measured": first_fall(measured, level),
-            "forecast": foreseen,
+            "rope": setting or "unchanged",
+            "test": test.name,
+            "measured": reach.length,
+            "at_least": reach.is_open,
+            "band": reach.band,
+            "forecast": forecast.length,
             "stated": model.stated_length,
             "rule": model.rule_length,
+            "accuracy": rows,
+            "forecast_accuracy": points,
         }
 
 
-CASES = {name.split("/")[1].lower(): partial(judge, name) for name in SETTINGS}
+CASES = {key: partial(judge, *case) for key, case in SETTINGS.items()}

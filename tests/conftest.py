@@ -43,6 +43,13 @@ class Outcome:
         return self.status == 2 and cause in self.err and len(self.err.splitlines()) <= 2
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_journals(tmp_path_factory):
+    """No test resumes another run's work, or leaves its own in the user's cache."""
+    with mock.patch.dict(os.environ, ROPEPROOF_CACHE=str(tmp_path_factory.mktemp("cache"))):
+        yield
+
+
 @pytest.fixture
 def cli(capsys):
     """Run `ropeproof` in this process, and check that what it prints fits 80 columns."""

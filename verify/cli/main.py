@@ -15,12 +15,14 @@ import typer
 from ropeproof.theory import InputError, InputWarning, RunError
 from ropeproof.verify.cli.help import JOBS, ExplainedGroup, Overview
 from ropeproof.verify.cli.output import never_silent, progress, with_flags
-from ropeproof.verify.cli.shell import add_command
+from ropeproof.verify.cli.shell import INTERRUPTED, add_command
 from ropeproof.verify.commands import hand_made, paper, small_models, trained
 from ropeproof.verify.support.exhaustion import is_out_of_memory
+from ropeproof.verify.support.progress import RESUMES
 
 RESUMING = ("train", "probe")
 FAILED, BAD_INPUT = 1, 2
+AFRESH = "Run it again to start afresh."
 _TYPER_INTERRUPTED = 130
 
 app = typer.Typer(
@@ -80,8 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(*failure)
     if status == _TYPER_INTERRUPTED:
         resumes = bool(arguments) and arguments[0] in RESUMING
-        again = "go on from what was saved" if resumes else "start afresh"
-        return _fail(f"Interrupted. No file is half written. Run it again to {again}.", FAILED)
+        return _fail(f"{INTERRUPTED} {RESUMES if resumes else AFRESH}", FAILED)
     return int(status or 0)
 
 

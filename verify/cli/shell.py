@@ -17,6 +17,7 @@ from ropeproof.verify.commands.hand_made import check_proof
 from ropeproof.verify.commands.trained import heads
 from ropeproof.verify.showing.answers import Answer, check_width
 from ropeproof.verify.support.places import READ, WRITTEN
+from ropeproof.verify.support.progress import RESUMES
 
 METAVARS = dict.fromkeys((*READ, *WRITTEN), "FILE") | {"out": "DIR", "config": "MODEL"}
 METAVARS |= {"width": "INCHES", "column": "NAME", "revision": "NAME", "set": "NAME=VALUE"}
@@ -27,6 +28,7 @@ OUTPUTS = [
     Parameter("json", Parameter.KEYWORD_ONLY, default=False, annotation=bool),
 ]
 """The options of `emit`. A command has those that it can use."""
+INTERRUPTED = "Interrupted. No file is half written."
 SUPPLIED = {"progress": progress, "parallel": True}
 
 
@@ -58,6 +60,8 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., Answer], te
         except (Exception, KeyboardInterrupt) as error:
             if (finished := getattr(error, "result", None)) is not None:
                 emit(finished, **shown)
+            if RESUMES in getattr(error, "__notes__", ()):
+                raise RunError(f"{INTERRUPTED} {RESUMES}") from error
             raise
         emit(answer, **shown)
         if answer.failure:

@@ -22,7 +22,7 @@ from ropeproof.verify.support.progress import Progress, silent
 
 if TYPE_CHECKING:
     from ropeproof.verify.context.filler import Passages
-    from ropeproof.verify.context.study import ContextStudy
+    from ropeproof.verify.context.results import ContextStudy
     from ropeproof.verify.dynamics.series import Series
     from ropeproof.verify.heads.export import Exported
     from ropeproof.verify.inputs.tokens import Inputs
@@ -151,12 +151,16 @@ def lengths(
     model: "Model",
     *,
     task: TaskLike | None = None,
+    test: str | Path | Sequence[str | Path] = (),
+    chat: bool = False,
     lengths: Lengths | None = None,
     forecast_only: bool = False,
     answer: Placement = "near",
     hops: int | None = None,
     rope: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] = (),
     target_length: int | None = None,
+    out: str | Path | None = None,
+    replies: str | Path | None = None,
     inputs: "Passages | None" = None,
     column: str | None = None,
     break_share: float = 0.5,
@@ -171,23 +175,29 @@ def lengths(
 ) -> "LengthStudy | ContextStudy":
     """Measure accuracy against length, and forecast where it falls.
 
-    A language model copies needles from far back in a text. Real runs go to twice its stated
-    context, or 8,192 tokens at most, and the forecast to 131,072. A sample is one scored token,
-    and a text (a prefix) has 32.
+    A language model gets an effective length on each test. Real runs go to twice its stated
+    context, or 8,192 tokens at most, and the forecast to 131,072. There is a text (a prefix) for
+    every 32 samples. A stopped run resumes.
 
     A model of a task is measured on that task, up to 3,000 tokens, or 512 for a task of your own.
 
     Args:
+      test: copy, near, lookup, latest, chain, or a file of records with evidence, prompt and
+        answer. May be repeated [all five].
+      chat: Ask through the model's chat template.
       forecast_only: Make no long run.
       rope: Also try base=60000, linear=2, dynamic=2, yarn=2, llama3=8, or rope_parameters as
         JSON. May be repeated.
       target_length: Search for the best RoPE setting at N tokens.
+      out: Write the model with that setting here, ready to be served.
+      replies: Write each prompt and reply here, as JSON Lines.
       inputs: Your own filler: plain text, CSV or JSON [Python's help pages].
-      break_share: A break is a fall below this share of the short accuracy.
+      break_share: The needles break below this share of their short accuracy.
       dtype: What the model computes in.
 
     Examples:
       ropeproof lengths EleutherAI/pythia-70m --rope yarn=2 --plot context.png
+      ropeproof lengths HuggingFaceTB/SmolLM2-135M-Instruct --test lookup --chat
       ropeproof lengths reference --task number --lengths 17..1000
     """
     chosen = listed_lengths(() if lengths is None else lengths)
@@ -205,6 +215,7 @@ def lengths(
     if task is not None or isinstance(model, TaskModel) or OpenModel.of(model).recorded_task():
         unused: dict[str, object] = {"rope": rope or None, "target_length": target_length}
         unused |= {"inputs": inputs, "column": column, "break_share": break_share != 0.5 or None}
+        unused |= {"test": test or None, "chat": chat or None, "out": out, "replies": replies}
         unused["dtype"] = dtype != "float32" or None
         _refuse(unused, "is for language models, not for a task's model.")
         solver = TaskModel.of(model, task, tokenizer, device, hops)
@@ -220,10 +231,14 @@ def lengths(
     study = study_context(
         model,
         chosen or None,
+        tests=test,
+        chat=chat,
         rope=rope,
         text=read_passages(inputs, column) if isinstance(inputs, Path) else inputs,
         tokenizer=tokenizer,
         target_length=target_length,
+        out=out,
+        replies=replies,
         break_share=break_share,
         dtype=getattr(torch, dtype),
         device=device,

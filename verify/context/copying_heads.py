@@ -1,8 +1,8 @@
-"""The heads that copy: which they are, how they fare with length, and if they are to blame."""
+"""The heads that fetch an answer: which they are, how they fare, and if they are to blame."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +11,11 @@ from torch import Tensor
 
 from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.long_model import LongModel
-from ropeproof.verify.context.needles import FAR, Ending
-from ropeproof.verify.context.passes import Answers
-from ropeproof.verify.context.trials import SHORT, NeedleTest, far_endings
+from ropeproof.verify.context.marks import Marks
+from ropeproof.verify.context.passes import attention_and_gap
+from ropeproof.verify.context.sheets import FAR, Ending
+from ropeproof.verify.context.tests.base import Lot
+from ropeproof.verify.context.trials import Ask, NeedleTest
 from ropeproof.verify.lengths.breaks import first_fall
 from ropeproof.verify.lengths.stand_ins import View
 from ropeproof.verify.matching.matches import Address
@@ -87,22 +89,55 @@ class Shielding(Result):
 
 @dataclass(frozen=True)
 class Ranking:
-    """The unchanged model at 256 tokens."""
+    """The heads of the unchanged model, on one test at its short length."""
 
-    accuracy: float
     named: tuple[CopyingHead, ...]
     others: tuple[Address, ...]
 
-    def shields(self, ending: Ending, rng: np.random.Generator) -> list[Ending]:
-        """The ending with the named heads shielded; with all; and with each control."""
+    def following(self, ending: Ending) -> Ending:
+        heads = [(*head.address, BEFORE_THE_ANSWER[head.pattern]) for head in self.named]
+        return replace(ending, followed=heads) if len(ending.sources) else ending
+
+    def followed(self, marks: Marks, share: float) -> tuple[CopyingHead, ...]:
+        """The named heads, with what they did on the endings that were `following` them."""
+        seen: dict[tuple[float, ...], list[list[float]]] = defaultdict(list)
+        for mark in marks.each:
+            for layer, head, *found in mark.answers.heads:
+                seen[mark.ending.length, layer, head].append(found)
+
+        def followed(head: CopyingHead) -> CopyingHead:
+            found = ((n, seen[n, *head.address]) for n in marks.lengths)
+            rows = tuple(HeadPoint(n, *np.mean(each, 0).tolist()) for n, each in found if each)
+            fall = first_fall({row.n: row.attention for row in rows}, share * head.attention)
+            return replace(head, rows=rows, break_=fall)
+
+        return (*map(followed, self.named),)
+
+    def shields(self, ask: Ask, n: int) -> list[Ask]:
+        """At `n` tokens: with the named heads shielded; with all; and with each control."""
         named = [head.address for head in self.named]
-        drawn = (rng.permutation(len(self.others))[: len(named)] for _ in range(CONTROLS))
-        groups = [named, [*named, *self.others], *([self.others[i] for i in d] for d in drawn)]
-        return [replace(ending, shielded=frozenset(group)) for group in groups]
+
+        def shield(group: int) -> Ask:
+            def vary(ending: Ending, lot: Lot) -> list[Ending]:
+                drawn = lot.rng(4, group).permutation(len(self.others))[: len(named)]
+                groups = (
+                    named,
+                    [*named, *self.others],
+                    *[[self.others[i] for i in drawn]] * CONTROLS,
+                )
+                return [replace(ending, shielded=frozenset(groups[group]))] * is_traced(ending)
+
+            return ask._replace(lengths=[n], vary=vary)
+
+        return [*map(shield, range(2 + CONTROLS))]
 
 
-def shielding(n: int, unshielded: Answers, shielded: Sequence[Answers]) -> Shielding:
-    """From the results of `Ranking.shields`."""
+def is_traced(ending: Ending) -> bool:
+    return len(ending.sources) > 0
+
+
+def shielding(n: int, unshielded: Marks, shielded: Sequence[Marks]) -> Shielding:
+    """From the marks of `Ranking.shields`."""
     named, every, *controls = shielded
     others = np.mean([control.shares for control in controls], 0)
     confirmed = exceeds(named.shares, unshielded.shares) and exceeds(named.shares, others)
@@ -110,23 +145,23 @@ def shielding(n: int, unshielded: Answers, shielded: Sequence[Answers]) -> Shiel
     return Shielding(n, *accuracies, confirmed)
 
 
-def rank_heads(model: LongModel, test: NeedleTest) -> Ranking:
-    """By their attention on the far needles. At most half are named, so that controls remain."""
+def rank_heads(model: LongModel, giving: NeedleTest, ask: Ask) -> tuple[Marks, Ranking]:
+    """By their attention on the answer. At most half are named, so that controls remain."""
     attention: dict[tuple[int, str], Tensor] = defaultdict(lambda: torch.zeros(()))
     leads: dict[tuple[int, str], Tensor] = defaultdict(lambda: torch.zeros(()))
 
     def watch(layer: int, turning: Turning, ending: Ending, view: View) -> None:
         for pattern, back in BEFORE_THE_ANSWER.items():
             key = layer, pattern
-            attention[key] = attention[key] + _attention_and_gap(view, ending, back)[0] / test.texts
+            attention[key] = attention[key] + attention_and_gap(view, ending, back)[0]
             leads[key] = leads[key] + _leads(view, ending, back)
 
-    (results,) = test.run(model, far_endings([SHORT]), SHORT, watch=watch)
+    (marks,) = giving.run(model, [ask], watch=watch)
     found: dict[Address, CopyingHead] = {}
-    for (layer, pattern), shares in attention.items():
-        for head, share in enumerate(shares.tolist()):
+    for (layer, pattern), sums in attention.items():
+        for head, share in enumerate((sums / len(marks.where(is_traced).each)).tolist()):
             if (layer, head) not in found or share > found[layer, head].attention:
-                turning = model.layers(SHORT)[layer]
+                turning = model.layers(ask.lengths[0])[layer]
                 planes = _planes(leads[layer, pattern][head], turning)
                 window = turning.window or turning.chunk
                 found[layer, head] = CopyingHead(layer, head, pattern, share, planes, window)
@@ -135,53 +170,15 @@ def rank_heads(model: LongModel, test: NeedleTest) -> Ranking:
         key=lambda head: (BEFORE_THE_ANSWER[head.pattern], -head.attention),
     )[: min(MOST_HEADS, len(found) // 2)]
     others = sorted(found.keys() - {head.address for head in named})
-    return Ranking(results.accuracy, tuple(named), tuple(others))
-
-
-class HeadWatch:
-    """Follows some heads on the far needles, while a test runs."""
-
-    def __init__(self, heads: Collection[CopyingHead]) -> None:
-        self.heads = heads
-        self.seen: dict[Address, dict[int, list[list[float]]]] = {
-            head.address: defaultdict(list) for head in heads
-        }
-
-    def __call__(self, layer: int, _: Turning, ending: Ending, view: View) -> None:
-        if ending.shielded or ending.sources.max() >= FAR:
-            return
-        for head in self.heads:
-            if head.layer == layer:
-                found = _attention_and_gap(
-                    view.of(head.head), ending, BEFORE_THE_ANSWER[head.pattern]
-                )
-                self.seen[head.address][ending.length].append([float(x) for x in found])
-
-    def followed(self, share: float) -> tuple[CopyingHead, ...]:
-        return tuple(self._followed(head, share) for head in self.heads)
-
-    def _followed(self, head: CopyingHead, share: float) -> CopyingHead:
-        seen = sorted(self.seen[head.address].items())
-        rows = tuple(HeadPoint(n, *np.mean(each, 0).tolist()) for n, each in seen)
-        fall = first_fall({row.n: row.attention for row in rows}, share * head.attention)
-        return replace(head, rows=rows, break_=fall)
-
-
-def _attention_and_gap(view: View, ending: Ending, back: int) -> tuple[Tensor, Tensor]:
-    """Each is (heads,). The far needles were run, so a key's index is its position."""
-    bias = view.bias[:, ending.scored]
-    logits = view.logits(ending.scored).masked_fill(bias.isinf(), -torch.inf)
-    right = np.s_[:, np.arange(len(ending.scored)), ending.sources - back]
-    attention, own = (logits + bias).softmax(-1)[right], logits[right]
-    logits[right] = -torch.inf
-    return attention.mean(1).cpu(), (own - logits.amax(-1)).mean(1).cpu()
+    return marks, Ranking(tuple(named), tuple(others))
 
 
 def _leads(view: View, ending: Ending, back: int) -> Tensor:
     """(heads, width): what each dimension adds to the right key's lead over the filler's mean."""
     keys = view.keys.float().repeat_interleave(view.call.group, 0)
-    leads = keys[:, ending.sources - back] - keys[:, FAR : ending.start].mean(1, keepdim=True)
-    return (view.queries[:, ending.scored] * leads).mean(1).cpu()
+    filler = keys[:, min(FAR, ending.start // 2) : ending.start].mean(1, keepdim=True)
+    leads = keys[:, ending.sources - back] - filler
+    return (view.queries[:, ending.scored[: len(ending.sources)]] * leads).mean(1).cpu()
 
 
 def _planes(leads: Tensor, turning: Turning) -> tuple[PlaneShare, ...]:

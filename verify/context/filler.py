@@ -1,8 +1,8 @@
-"""The material of a needle test: natural text, and the tokens that needles are made of."""
+"""The material of a test: natural text, the tokens that needles are made of, and a speller."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -14,8 +14,9 @@ from transformers import PreTrainedConfig
 from ropeproof.theory import InputError
 from ropeproof.theory.support.results import Result
 from ropeproof.theory.tasks.base import Ids
+from ropeproof.verify.context.spelling import Speller
 from ropeproof.verify.inputs.files import read_passages
-from ropeproof.verify.inputs.tokens import as_inputs, encode, encode_bare, several, usable_tokenizer
+from ropeproof.verify.inputs.tokens import as_inputs, encode_bare, several, usable_tokenizer
 from ropeproof.verify.models.limits import common_ids, vocabulary_size
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
 
@@ -34,6 +35,11 @@ class Filler(Result):
     """The tokens that needles are made of."""
     first: tuple[int, ...] = ()
     """What the tokenizer puts before a text, such as BOS. It stands nowhere else."""
+    speller: Speller | None = field(default=None, repr=False)
+
+    def stretch(self, rng: np.random.Generator, length: int) -> Ids:
+        """It starts anywhere, and wraps round. A greater `length` only makes it go on."""
+        return self.ids.take(rng.integers(len(self.ids)) + np.arange(length), mode="wrap")
 
     def split(self, tokens: int) -> tuple["Filler", "Filler"]:
         """The first `tokens` and the rest. The two share no word of their needles either."""
@@ -47,6 +53,8 @@ def filler_for(
     config: PreTrainedConfig | Model,
     text: Passages | None = None,
     tokenizer: Tokenizer | None = None,
+    *,
+    chat: bool = False,
 ) -> Filler:
     """`text` in a model's tokens. The default is the prose of Python's built-in help."""
     opened, ids = OpenModel.of(config, tokenizer), list[int]()
@@ -63,18 +71,18 @@ def filler_for(
         raise InputError(f"The id {stray} is out of range. This model's run from 0 to {size - 1}.")
     if len(words) < LEAST_WORDS:
         raise InputError(f"Needles need {LEAST_WORDS} ordinary tokens. This model has fewer.")
-    first = _first_tokens(opened.config, usable_tokenizer(opened))
-    return Filler(np.array([i for i in ids if i not in first], dtype=np.int64), words, first)
+    speller, first = None, _bos(opened.config)
+    tokenizer = opened.needed_tokenizer() if chat else usable_tokenizer(opened)
+    if tokenizer is not None:
+        word = tokenizer.decode(words[:1].tolist(), clean_up_tokenization_spaces=False)
+        speller = Speller(tokenizer, word, chat)
+        first, _ = speller.first, speller.frame  # a template is refused here
+    return Filler(np.array([i for i in ids if i not in first], np.int64), words, first, speller)
 
 
-def _first_tokens(config: PreTrainedConfig, tokenizer: Tokenizer | None) -> tuple[int, ...]:
-    """What the tokenizer puts before a text. Without a tokenizer, the configuration's BOS."""
-    if tokenizer is None:
-        bos = getattr(config.get_text_config(), "bos_token_id", None)
-        return (bos,) if isinstance(bos, int) and 0 <= bos < vocabulary_size(config) else ()
-    word = tokenizer.decode(common_ids(config)[:1].tolist(), clean_up_tokenization_spaces=False)
-    whole = encode(word, tokenizer)
-    return tuple(whole[: len(whole) - len(encode_bare(word, tokenizer))])
+def _bos(config: PreTrainedConfig) -> tuple[int, ...]:
+    bos = getattr(config.get_text_config(), "bos_token_id", None)
+    return (bos,) if isinstance(bos, int) and 0 <= bos < vocabulary_size(config) else ()
 
 
 def _help_prose() -> list[str]:

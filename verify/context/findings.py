@@ -1,41 +1,115 @@
 """A context study's findings in plain words, which the command prints and the report shows."""
 
+from collections.abc import Sequence
+
 from ropeproof.verify.context.copying_heads import Shielding
 from ropeproof.verify.context.curves import ContextCurve
-from ropeproof.verify.context.passes import NEAR
-from ropeproof.verify.context.study import ContextStudy
-from ropeproof.verify.lengths.breaks import BREAKING, Break
+from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.scores import KEPT, Reach, Score
+from ropeproof.verify.context.sheets import NEAR
+from ropeproof.verify.lengths.breaks import BREAKING, Band, Break
 
 DOUBT = " The lead is within sampling error: more samples may tell."
+MEANING = (
+    f"Up to its effective length, a model keeps {KEPT:.0%} of the lead over guessing that it has "
+    "on a short input, averaged over the depths at which the evidence stands."
+)
+
+
+def headlines(study: ContextStudy) -> list[str]:
+    """The range of each setting's effective lengths, the unchanged model's first."""
+    own, *others = study.curves
+    return [range_sentence(own.tests), *(f"[{c.rope}] {range_sentence(c.tests)}" for c in others)]
+
+
+def range_sentence(scores: Sequence[Score]) -> str:
+    """From the weakest test to the strongest, and then those that get no length."""
+    passed = sorted(
+        (s for s in scores if s.reach.length), key=lambda s: (s.reach.length, s.reach.is_open)
+    )
+    is_forecast = not any(score.rows for score in scores) and any(s.forecast for s in scores)
+    ends = dict.fromkeys(f"{tokens(s.reach)} ({s.name})" for s in passed[:1] + passed[-1:])
+    found = " to ".join(ends) + " tokens" if passed else "none"
+    if passed and len({tokens(score.reach) for score in passed}) == 1:
+        found = f"{tokens(passed[0].reach)} tokens ({', '.join(s.name for s in passed)})"
+    said = [f"{'Forecast effective' if is_forecast else 'Effective'} length: {found}."]
+    failed = [s for s in scores if not s.reach.length and (s.rows or s.forecast or not s.level)]
+    for length in sorted({score.short_length for score in failed}):
+        names = ", ".join(score.name for score in failed if score.short_length == length)
+        said += [f"The model fails {names} even at {length:,} tokens."]
+    return " ".join(said)
+
+
+def tokens(reach: Reach) -> str | None:
+    return None if reach.length is None else f"{'at least ' * reach.is_open}{reach.length:,}"
+
+
+def band_words(band: Band) -> str:
+    held, fallen = band
+    if held and fallen:
+        return f"{held:,} to {fallen:,}"
+    return f"{held:,} or more" if held else f"up to {fallen:,}" if fallen else "unknown"
+
+
+def score_sentences(curve: ContextCurve) -> list[str]:
+    """Which tests get no forecast, and the paper's contrast."""
+    said = [
+        f"There is no forecast for {score.name}: {score.no_forecast_reason}."
+        for score in curve.tests
+        if score.level and score.no_forecast_reason not in (None, curve.no_forecast_reason)
+    ]
+    named = {score.name: score for score in curve.tests}
+    if {"lookup", "latest"} <= named.keys():
+        opening = "The paper expects latest, which needs position too, to give way before lookup."
+        said += [f"{opening} {_contrast(named['lookup'], named['latest'])}"]
+    return said
+
+
+def _contrast(lookup: Score, latest: Score) -> str:
+    if not (lookup.reach.length and latest.reach.length):
+        return (
+            f"Length does not show that here: at {lookup.short_length} tokens this model already "
+            f"has {latest.short_accuracy:.2f} on latest, where a guess has {latest.guess:.2f}, and "
+            f"{lookup.short_accuracy:.2f} on lookup, where a guess has {lookup.guess:.2f}."
+        )
+    lengths = f"{tokens(latest.reach)} tokens against {tokens(lookup.reach)}"
+    for verdict, (first, second) in {
+        "It does": (latest, lookup),
+        "It lasts longer": (lookup, latest),
+    }.items():
+        fallen, held = first.reach.band[1], second.reach.band[0]
+        if fallen and held and fallen <= held:
+            return f"{verdict}: {lengths}."
+    return f"The two are within sampling error here: {lengths}."
 
 
 def break_sentences(study: ContextStudy) -> list[str]:
-    """Where each curve breaks, and what that means."""
+    """Where each curve of the far needles breaks, and what that means."""
     if study.break_level is None:
         return [
             f"This model does not copy: it gets {study.short_accuracy:.2f} of the needles' tokens "
-            "at 256 tokens. So it has no break, and no setting is sought."
+            "at 256 tokens. So it has no break."
         ]
     several = len(study.curves) > 1
     return [
         *(_breaks(each, study.break_level, named=several) for each in study.curves),
-        "The test is to copy needles, runs of random tokens, from the start of a text. "
-        f"A break is where accuracy first falls below {study.break_level:.2f}. The "
+        "That is of needles, runs of random tokens, at the very start of a text. "
+        f"A break is where accuracy on them first falls below {study.break_level:.2f}. The "
         f"{'unchanged ' * several}model has {study.short_accuracy:.2f} at 256 tokens. All figures "
         f"are sampled, on {study.texts} text{'s' * (study.texts > 1)}.",
     ]
 
 
 def blame_sentence(found: Shielding) -> str:
-    """Whether the copying heads, which have just been listed, cause the break."""
+    """Whether the heads that have just been listed cause the break."""
     is_ahead = not found.confirmed and found.named > max(found.others, found.unshielded)
     doubted = "These heads may be to blame" if is_ahead else "No head is to blame"
     verdict = "These heads give way" if found.confirmed else doubted
     return (
         f"{verdict}. At {found.n:,} tokens, accuracy is {found.unshielded:.2f}. Hiding the text "
-        f"between the needles and the last {NEAR} tokens from these heads gives {found.named:.2f}, "
-        f"from as many others {found.others:.2f}, and from all heads {found.every_head:.2f}."
-        f"{DOUBT * is_ahead}"
+        f"between the evidence and the last {NEAR} tokens from these heads gives "
+        f"{found.named:.2f}, from as many others {found.others:.2f}, and from all heads "
+        f"{found.every_head:.2f}.{DOUBT * is_ahead}"
     )
 
 

@@ -6,14 +6,9 @@ from copy import deepcopy
 from functools import cache, cached_property
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ropeproof.theory import InputError
+from ropeproof.theory import InputError, Rope
 from ropeproof.theory.tasks.base import Ids
-from ropeproof.verify.context.needles import Ending
 from ropeproof.verify.context.passes import (
-    Answers,
     Layers,
     Watch,
     cached_passes,
@@ -22,6 +17,7 @@ from ropeproof.verify.context.passes import (
 )
 from ropeproof.verify.context.self_check import TRIAL, check_angles, checked_order
 from ropeproof.verify.context.settings import Setting, configured, rule_length, stated_length
+from ropeproof.verify.context.sheets import Answers, Ending
 from ropeproof.verify.models.configs import ConfigReader
 from ropeproof.verify.models.hollow import reconfigured
 from ropeproof.verify.models.limits import table_length
@@ -58,10 +54,16 @@ class LongModel:
     def under(self, setting: Setting) -> "LongModel":
         return LongModel(self, setting)
 
-    def far_angles(self, length: int) -> NDArray[np.float64]:
-        """Those of the first layer that sees furthest, of the layers that rotate."""
-        rotating = (turning for turning in self._layers_at(length).values() if turning.order)
-        return max(rotating, key=lambda turning: turning.reach).rope.radians
+    @cached_property
+    def description(self) -> str:
+        """All that its answers depend on, but for the weights."""
+        return f"{self.model.dtype} {self.model.device.type} {self.model.config.to_json_string()}"
+
+    @property
+    def far_rope(self) -> Rope:
+        """That of the first layer that sees furthest, of those that rotate, on a long input."""
+        rotating = (turning for turning in self._layers_at(MAX_LENGTH).values() if turning.order)
+        return max(rotating, key=lambda turning: turning.reach).rope
 
     def groups(self, lengths: Sequence[int]) -> list[list[int]]:
         """The lengths that can share a pass. Dynamic RoPE and LongRoPE turn by the length."""

@@ -18,7 +18,7 @@ CACHE_COPIES = 2
 def check_memory(model: PreTrainedModel, lengths: Sequence[int], cached: bool) -> None:
     """One pass holds a layer's activations for the whole text, and a mask for each ending.
 
-    A cache holds every layer's keys and values instead.
+    A cache, or a pass that a reply goes on from, holds every layer's keys and values instead.
     """
     config, longest = model.config.get_text_config(), max(lengths)
     output, heads = model.get_output_embeddings(), config.num_attention_heads

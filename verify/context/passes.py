@@ -6,63 +6,38 @@ keys and values of the last tokens that were run, turned to the missing position
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache, partial
+from itertools import groupby
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 from transformers import Cache, PreTrainedModel
 
 from ropeproof.theory import RunError
 from ropeproof.theory.tasks.base import Ids
-from ropeproof.verify.context.needles import ENDING, FAR, Ending
+from ropeproof.verify.context.greedy import decoded
+from ropeproof.verify.context.sheets import FAR, NEAR, OPENING, SHORT_RUN, Answers, Ending
 from ropeproof.verify.lengths.stand_ins import Keys, StandIns, View
 from ropeproof.verify.models.interception import Attend, Call, evaluating, intercepted, unreadable
 from ropeproof.verify.models.turning import Turning
 
-SHORT_RUN = 512
-OPENING = SHORT_RUN - ENDING
-"""The tokens of a text that a forecast runs."""
-NEAR = 128
-"""The places just before an ending. Each has a stand-in of its own, and no shield hides them."""
 STAND_INS = 1024
-"""The most for the places before those."""
+"""The most for the places that are not near the ending."""
 CHUNK = 512
 """The most tokens that go into a cache at once."""
 
 QUERIES_PER_BLOCK = 256
 
 Watch = Callable[[int, Turning, Ending, View], None]
-"""Is shown what each layer sees from each ending."""
+"""Is shown what each layer sees from each ending that has sources."""
 Layers = dict[int, Turning]
 """In the order in which they attend."""
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """For each scored token of an ending: (tokens,) on one text, or (texts, tokens) on many."""
-
-    right: NDArray[np.bool_]
-    log_probability: NDArray[np.float32]
-
-    @classmethod
-    def of(cls, logits: Tensor, wanted: Tensor) -> "Answers":
-        if not logits.sum(dtype=torch.float32).isfinite():
-            raise RunError('The model\'s output holds NaN or infinity. Try `dtype="float32"`.')
-        losses = torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
-        return cls((logits.max(-1).indices == wanted).cpu().numpy(), -losses.cpu().numpy())
-
-    @property
-    def shares(self) -> NDArray[np.float64]:
-        """Of right answers, one a text."""
-        return np.asarray(self.right.mean(-1))
-
-    @property
-    def accuracy(self) -> float:
-        return float(self.right.mean())
+Pack = tuple[Ending, ...]
+"""Endings that have the same past, and so attend to it together."""
 
 
 def long_pass(
@@ -72,9 +47,14 @@ def long_pass(
     endings: Sequence[Ending],
     watch: Watch | None = None,
 ) -> list[Answers]:
-    """What the model answers on each ending's whole input, from one forward pass for all."""
+    """What the model answers on each ending's whole input. The text is run once for all.
+
+    A lone ending gets its text again for each draft, so a model may mix tokens in any way.
+    """
     opening = text[: max(ending.start for ending in endings)]
-    return _Pass(model, layers, opening, endings, watch, None).answers()
+    keeps = len(endings) > 1 and any(ending.wanted for ending in endings)
+    one_pass = partial(_Pass, model, layers, opening, watch, {} if keeps else None)
+    return decoded(lambda drafts: one_pass(drafts).answers(), endings)
 
 
 @torch.no_grad()
@@ -84,15 +64,19 @@ def cached_passes(model: PreTrainedModel, text: Ids, endings: Sequence[Ending]) 
     feed = partial(model, use_cache=True)
     held: Cache | None = None
     fed, found = 0, {}
+
+    def read(ending: Ending) -> Answers:
+        ids, rows = tensor(ending.ids), tensor(ending.scored)
+        logits = feed(ids[None], cache=deepcopy(held), logits_to_keep=rows).logits
+        return _answers(logits[0], ids[rows + 1])
+
     with evaluating(model, str(model.config._attn_implementation)):
         for ending in sorted(endings, key=lambda each: each.start):
             while fed < ending.start:
                 chunk = tensor(text[fed : min(fed + CHUNK, ending.start)])
                 held = feed(chunk[None], cache=held, logits_to_keep=1).cache
                 fed += len(chunk)
-            ids, rows = tensor(ending.ids), tensor(ending.scored)
-            logits = feed(ids[None], cache=deepcopy(held), logits_to_keep=rows).logits
-            found[ending] = Answers.of(logits[0], ids[rows + 1])
+            (found[ending],) = decoded(lambda drafts: [*map(read, drafts)], [ending])
     return [found[ending] for ending in endings]
 
 
@@ -104,21 +88,44 @@ def short_passes(
     watch: Watch | None = None,
 ) -> list[Answers]:
     """The forecast of that, from passes of `SHORT_RUN` tokens. Only the first runs the text."""
-    opening = text[: min(OPENING, max(ending.start for ending in endings))]
-    kept: dict[int, Keys] = {}
-    passes = (_Pass(model, layers, opening, p, watch, kept) for p in _packs(endings, len(opening)))
-    return [answers for each in passes for answers in each.answers()]
+    needed = max(ending.start if ending.places is None else OPENING for ending in endings)
+    opening, kept = text[: min(OPENING, needed)], dict[int, Keys]()
+
+    def read(drafts: Sequence[Ending]) -> list[Answers]:
+        runs = _runs(drafts, 0 if kept else len(opening))
+        passes = (_Pass(model, layers, opening, watch, kept, run) for run in runs)
+        return [answers for each in passes for answers in each.answers()]
+
+    return decoded(read, endings)
 
 
-def _packs(endings: Sequence[Ending], used: int) -> Iterator[list[Ending]]:
-    pack: list[Ending] = []
+def _runs(endings: Sequence[Ending], used: int) -> Iterator[list[Ending]]:
+    run: list[Ending] = []
     for ending in endings:
-        if pack and used + len(ending.ids) > SHORT_RUN:
-            yield pack
-            pack, used = [], 0
-        pack.append(ending)
+        if run and used + len(ending.ids) > SHORT_RUN:
+            yield run
+            run, used = [], 0
+        run.append(ending)
         used += len(ending.ids)
-    yield pack
+    yield run
+
+
+def _answers(logits: Tensor, wanted: Tensor) -> Answers:
+    if not logits.sum(dtype=torch.float32).isfinite():
+        raise RunError('The model\'s output holds NaN or infinity. Try `dtype="float32"`.')
+    top, losses = logits.max(-1).indices, cross_entropy(logits.float(), wanted, reduction="none")
+    return Answers((top == wanted).cpu().numpy(), -losses.cpu().numpy(), top.cpu().numpy())
+
+
+def attention_and_gap(view: View, ending: Ending, back: int) -> tuple[Tensor, Tensor]:
+    """Each head's mean attention on the keys so far `back` from the sources, and their lead."""
+    rows = ending.scored[: len(ending.sources)]
+    bias = view.bias[:, rows]
+    logits = view.logits(rows).masked_fill(bias.isinf(), -torch.inf)
+    right = np.s_[:, np.arange(len(rows)), ending.sources - back]
+    attention, own = (logits + bias).softmax(-1)[right], logits[right]
+    logits[right] = -torch.inf
+    return attention.mean(1).cpu(), (own - logits.amax(-1)).mean(1).cpu()
 
 
 def stand_ins(run: int, start: int) -> tuple[Ids, Ids, Ids]:
@@ -145,29 +152,32 @@ class _Pass:
         model: PreTrainedModel,
         layers: Layers,
         opening: Ids,
-        endings: Sequence[Ending],
         watch: Watch | None,
         kept: dict[int, Keys] | None,
+        endings: Sequence[Ending],
     ) -> None:
         self.model, self.endings, self.watch, self.kept = model, endings, watch, kept
         self.layers, self.run = iter(layers.items()), len(opening)
         # Endings share a pass only if attention alone mixes tokens. Its last output is then unread.
-        self.unread = [*layers][-1] if len(endings) > 1 else None
-        self.parts = [opening[:0] if kept else opening, *(ending.ids for ending in endings)]
-        self.sizes = [len(part) for part in self.parts]
+        self.unread = [*layers][-1] if len(endings) > 1 or kept is not None else None
+        self.opening = opening[:0] if kept else opening
+        alike = groupby(endings, lambda each: (each.start, each.shielded, id(each.places)))
+        self.packs = [(*pack,) for _, pack in alike]
+        self.heads: dict[Ending, list[list[float]]] = {ending: [] for ending in endings}
 
     @torch.no_grad()
     def answers(self) -> list[Answers]:
-        spans = [np.arange(self.sizes[0]), *(np.arange(e.start, e.length) for e in self.endings)]
-        starts = zip(np.cumsum(self.sizes), self.endings, strict=False)
+        parts = [self.opening, *(ending.ids for ending in self.endings)]
+        positions = np.append(np.arange(len(self.opening)), _positions(self.endings))
+        starts = zip(np.cumsum([*map(len, parts)]), self.endings, strict=False)
         rows = self._tensor(np.concatenate([start + ending.scored for start, ending in starts]))
-        tokens = self._tensor(np.concatenate(self.parts))[None]
+        tokens = self._tensor(np.concatenate(parts))[None]
         self.past = cache(self._past)  # most layers are alike
         try:
             with intercepted(self.model, self._attend, masked=False):
                 logits = self.model(
                     input_ids=tokens,
-                    position_ids=self._tensor(np.concatenate(spans))[None],
+                    position_ids=self._tensor(positions)[None],
                     attention_mask=torch.ones_like(tokens),  # else a jump starts another sequence
                     logits_to_keep=rows,
                     use_cache=False,
@@ -175,47 +185,74 @@ class _Pass:
         finally:
             del self.past  # it refers to this pass, and would outlive it
         sizes = [len(ending.scored) for ending in self.endings]
-        return [*map(Answers.of, logits.split(sizes), tokens[0, rows + 1].split(sizes))]
+        found = map(_answers, logits.split(sizes), tokens[0, rows + 1].split(sizes))
+        return [replace(a, heads=h) for a, h in zip(found, self.heads.values(), strict=True)]
 
     def _attend(self, call: Call, _: Attend) -> Tensor:
         layer, turning = next(self.layers, (None, Turning()))
         if layer is None:
             raise unreadable("a layer attends more than once")
-        split = (whole[0].split(self.sizes, 1) for whole in (call.queries, call.keys, call.values))
+        sizes = [len(self.opening), *(sum(len(e.ids) for e in pack) for pack in self.packs)]
+        split = (whole[0].split(sizes, 1) for whole in (call.queries, call.keys, call.values))
         (queries, *opening), *parts = zip(*split, strict=True)
         run = Keys(*opening)
         outputs = [run.values.new_zeros(*queries.shape[:2], run.values.shape[-1])]
-        if self.sizes[0] and layer != self.unread:
+        if sizes[0] and layer != self.unread:
             outputs = [_causal(call, turning, queries, run)]
-        run = run if self.kept is None else self.kept.setdefault(layer, run)
-        for ending, (queries, *own) in zip(self.endings, parts, strict=True):
-            standing, bias, rivals = self.past(ending, turning)
-            if shielded := [head for its_layer, head in ending.shielded if its_layer == layer]:
+        if self.kept is not None and layer not in self.kept:
+            self.kept[layer] = Keys(*(part.clone() for part in run))  # else the queries stay too
+        run = run if self.kept is None else self.kept[layer]
+        for pack, (queries, *own) in zip(self.packs, parts, strict=True):
+            unmoved, standing, bias, rivals = self.past(pack, turning)
+            if shielded := [head for its_layer, head in pack[0].shielded if its_layer == layer]:
                 bias = bias.repeat(len(queries), 1, 1)
                 bias[shielded] = bias[shielded].masked_fill(rivals, -torch.inf)
-            seen = run.at(slice(ending.start)), standing.among(run, turning), Keys(*own)
+            seen = run.at(slice(unmoved)), standing.among(run, turning), Keys(*own)
             view = View(call, queries, seen, bias)
-            if self.watch:
-                self.watch(layer, turning, ending, view)
+            self._observe(layer, turning, pack, view)
             outputs.append(view.output())
         return torch.cat([output.transpose(0, 1) for output in outputs])[None]
 
-    def _past(self, ending: Ending, turning: Turning) -> tuple[StandIns, Tensor, Tensor]:
-        """An ending's stand-ins, its bias, and which keys are far filler."""
-        start, own = ending.start, np.arange(ending.start, ending.length)
-        known = min(self.run, start)
-        moved = ending.evidence if ending.moved else own[:0]
-        more = moved, moved + ending.moved, np.ones_like(moved)
-        sources, places, counts = map(np.append, stand_ins(known, start), more)
-        positions = self._tensor(np.concatenate([np.arange(known), places, own]))
-        bias = turning.hidden(self._tensor(own), positions)[None]
-        bias[..., known : known + len(places)] += self._tensor(np.log(counts, dtype=np.float32))
-        bias[..., self._tensor(moved)] = -torch.inf
-        rivals = (positions >= FAR) & (positions < start - NEAR)
-        return StandIns(self._tensor(sources), self._tensor(places - sources)), bias, rivals
+    def _observe(self, layer: int, turning: Turning, pack: Pack, whole: View) -> None:
+        """Among the keys of a view, those of the text have the indices that they have there."""
+        sizes = [len(ending.ids) for ending in pack]
+        parts = zip(pack, whole.queries.split(sizes, 1), whole.bias.split(sizes, 1), strict=True)
+        for ending, queries, bias in parts:
+            view = View(whole.call, queries, whole.parts, bias)
+            if self.watch and len(ending.sources):
+                self.watch(layer, turning, ending, view)
+            for its_layer, head, back in ending.followed:
+                if its_layer == layer:
+                    found = attention_and_gap(view.of(head), ending, back)
+                    self.heads[ending].append([layer, head, *map(float, found)])
+
+    def _past(self, pack: Pack, turning: Turning) -> tuple[int, StandIns, Tensor, Tensor]:
+        """How many keys stay as they were run; the others; the bias; and which are far filler."""
+        start, places, own = pack[0].start, pack[0].places, _positions(pack)
+        unmoved = min(self.run, start)
+        sources, targets, counts = stand_ins(unmoved, start)
+        if places is not None:
+            unmoved, run = 0, np.arange(self.run)
+            sources, targets = np.append(run, sources), np.append(places[run], targets)
+            counts = np.append(np.ones_like(run), counts)
+        past = np.append(np.arange(unmoved), targets)
+        owners = np.repeat(np.arange(len(pack)), [len(ending.ids) for ending in pack])
+        bias = turning.hidden(self._tensor(own), self._tensor(np.append(past, own)))
+        bias[:, unmoved : len(past)] += self._tensor(np.log(counts, dtype=np.float32))
+        bias[:, self._tensor(np.flatnonzero(past >= start))] = -torch.inf
+        bias[:, len(past) :].masked_fill_(self._tensor(owners[:, None] != owners), -torch.inf)
+        rivals = np.tile(np.append((past >= FAR) & (past < start - NEAR), own < 0), (len(pack), 1))
+        for row, ending in zip(rivals, pack, strict=True):
+            row[ending.evidence] = False
+        standing = StandIns(self._tensor(sources), self._tensor(targets - sources))
+        return unmoved, standing, bias[None], self._tensor(rivals[owners])
 
     def _tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.as_tensor(array, device=self.model.device)
+
+
+def _positions(endings: Sequence[Ending]) -> Ids:
+    return np.array([n for ending in endings for n in range(ending.start, ending.length)], np.int64)
 
 
 def _causal(call: Call, turning: Turning, queries: Tensor, run: Keys) -> Tensor:

@@ -1,5 +1,6 @@
-"""Copying against length: the settings side by side, the needle's depth, and the heads' gaps."""
+"""Accuracy against length: each test, the needles by their depth, and the heads' gaps."""
 
+import math
 from functools import partial
 from itertools import chain, cycle, islice
 
@@ -8,11 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ropeproof.theory.support.arguments import checked
-from ropeproof.verify.context.advice import NAMES
+from ropeproof.theory.support.records import cut_to
 from ropeproof.verify.context.curves import ContextCurve
+from ropeproof.verify.context.findings import tokens
 from ropeproof.verify.context.needles import DEPTHS
-from ropeproof.verify.context.skills import COPYING, SKILLS
-from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.scores import Reach
+from ropeproof.verify.context.tests.copying import PROSE
 from ropeproof.verify.lengths.plots import (
     FORECAST,
     MEASURED,
@@ -25,49 +28,83 @@ from ropeproof.verify.plotting import GREY, PALETTE, Panel, literal, panels
 LONGEST_LABEL = 40
 MARKERS = "os^"
 """One for each round of the palette."""
+FORECAST_SHOWN = 2
+"""A test's forecast is drawn to this many times its length, or the longest real run."""
 
 
 @checked
 def plot_context(study: ContextStudy) -> Figure:
-    """Every curve. Below it, what a search's finalists gain and lose, or else the unchanged model
-    by depth and by head, where those are known.
+    """A panel for each test, in two columns, so that `lookup` and `latest` stand side by side.
+
+    Then what a search's finalists gain and lose, or else the far needles and the heads that copy.
     """
     own = study.curves[0]
-    details: list[Panel] = []
+    drawn: list[Panel] = [partial(plot_score, study, index) for index in drawn_tests(study)]
     if study.finalists:
-        details += (partial(_plot_skill, study, skill) for skill in SKILLS)
-    else:
-        details += [partial(plot_depths, own)] * bool(own.depths)
-        details += [partial(plot_copying_heads, own)] * bool(own.heads)
-    if not details:
-        figure, ax = panels(1, 1, (9, 4.2))
-        plot_settings(study, ax)
-        return figure
-    columns = min(len(details), 2)
-    heights = [4.2, *[3.2] * (len(details) // columns)]
-    size = 9, sum(heights)
-    figure, grid = panels(len(heights), columns, size, squeeze=False, height_ratios=heights)
-    top, *spare = grid[0]
-    top.set_subplotspec(top.get_gridspec()[0, :])
-    for ax in spare:
-        ax.remove()
-    plot_settings(study, top)
-    for plot, ax in zip(details, grid[1:].flat, strict=True):
+        drawn += (partial(_plot_skill, study, s) for s in study.finalists[0].skills[0] if s != "n")
+    elif "copy" in (score.name for score in own.tests):
+        drawn += [partial(plot_settings, study)]
+        drawn += [partial(plot_depths, own)] * bool(own.depths)
+        drawn += [partial(plot_copying_heads, own)] * bool(own.heads)
+    columns = min(len(drawn), 2)
+    rows = math.ceil(len(drawn) / columns)
+    figure, grid = panels(
+        rows, columns, (6.4 if columns == 1 else 10, 0.8 + 3 * rows), squeeze=False
+    )
+    for plot, ax in zip(drawn, grid.flat, strict=False):
         plot(ax)
+    for ax in grid.flat[len(drawn) :]:
+        ax.remove()
     return figure
 
 
-def plot_settings(study: ContextStudy, ax: Axes) -> Axes:
+def drawn_tests(study: ContextStudy) -> list[int]:
+    """A test that was failed and not measured further is left out, unless all were."""
+    scores = [*enumerate(study.curves[0].tests)]
+    shown = [index for index, score in scores if len(score.rows) > 1 or score.forecast]
+    return shown or [*range(len(scores))]
+
+
+def plot_score(study: ContextStudy, index: int, ax: Axes) -> Axes:
     """Real runs are solid, with their 95% band, and forecasts are dashed."""
+    scores = [curve.tests[index] for curve in study.curves]
+    reached = FORECAST_SHOWN * max(score.forecast_length or 0 for score in scores)
+    longest = max(reached, *(row.n for score in scores for row in score.rows), 1024)
+    for curve, score, colour in zip(study.curves, scores, cycle(PALETTE)):
+        name = _name(curve) if len(scores) > 1 else "measured" if score.rows else "forecast"
+        if score.rows:
+            draw_rows(ax, score.rows, f"{name}: {_reached(score.reach)}", colour)
+        if score.cached:
+            draw_rows(ax, score.cached, "through a cache", colour, "x:")
+        if forecast := [point for point in score.forecast if point.n <= longest]:
+            note = f"{'forecast' if score.rows else name}: {_reached(score.foreseen)}"
+            draw_rows(ax, forecast, note, colour, FORECAST)
+    own = scores[0]
+    level, note = (own.level, "level to keep") if own.level else (own.guess, "a guess")
+    ax.axhline(level, color=GREY, linewidth=0.8, linestyle=":", label=note)
+    title = literal(f"{cut_to(own.name, LONGEST_LABEL)}: {own.asks}")
+    return against_length(ax, WITH_BAND if own.rows else "Forecast accuracy", title)
+
+
+def _reached(reach: Reach) -> str:
+    return f"{tokens(reach)} tokens" if reach.length else "fails"
+
+
+def _name(curve: ContextCurve) -> str:
+    return literal(cut_to(curve.rope, LONGEST_LABEL))
+
+
+def plot_settings(study: ContextStudy, ax: Axes) -> Axes:
+    """The far needles."""
     for curve, colour in zip(study.curves, cycle(PALETTE)):
-        name = curve.rope if len(curve.rope) <= LONGEST_LABEL else f"{curve.rope:.{LONGEST_LABEL}}…"
+        name = _name(curve)
         if curve.rows:
-            draw_rows(ax, curve.rows, f"{literal(name)}{_breaks(curve.measured_break)}", colour)
+            draw_rows(ax, curve.rows, f"{name}{_breaks(curve.measured_break)}", colour)
         if curve.cached:
             note = f"through a cache{_breaks(curve.cached_break)}"
             draw_rows(ax, curve.cached, note, colour, "x:")
         if curve.forecast:
-            note = f"{'forecast' if curve.rows else literal(name)}{_breaks(curve.forecast_break)}"
+            note = f"{'forecast' if curve.rows else name}{_breaks(curve.forecast_break)}"
             draw_rows(ax, curve.forecast, note, colour, FORECAST)
     if study.target_length:
         ax.axvline(study.target_length, color=GREY, linewidth=0.8, label="target length")
@@ -101,12 +138,13 @@ def _plot_skill(study: ContextStudy, skill: str, ax: Axes) -> Axes:
     """The unchanged model has the colour that `plot_settings` gives it, and no other does."""
     colours = chain(PALETTE[:1], islice(cycle(PALETTE), len(study.curves), None))
     for finalist, colour in zip(study.finalists, colours, strict=False):
-        points = zip(*((point.n, getattr(point, skill)) for point in finalist.skills), strict=True)
+        points = zip(*((point["n"], point[skill]) for point in finalist.skills), strict=True)
         name = finalist.rope + ": recommended" * (finalist is study.recommended)
         style = MEASURED if finalist.measured else FORECAST
         ax.plot(*points, style, markersize=3, color=colour, label=name)
-    title = f"{NAMES[skill].capitalize()}, {'on unseen text' if finalist.measured else 'forecast'}"
-    if skill in COPYING:
+    how = "on unseen text" if finalist.measured else "forecast"
+    title = f"{literal(cut_to(skill, LONGEST_LABEL))}, {how}"
+    if skill != PROSE.name:
         return against_length(ax, "Accuracy", title)
     ax.set_yscale("log")
     ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:,g}")

@@ -4,110 +4,71 @@ Only angles that are the same at every length are tried. Any others turn a query
 than the keys that a cache holds.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ropeproof.theory import InputError
 from ropeproof.verify.context.long_model import LongModel
-from ropeproof.verify.context.needles import Ending, Haystack
-from ropeproof.verify.context.passes import SHORT_RUN
+from ropeproof.verify.context.marks import Marks
 from ropeproof.verify.context.settings import (
     ORIGINAL,
     Parameters,
     Setting,
     far_base,
     far_factor,
+    label,
     trained_length,
 )
-from ropeproof.verify.context.skills import SKILLS, skill_endings
-from ropeproof.verify.context.trials import NeedleTest
+from ropeproof.verify.context.sheets import SHORT_RUN
+from ropeproof.verify.context.tests.base import ContextTest
+from ropeproof.verify.context.tests.copying import PROSE
+from ropeproof.verify.context.trials import Ask, NeedleTest
 from ropeproof.verify.support.progress import meter, silent
 
-SEARCH_TEXTS = 6
-FIRST_TEXTS, HOPELESS = 2, 0.98
-"""A setting that has under this share of the best score on the first texts is dropped."""
-MOST_KNOTS = 8
-STEPS = (0.4, 0.15)
-"""In the log of a factor."""
-GAIN_STEP = 1 / 3
-"""The gain multiplies queries and keys both, so it moves in smaller steps."""
-MOST_MOVES = 3
-LEAST_GAIN = 0.002
+STAGES = (1, 2, 4)
+"""After so many texts, a setting is dropped if it lags the best by over `LAG`."""
+LAG = 0.01
+KNOTS = 4
+STEP, GAIN_STEP = 0.25, 0.06
+"""In the log of a factor. The gain multiplies queries and keys both, so its steps are smaller."""
+MOST_MOVES = 4
 
 
 @dataclass(frozen=True)
 class SettingSearch:
-    """The best settings for inputs of up to `target` tokens."""
+    """The best settings for some tests, on inputs of up to `target` tokens."""
 
     model: LongModel
-    test: NeedleTest
+    giving: NeedleTest
+    tests: Sequence[ContextTest]
     target: int
+    tried: dict[str, tuple[LongModel, list[float]]] = field(default_factory=dict)
+    """By its label, each setting's model and its score on each text so far."""
 
-    def best_settings(self) -> dict[str, LongModel]:
-        """By name: the best standard setting, and the factors for each plane that improve on it."""
-        found = {}
-        if standard := self._best_standard():
-            found[standard] = self.model.under(standard)
-        everywhere = range(SEARCH_TEXTS)
-        start = max(self.model, *found.values(), key=lambda m: self.scores(m, everywhere).mean())
-        if factors := self._best_factors(start):
-            found["per-plane"] = self.model.under(factors)
-        return found
-
-    def scores(self, model: LongModel, texts: range) -> NDArray[np.float64]:
-        """A text's is the mean of every skill, at the target and at one shorter length.
-
-        Copying counts by the root of the right tokens' mean probability, which still ranks settings
-        where few are right. Prose counts by the unchanged model's short perplexity over its own.
-        """
-
-        def ask(text: Haystack, index: int) -> list[Ending]:
-            shorter = SHORT_RUN * (self.target / SHORT_RUN) ** (index / SEARCH_TEXTS)
-            return skill_endings(text, [self.target, round(shorter)])
-
-        results = self._on(texts).run(model, ask, self.target, "forecast")
-        scores = [
-            np.exp(each.log_probability.mean(1) - self._short_prose[texts])
-            if skill == "perplexity"
-            else np.exp(each.log_probability).mean(1) ** 0.5
-            for skill, each in zip(2 * SKILLS, results, strict=True)
-        ]
-        return np.asarray(np.mean(scores, 0), np.float64)
-
-    @cached_property
-    def _short_prose(self) -> NDArray[np.float32]:
-        """Each text's mean log-probability. A forecast ends on these tokens at every length."""
-        test = self._on(range(SEARCH_TEXTS))
-        (prose,) = test.run(
-            self.model, lambda text, _: [text.prose_ending(SHORT_RUN)], SHORT_RUN, "forecast"
-        )
-        return np.asarray(prose.log_probability.mean(1))
-
-    def _on(self, texts: range) -> NeedleTest:
-        return replace(self.test, texts=len(texts), skipped=texts.start, progress=silent)
-
-    def _best_standard(self) -> str | None:
-        """None if the model takes none of them."""
-        settings, race = [*self._standard_settings()], _Race(self)
-        advance, best = meter(self.test.progress, "Trying standard settings", len(settings)), None
-        for setting in settings:
-            best = setting if race.is_won_by(setting) else best
+    def standard_settings(self) -> dict[str, LongModel]:
+        """Those that were tried, best first. Each kind is scaled up or down while that helps."""
+        kinds = [*self._kinds()]
+        advance = meter(self.giving.progress, "Trying standard settings", len(kinds))
+        for kind in kinds:
+            if self._is_best(kind(np.zeros(1))):
+                _climb(lambda x: self._is_best(kind(x)), np.zeros(1), np.array([STEP]))  # noqa: B023
             advance(1)
-        return best
+        return {name: self.tried[name][0] for name in self._ranked()}
 
-    def _best_factors(self, start: LongModel) -> Parameters | None:
-        """From the angles of `start`, move one knot of the factors, or the gain, at a time.
+    def per_plane(self) -> LongModel | None:
+        """From the best angles so far, move one knot of the factors, or the gain, at a time.
 
         LongRoPE has a factor for each plane. With the same for short and long, it never switches.
         """
-        plain = self.model.under({"rope_type": "default"}).far_angles(1)
+        start = next((self.tried[name][0] for name in self._ranked()), self.model)
+        plain = self.model.under({"rope_type": "default"}).far_rope.radians
         planes, trained = len(plain), trained_length(self.model.model.config)
-        knots = np.linspace(0, planes - 1, min(planes, MOST_KNOTS))
-        first = plain / start.far_angles(self.target)
+        knots = np.linspace(0, planes - 1, min(planes, KNOTS))
+        first, gain = plain / start.far_rope.radians, start.far_rope.gain
 
         def setting(moves: NDArray[np.float64]) -> Parameters:
             factors = first * np.exp(np.interp(np.arange(planes), knots, moves[:-1]))
@@ -117,52 +78,99 @@ class SettingSearch:
                 ORIGINAL: trained,
                 "short_factor": factors.round(3).tolist(),
                 "long_factor": factors.round(3).tolist(),
-                "attention_factor": round(float(np.exp(GAIN_STEP * moves[-1])), 3),
+                "attention_factor": round(gain * float(np.exp(moves[-1])), 3),
             }
 
-        race, moves = _Race(self), np.zeros(len(knots) + 1)
-        if not race.is_won_by(setting(moves)):
-            return None
-        advance = meter(self.test.progress, "Tuning the planes", len(STEPS) * len(moves))
-        for step in STEPS:
-            for direction in np.eye(len(moves))[::-1]:  # the gain, then the slowest planes
-                moves = _climb(lambda x: race.is_won_by(setting(x)), moves, step * direction)
-                advance(1)
-        return setting(moves)
+        steps, moves = np.diag([*[STEP] * len(knots), GAIN_STEP]), np.zeros(len(knots) + 1)
+        advance = meter(self.giving.progress, "Tuning the planes", len(steps))
+        for step in steps[::-1]:  # the gain, then the slowest planes
+            moves = _climb(lambda x: self._is_best(setting(x)), moves, step)
+            advance(1)
+        return self.tried[label(setting(moves))][0] if moves.any() else None
 
-    def _standard_settings(self) -> Iterator[str]:
-        """A base keeps the model's own scaling. A factor replaces it, so may have to exceed it."""
+    def _kinds(self) -> Iterator[Callable[[NDArray[np.float64]], str]]:
+        """Each gives a setting from the log of how much more it scales than the target needs.
+
+        A base keeps the model's own scaling. A factor replaces it, so may have to exceed it.
+        """
         config = self.model.model.config
         stretch = max(1.0, self.target / self.model.stated_length)
-        for power in range(8):
-            yield f"base={far_base(config) * stretch * 2 ** (power / 2):.0f}"
-        needed = max(1.0, self.target / trained_length(config))
-        starts = needed, max(needed, far_factor(config))
-        factors = sorted({start * more for start in starts for more in (1, 1.25, 1.5, 2)})
+        yield lambda more: f"base={far_base(config) * stretch**1.3 * np.exp(1.4 * more[0]):.0f}"
+        needed = max(1.0, self.target / trained_length(config), far_factor(config))
         for kind in ("yarn", "llama3", "linear"):
-            yield from (f"{kind}={factor:.3g}" for factor in factors)
+            yield partial(_scaled, kind, needed)
 
+    def _ranked(self) -> list[str]:
+        def rank(name: str) -> tuple[int, float]:
+            return len(scores := self.tried[name][1]), float(np.mean(scores))
 
-class _Race:
-    """Holds the scores of the best setting so far."""
+        return sorted(self.tried, key=rank, reverse=True)
 
-    def __init__(self, search: SettingSearch) -> None:
-        self.search, self.best = search, np.full(SEARCH_TEXTS, -np.inf)
-
-    def is_won_by(self, setting: Setting) -> bool:
+    def _is_best(self, setting: Setting) -> bool:
+        """Whether it beats all that were tried before it."""
+        best = next((self.tried[name][1] for name in self._ranked()), None)
         try:
-            model = self.search.model.under(setting)
+            model = self.model.under(setting)
         except InputError:  # some families take one kind of scaling only
             return False
-        if not model.is_static:
+        if not model.is_static or label(setting) in self.tried:
             return False
-        first = self.search.scores(model, range(FIRST_TEXTS))
-        if first.mean() < HOPELESS * self.best[:FIRST_TEXTS].mean():
-            return False
-        scores = np.append(first, self.search.scores(model, range(FIRST_TEXTS, SEARCH_TEXTS)))
-        if is_better := bool(scores.mean() > self.best.mean() + LEAST_GAIN):
-            self.best = scores
-        return is_better
+        scores: list[float] = []
+        self.tried[label(setting)] = model, scores
+        for count in STAGES:
+            scores += (self._score(model, text) for text in range(len(scores), count))
+            if best and np.mean(scores) < np.mean(best[:count]) - LAG:
+                return False
+        return not best or bool(np.mean(scores) > np.mean(best))
+
+    def _score(self, model: LongModel, text: int) -> float:
+        """The mean over the tests and prose, at the target and at one shorter length.
+
+        Each counts by its `_strength`, over what the unchanged model has in a short text.
+        """
+        shorter = SHORT_RUN * (self.target / SHORT_RUN) ** ((text + 0.5) / STAGES[-1])
+        marks = self._forecast(model, [round(shorter), self.target], range(text, text + 1))
+        return float(
+            np.mean(
+                [
+                    _strength(test, each.at(n))
+                    / short[text if test is PROSE else slice(None)].mean()
+                    for (test, each), short in zip(marks.items(), self._short, strict=True)
+                    for n in each.lengths
+                ]
+            )
+        )
+
+    @cached_property
+    def _short(self) -> list[NDArray[np.float64]]:
+        marks = self._forecast(self.model, [SHORT_RUN], range(STAGES[-1]))
+        return [_strength(test, each) for test, each in marks.items()]
+
+    def _forecast(
+        self, model: LongModel, lengths: Sequence[int], texts: range
+    ) -> dict[ContextTest, Marks]:
+        """On later texts than the confirmation gets, so on other keys and records."""
+        tests, asks = [*self.tests, PROSE], []
+        for test in tests:
+            skipped = test.texts(self.giving.texts)
+            asks.append(Ask(test, lengths, range(skipped + texts.start, skipped + texts.stop)))
+        found = replace(self.giving, progress=silent).run(model, asks, "forecast")
+        return dict(zip(tests, found, strict=True))
+
+
+def _scaled(kind: str, needed: float, more: NDArray[np.float64]) -> str:
+    """Rounded up, since an engine may serve no more than the factor allows."""
+    return f"{kind}={np.ceil(100 * max(1, needed * np.exp(more[0]))) / 100:g}"
+
+
+def _strength(test: ContextTest, marks: Marks) -> NDArray[np.float64]:
+    """For each text, the root of the answers' mean probability, which still ranks settings where
+    few are right. For prose, one over the perplexity.
+    """
+    chances = marks.log_probabilities
+    if test is PROSE:
+        return np.exp(np.mean(chances, 1, dtype=np.float64))
+    return np.sqrt([np.exp(each, dtype=np.float64).mean() for each in chances])
 
 
 def _climb(

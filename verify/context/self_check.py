@@ -8,8 +8,8 @@ from transformers import PreTrainedModel
 
 from ropeproof.theory import InputError
 from ropeproof.theory.tasks.base import Ids
-from ropeproof.verify.context.needles import Ending
-from ropeproof.verify.context.passes import NEAR, Layers, long_pass, short_passes
+from ropeproof.verify.context.passes import Layers, long_pass, short_passes
+from ropeproof.verify.context.sheets import NEAR, Ending
 from ropeproof.verify.lengths.stand_ins import View
 from ropeproof.verify.models.interception import evaluating, unreadable
 from ropeproof.verify.models.limits import vocabulary_size
@@ -28,7 +28,8 @@ def checked_order(model: PreTrainedModel, layers: Layers) -> str | None:
         raise unreadable("it chooses which keys to see, as sparse attention does")
     size, config = vocabulary_size(model.config), model.config.get_text_config()
     ids = np.random.default_rng(0).integers(size, size=TRIAL)
-    own, one, another = (Ending(START, (ids[START:] + k) % size, SCORED, SCORED) for k in range(3))
+    shifted = ((ids[START:] + k) % size for k in range(3))
+    own, one, another = (Ending(START, each, SCORED, SCORED, SCORED) for each in shifted)
 
     def behind(*before: Ending) -> NDArray[np.float32]:
         return long_pass(model, layers, ids, [*before, own])[-1].log_probability
@@ -57,7 +58,7 @@ def check_angles(model: PreTrainedModel, layers: Layers, length: int) -> None:
             errors.append(float(difference.abs().max() / keys.abs().max().clamp(min=1e-30)))
 
     ids = np.full(NEAR, np.random.default_rng(0).integers(vocabulary_size(model.config)))
-    last = Ending(length - 2, ids[:2], SCORED[:1], SCORED[:1])
+    last = Ending(length - 2, ids[:2], SCORED[:1], SCORED[:1], SCORED[:1])
     short_passes(model, layers, ids, [last], watch)
     # A model may round a phase otherwise than float32 does.
     if not errors[0] <= _rounding(model) + length * torch.finfo(torch.float32).eps:

@@ -57,6 +57,8 @@ def stated_length(config: PreTrainedConfig, setting: Setting | None = None) -> i
     scaled = config if setting is None else configured(config, setting)
     allowed: int = config.get_text_config().max_position_embeddings
     own, part = ({**_far_part(each), "rope_theta": None} for each in (config, scaled))
+    if part == own and (served := getattr(config.get_text_config(), "model_max_length", None)):
+        return int(served)
     if part.get("rope_type") == "dynamic":  # it starts to scale past what is allowed
         return round(allowed * far_factor(scaled))
     start = part.get(ORIGINAL) or trained_length(config)

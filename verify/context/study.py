@@ -1,34 +1,30 @@
 """A whole study of a language model's context, with every refusal before the long work."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
 import torch
-from matplotlib.figure import Figure
 from transformers import PreTrainedConfig
 
-from ropeproof.theory import InputError
-from ropeproof.theory.support.arguments import checked
+from ropeproof.theory import InputError, RunError
+from ropeproof.theory.support.arguments import checked, expanded
 from ropeproof.theory.support.ranges import Lengths
-from ropeproof.verify.context.copying_heads import rank_heads
-from ropeproof.verify.context.curves import ContextCurve, Examiner, measured_columns
-from ropeproof.verify.context.extension import (
-    UNCHANGED,
-    Finalist,
-    find_finalists,
-    recommend,
-    split_test,
-)
+from ropeproof.verify.context.choosing import fitting_tests, named_tests
+from ropeproof.verify.context.examiner import COPY, Examiner, Plan, Subject
+from ropeproof.verify.context.extension import UNCHANGED, confirmed, find_finalists, split_test
 from ropeproof.verify.context.filler import Passages, filler_for
+from ropeproof.verify.context.journal import journal_for
 from ropeproof.verify.context.long_model import MAX_LENGTH, LongModel
+from ropeproof.verify.context.marks import Mark
 from ropeproof.verify.context.memory import check_memory
-from ropeproof.verify.context.passes import SHORT_RUN
+from ropeproof.verify.context.replies import write_replies
+from ropeproof.verify.context.results import ContextStudy
 from ropeproof.verify.context.settings import Setting, configured, label, stated_length
-from ropeproof.verify.context.skills import SKILLS
+from ropeproof.verify.context.sheets import SHORT, SHORT_RUN
+from ropeproof.verify.context.tests.stated import StatedTest
 from ropeproof.verify.context.trials import (
     HORIZON,
-    SHORT,
     NeedleTest,
     checked_lengths,
     text_count,
@@ -37,50 +33,14 @@ from ropeproof.verify.context.trials import (
 from ropeproof.verify.lengths.curve import PREFIXES, SAMPLES
 from ropeproof.verify.models.configs import ConfigReader
 from ropeproof.verify.models.opened import Model, OpenModel, Tokenizer
-from ropeproof.verify.showing.answers import Answer
-from ropeproof.verify.showing.text import Lines
+from ropeproof.verify.serving.engines import servings
+from ropeproof.verify.serving.folder import check_out, write_served
+from ropeproof.verify.showing.answers import with_result
+from ropeproof.verify.support.places import check_file
 from ropeproof.verify.support.progress import Progress, silent
 
 USUAL_LONGEST = 8192
 MAX_SETTINGS = 20
-
-
-@dataclass(frozen=True)
-class ContextStudy(Answer):
-    short_accuracy: float
-    """The unchanged model's, at 256 tokens."""
-    break_level: float | None
-    """The accuracy below which a curve has broken. None if the model does not copy at all."""
-    texts: int
-    curves: tuple[ContextCurve, ...]
-    """The unchanged model, then each setting."""
-    target_length: int | None = None
-    finalists: tuple[Finalist, ...] = ()
-    recommended: Finalist | None = None
-    source: str = field(default="", repr=False, compare=False)
-    dtype: str = field(default="float32", repr=False, compare=False)
-    """These two say how to load the recommended model."""
-
-    def table(self) -> list[dict[str, Any]]:
-        """A row for each setting and length, the finalists of a search included."""
-        rows = {(curve.rope, row["n"]): row for curve in self.curves for row in curve.table()}
-        for finalist in self.finalists:
-            for row, skills in zip(finalist.rows, finalist.skills, strict=True):
-                name = f"{finalist.rope}, on unseen text"
-                forecast = {"forecast_accuracy": row.accuracy}
-                rows[name, row.n] = measured_columns(row) if finalist.measured else forecast
-                rows[name, row.n] |= {k: getattr(skills, k) for k in SKILLS if k != "far"}
-        return [{"rope": rope, "n": n, **row} for (rope, n), row in rows.items()]
-
-    def lines(self) -> Lines:
-        from ropeproof.verify.context.tables import context_lines
-
-        return context_lines(self)
-
-    def draw(self) -> Figure:
-        from ropeproof.verify.context.plots import plot_context
-
-        return plot_context(self)
 
 
 @checked
@@ -88,12 +48,16 @@ def study_context(
     model: Model,
     lengths: Lengths | None = None,
     *,
+    tests: Iterable[str | Path] | str | Path = (),
+    chat: bool = False,
     rope: Iterable[Setting] = (),
     text: Passages | None = None,
     tokenizer: Tokenizer | None = None,
     forecast_only: bool = False,
     longest_run: int = USUAL_LONGEST,
     target_length: int | None = None,
+    out: str | Path | None = None,
+    replies: str | Path | None = None,
     break_share: float = 0.5,
     samples: int = SAMPLES,
     prefixes: int = PREFIXES,
@@ -102,33 +66,32 @@ def study_context(
     device: str = "cpu",
     progress: Progress = silent,
 ) -> ContextStudy:
-    """Measure, forecast and explain copying against length, as it is and under each of `rope`.
+    """Measure, forecast and explain each test against length, as it is and under each of `rope`.
 
     By default, real runs go to twice the stated context or `longest_run`, whichever is less, and
-    the forecast to 131,072. With `target_length`, the best setting for that length is sought too.
-    `dtype` and `device` apply to a model that is given by name.
+    the forecast to 131,072. With `target_length`, the best setting for that length is sought too,
+    and the model is written under it into `out`. `dtype` and `device` apply to a model that is
+    given by name.
     """
     if not 0 < break_share < 1:
         raise InputError(f"The break's share must lie between 0 and 1, not {break_share}.")
+    named = named_tests([tests] if isinstance(tests, str | Path) else tests or ())
     opened = OpenModel.of(model, tokenizer, device, dtype=dtype).unwrapped()
-    config = opened.config
     settings = [rope] if isinstance(rope, str | Mapping) else [*(rope or ())]
-    _check_settings(config, settings)
-    if lengths is None:
-        stated = max(stated_length(config, setting) for setting in (None, *settings))
-        measured = usual_lengths(max(min(2 * stated, longest_run), SHORT_RUN))
-        forecast = sorted({*usual_lengths(HORIZON), *measured})
-    else:
-        measured = forecast = checked_lengths(lengths)
-    measured = [] if forecast_only else measured
-    filler = filler_for(opened, text)
-    test = NeedleTest(filler, text_count(samples, prefixes), seed, progress)
-    test.check_text(max(SHORT, min(forecast[-1], SHORT_RUN), *measured))
+    _check_settings(opened.config, settings)
+    plan = _plan(opened.config, settings, lengths, longest_run)
+    plan = replace(plan, measured=[] if forecast_only else plan.measured, failed_too=bool(named))
+    filler = filler_for(opened, text, chat=chat)
+    giving = NeedleTest(filler, text_count(samples, prefixes), seed, progress)
+    giving.check_text(max(SHORT, min(plan.forecast[-1], SHORT_RUN), *plan.measured))
     if target_length is not None:
         if not SHORT_RUN <= target_length <= MAX_LENGTH:
             raise InputError(f"The target length runs from {SHORT_RUN} to {MAX_LENGTH:,}.")
-        configured(config, {"rope_type": "default"})
-        split_test(test, target_length, not forecast_only)
+        configured(opened.config, {"rope_type": "default"})
+        split_test(giving, target_length, not forecast_only)
+    _check_outputs(opened, out, replies, target_length, forecast_only)
+    shortest = min(plan.forecast[0], target_length or MAX_LENGTH)
+    chosen, notes = fitting_tests(named, filler, shortest, in_full=replies is not None)
 
     own = LongModel(opened)
     if forecast_only or target_length:
@@ -136,22 +99,84 @@ def study_context(
     models = [(UNCHANGED, own), *((label(each), own.under(each)) for each in settings)]
     if not forecast_only:
         cached = bool(target_length) or not all(each.is_static for _, each in models)
-        check_memory(own.model, [*measured, target_length or 0], cached)
+        cached |= any(isinstance(test, StatedTest) for test in chosen)
+        check_memory(own.model, [*plan.measured, target_length or 0], cached)
 
-    examiner = Examiner(test, rank_heads(own, test), break_share)
-    curves = []
-    for name, each in models:
-        if settings:
-            progress(f"RoPE setting: {name}")
-        curves.append(examiner.curve(name, each, measured, forecast))
-    finalists: tuple[Finalist, ...] = ()
-    if target_length and examiner.level:
-        finalists = find_finalists(own, test, target_length, not forecast_only)
-    short = examiner.ranking.accuracy, examiner.level, test.texts
-    loading = opened.source, str(own.model.dtype).removeprefix("torch.")
-    return ContextStudy(
-        *short, (*curves,), target_length, finalists, recommend(finalists), *loading
-    )
+    asked: list[object] = [
+        [each.description for _, each in models],
+        [test.name for test in chosen],
+        repr(plan),
+    ]
+    asked += [opened.digest().hex(), filler.ids, chat, target_length, giving.texts, seed]
+    with journal_for(asked, progress) as journal:
+        giving = replace(giving, journal=journal)
+        subjects = {
+            test: Subject.of(test, short, own, giving, break_share)
+            for test, short in ({COPY: SHORT} | chosen).items()
+        }
+        examiner, curves = Examiner(giving, subjects, [*chosen], plan), []
+        marks: list[tuple[dict[str, str], Mark]] = []
+        for name, each in models:
+            if settings:
+                progress(f"RoPE setting: {name}")
+            sittings = examiner.sit(each)
+            curves.append(examiner.curve(name, each, sittings))
+            for test in chosen if replies else ():
+                marks += (({"rope": name, "test": test.name}, m) for m in sittings[test].whole.each)
+        copying, dtype_name = subjects[COPY], str(own.model.dtype).removeprefix("torch.")
+        short = copying.traced.accuracy, copying.break_level, giving.texts
+        study = ContextStudy(*short, (*curves,), target_length, notes=notes, dtype=dtype_name)
+        study = replace(study, source=opened.source, out=None if out is None else expanded(out))
+        if target_length:
+            aims = [subjects[test].standard for test in chosen if subjects[test].standard.is_passed]
+            found = find_finalists(own, giving, aims, target_length, not forecast_only)
+            study = replace(study, finalists=found, recommended=next(iter(confirmed(found)), None))
+        try:
+            if replies is not None:
+                write_replies(expanded(replies), marks, filler.speller)
+            return _written(study, opened)
+        except (OSError, InputError, RunError) as error:
+            raise with_result(error, study) from error.__cause__
+
+
+def _written(study: ContextStudy, opened: OpenModel) -> ContextStudy:
+    best, length = study.recommended, study.target_length
+    if not (study.out and best and length):
+        return study
+    details = {"rope": best.rope, "skills": best.skills, "losses": best.losses}
+    write_served(opened, best.config, length, study.out, details)
+    ranked = {each.rope: each.config for each in confirmed(study.finalists)}
+    return replace(study, serving=servings(study.out, length, ranked, study.dtype))
+
+
+def _plan(
+    config: PreTrainedConfig, settings: Sequence[Setting], lengths: Lengths | None, longest: int
+) -> Plan:
+    if lengths is not None:
+        return Plan(given := checked_lengths(lengths), given)
+    stated = max(stated_length(config, setting) for setting in (None, *settings))
+    usual = usual_lengths(max(min(2 * stated, longest), SHORT_RUN))
+    return Plan(usual, usual, [n for n in usual_lengths(HORIZON) if n > usual[-1]])
+
+
+def _check_outputs(
+    opened: OpenModel,
+    out: str | Path | None,
+    replies: str | Path | None,
+    target_length: int | None,
+    forecast_only: bool,
+) -> None:
+    if forecast_only and (out, replies) != (None, None):
+        option = "`replies=`" if out is None else "`out=`"
+        raise InputError(f"{option} needs real runs. Leave it out, or `forecast_only=`.")
+    if out is not None:
+        if target_length is None:
+            raise InputError(
+                "`out=` is for the model that a search recommends. Add `target_length=`."
+            )
+        check_out(opened, expanded(out))
+    if replies is not None:
+        check_file(expanded(replies))
 
 
 def _check_settings(config: PreTrainedConfig, settings: Sequence[Setting]) -> None:

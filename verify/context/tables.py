@@ -1,10 +1,24 @@
 """A study of a context in words and tables."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 from ropeproof.verify.context.advice import advice_sentences, loading_code
 from ropeproof.verify.context.copying_heads import CopyingHead
 from ropeproof.verify.context.curves import ContextCurve
-from ropeproof.verify.context.findings import blame_sentence, break_sentences
-from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.context.findings import (
+    MEANING,
+    band_words,
+    blame_sentence,
+    break_sentences,
+    headlines,
+    score_sentences,
+    tokens,
+)
+from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.scores import Score
+from ropeproof.verify.serving.engines import serving_lines
 from ropeproof.verify.showing.text import Lines, Table, Verbatim
 from ropeproof.verify.support.places import hub_address
 
@@ -12,76 +26,100 @@ LEAST_SHOWN = 0.05
 
 
 def context_lines(study: ContextStudy) -> Lines:
-    if study.finalists:
-        yield "\n".join(advice_sentences(study)) + "\n"
-    yield "\n".join(break_sentences(study))
+    yield "\n".join([*headlines(study), *study.notes])
+    if study.target_length:
+        yield "\n" + "\n".join(advice_sentences(study))
+    asked = "; ".join(f"{score.name} asks for {score.asks}" for score in study.curves[0].tests)
+    yield f"\n{MEANING} Of the tests, {asked}."
     for curve in study.curves:
         yield f"\nRoPE: {curve.rope}"
-        yield from _curve(curve)
-        if curve.heads:
-            yield from _heads(curve, with_planes=curve is study.curves[0])
+        yield summary_table(curve)
+        yield from score_sentences(curve)
+        yield from _accuracies(curve)
+        with_heads = [score for score in curve.tests if score.heads and score.level]
+        for score in with_heads:
+            yield from _heads(score, score is with_heads[0], curve is study.curves[0])
+    yield "\n" + "\n".join(break_sentences(study))
     if study.finalists:
         yield from _finalists(study)
-    if study.recommended and study.source:
-        yield "\nLoad the recommended model so, and keep it with save_pretrained:"
+    if study.serving:
+        yield f"\nThe recommended model is in {study.out}."
+        yield from serving_lines(study.serving)
+    elif study.recommended and study.source:
+        yield "\nThe option out writes the recommended model, ready to be served. Or load it so:"
         yield Verbatim(
             loading_code(*hub_address(study.source), study.recommended.rope_parameters, study.dtype)
         )
 
 
-def _curve(curve: ContextCurve) -> Lines:
-    """Past the real runs, the forecast is shown at each doubling."""
-    rows = {row.n: row for row in curve.rows}
-    forecast = {point.n: point.accuracy for point in curve.forecast}
-    cached = {point.n: point.accuracy for point in curve.cached}
-    deep = {(point.n, point.depth): point.accuracy for point in curve.depths}
-    depths, lengths = sorted({depth for _, depth in deep}), sorted({*rows, *forecast})
-    if not rows:
-        yield Table(["n", "forecast"], ([n, _share(forecast[n])] for n in lengths))
-        return
+def summary_table(curve: ContextCurve) -> Table:
+    """A row for each test."""
+    measured = any(score.rows for score in curve.tests)
 
-    def line(n: int) -> list[object]:
-        row = rows.get(n)
-        measured = [_share(row.accuracy), f"{row.low:.2f} to {row.high:.2f}"] if row else [None] * 2
-        others = [cached.get(n)] * bool(cached) + [forecast.get(n)]
-        return [n, *measured, *map(_share, [*others, *(deep.get((n, d)) for d in depths)])]
+    def row(score: Score) -> list[object]:
+        reach = score.reach
+        length = tokens(reach) or (
+            "fails" if score.rows or score.forecast or not score.level else None
+        )
+        band = band_words(reach.band) if reach.length else None
+        short = map(_share, (score.short_accuracy, score.guess))
+        return [score.name, *short, length, band, *[tokens(score.foreseen)] * measured]
 
-    columns = ["n", "accuracy", "95% interval", *["cached"] * bool(cached), "forecast"]
-    yield Table(
-        [*columns, *(f"{depth:.0%} in" for depth in depths)],
-        (line(n) for n in lengths if n in rows or n.bit_count() == 1),
-    )
+    length = "effective length" if measured else "forecast length"
+    columns = ["test", "short accuracy", "guess", length, "95% band", *["forecast"] * measured]
+    return Table(columns, map(row, curve.tests))
 
 
-def _heads(curve: ContextCurve, with_planes: bool) -> Lines:
-    shielding, lengths = curve.shielding, [row.n for row in curve.heads[0].rows]
-    broken = curve.measured_break if curve.rows else curve.forecast_break
-    far = shielding.n if shielding else next(n for n in lengths if n >= (broken or lengths[-1]))
+def _accuracies(curve: ContextCurve) -> Lines:
+    """The tests side by side. Past the real runs, the forecast is shown at each doubling."""
+    shown = [score for score in curve.tests if score.level or len(score.rows) > 1]
+    measured = {row.n for score in shown for row in score.rows}
+    cells: dict[int, dict[str, str]] = defaultdict(dict)
+    for score in shown:
+        for row in score.rows:
+            hardest = min(point.accuracy for point in score.depths if point.n == row.n)
+            cells[row.n][score.name] = f"{row.accuracy:.2f} [{hardest:.2f}]"
+        for row in score.cached:
+            cells[row.n][f"{score.name}, cached"] = f"{row.accuracy:.2f}"
+        for row in score.forecast:
+            if row.n not in measured and (not measured or row.n.bit_count() == 1):
+                cells[row.n][score.name] = f"({row.accuracy:.2f})"
+    if columns := [*dict.fromkeys(name for row in cells.values() for name in row)]:
+        yield "\nAccuracy over all depths [and at the hardest]. Forecasts are in (parentheses)."
+        yield Table(["n", *columns], ([n, *map(cells[n].get, columns)] for n in sorted(cells)))
+
+
+def _heads(score: Score, in_a_table: bool, with_planes: bool) -> Lines:
+    shielding, lengths = score.shielding, [row.n for row in score.heads[0].rows]
+    broken = min(score.reach.length or lengths[0], lengths[-1])
+    far = shielding.n if shielding else next(n for n in lengths if n >= broken)
     shown = sorted({lengths[0], far})
-    yield ""
-    yield Table(
-        [
-            "head",
-            "pattern",
-            *(f"gap {n}" for n in shown),
-            "break",
-            *["leans on planes"] * with_planes,
-        ],
-        (
-            [f"{head.layer}.{head.head}", head.pattern]
-            + [f"{row.gap:.1f}" for row in head.rows if row.n in shown]
-            + [head.break_, *[_planes(head)] * with_planes]
-            for head in curve.heads
-        ),
-    )
-    blind = [head for head in curve.heads if head.window and head.window < far]
-    if blind:
-        names = ", ".join(f"{head.layer}.{head.head}" for head in blind)
-        yield f"A window of {blind[0].window:,} tokens hides the far needles from {names}."
+    opening = f"\nThe heads that fetch the answer in {score.name}"
+    if not in_a_table:
+        yield f"{opening}: {_names(score.heads)}."
+    else:
+        yield f"{opening}:"
+        yield Table(
+            ["head", "pattern", *(f"gap {n}" for n in shown), "break"]
+            + ["leans on planes"] * with_planes,
+            (
+                [_names([head]), head.pattern]
+                + [f"{row.gap:.1f}" for row in head.rows if row.n in shown]
+                + [head.break_, *[_planes(head)] * with_planes]
+                for head in score.heads
+            ),
+        )
+    blind = [head for head in score.heads if head.window and head.window < far]
+    if blind and score.name != "near":
+        yield f"A window of {blind[0].window:,} tokens hides far evidence from {_names(blind)}."
     if shielding:
         yield blame_sentence(shielding)
-    elif not curve.rows:
+    elif not score.rows and in_a_table:
         yield "These gaps are forecasts. Only a real run tests whether the heads are to blame."
+
+
+def _names(heads: Sequence[CopyingHead]) -> str:
+    return ", ".join(f"{head.layer}.{head.head}" for head in heads)
 
 
 def _planes(head: CopyingHead) -> str:
@@ -95,22 +133,12 @@ def _planes(head: CopyingHead) -> str:
 def _finalists(study: ContextStudy) -> Lines:
     how = "Real runs" if study.finalists[0].measured else "Forecasts"
     yield f"\n{how} on text that the search did not see:"
-    yield Table(
-        ["RoPE", "n", "near", "middle", "far", "perplexity"],
-        (
-            [
-                each.rope,
-                row.n,
-                *map(_share, (row.near, row.middle, row.far)),
-                f"{row.perplexity:,.1f}",
-            ]
-            for each in study.finalists
-            for row in each.skills
-        ),
+    rows: Iterator[Any] = (
+        (each.rope, *row.values()) for each in study.finalists for row in each.skills
     )
-    yield (
-        "Near is a passage from 300 tokens back. Middle is needles a quarter, half and three "
-        "quarters of the way in, and far is needles at the start."
+    yield Table(
+        ["RoPE", *study.finalists[0].skills[0]],
+        ([rope, n, *map(_share, shares), f"{last:,.1f}"] for rope, n, *shares, last in rows),
     )
 
 

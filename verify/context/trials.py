@@ -1,47 +1,50 @@
-"""The needle test on many texts: measured in real runs, or forecast from short ones."""
+"""Giving tests on many texts: in real runs, or in the short ones of a forecast."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from functools import partial
+from typing import NamedTuple
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.ranges import Lengths, listed_lengths
 from ropeproof.verify.context.filler import Filler
+from ropeproof.verify.context.journal import Journal
 from ropeproof.verify.context.long_model import MAX_LENGTH, Feeding, LongModel
-from ropeproof.verify.context.needles import SCORED, SHORTEST, Ending, Haystack, depths_at
-from ropeproof.verify.context.passes import SHORT_RUN, Answers, Watch
+from ropeproof.verify.context.marks import Mark, Marks
+from ropeproof.verify.context.needles import SCORED, SHORTEST
+from ropeproof.verify.context.passes import Watch
+from ropeproof.verify.context.sheets import SHORT, SHORT_RUN, Answers, Ending, Sheet
+from ropeproof.verify.context.tests.base import ContextTest, Lot
+from ropeproof.verify.context.tests.copying import FAR_NEEDLES
 from ropeproof.verify.lengths.breaks import Point
 from ropeproof.verify.lengths.curve import SAMPLES, check_samples
 from ropeproof.verify.support.progress import Progress, meter, silent
 
-SHORT = 256
-"""The length against which a break is judged."""
 HORIZON = 2**17
 MAX_POINTS = 100
 MAX_TEXTS = 10_000
 
-Ask = Callable[[Haystack, int], Sequence[Ending]]
-"""The endings for a text, given its number."""
 
-
-@dataclass(frozen=True)
-class DepthPoint(Point):
-    depth: float
-    """The needles lie about this share of the way into the text."""
+class Ask(NamedTuple):
+    test: ContextTest
+    lengths: Sequence[int]
+    texts: range
+    """Their numbers."""
+    vary: Callable[[Ending, Lot], Sequence[Ending]] = lambda ending, _: [ending]
+    """What is run in place of each ending."""
 
 
 @dataclass(frozen=True, eq=False)
 class NeedleTest:
-    """Which texts are drawn. Every model and setting that takes the test meets the same ones."""
+    """Which texts are drawn. Every model and setting that takes a test meets the same ones."""
 
     filler: Filler
     texts: int = SAMPLES // SCORED
     seed: int = 0
     progress: Progress = silent
-    skipped: int = 0
-    """How many of the seed's first texts are left out."""
+    journal: Journal | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.texts <= MAX_TEXTS:
@@ -56,62 +59,70 @@ class NeedleTest:
                 f"{length:,}.\nGive more with `inputs=`, or lower {option}."
             )
 
+    def ask(self, test: ContextTest, lengths: Sequence[int], others: bool = False) -> Ask:
+        """On the test's first texts, or on as many `others`."""
+        count = test.texts(self.texts)
+        return Ask(test, lengths, range(others * count, (others + 1) * count))
+
     def run(
         self,
         model: LongModel,
-        ask: Ask,
-        longest: int,
+        asks: Sequence[Ask],
         feeding: Feeding = "whole",
         watch: Watch | None = None,
-    ) -> list[Answers]:
-        """The results of each ending that `ask` gives. None is longer than `longest`."""
+    ) -> list[Marks]:
+        """The marks of each. Tests that draw the same text share its pass."""
         forecast = feeding == "forecast"
-        length = min(longest, SHORT_RUN) if forecast else longest
-        self.check_text(length)
-        advance = meter(self.progress, "Forecasting" if forecast else "Measuring", self.texts)
-        rows = []
-        for index in range(self.skipped, self.skipped + self.texts):
-            text = Haystack.draw(self.filler, length, self.seed, index, deep=not forecast)
-            rows.append(model.answers(text.ids, ask(text, index), feeding, watch))
+        longest = max((n for ask in asks for n in ask.lengths), default=0)
+        self.check_text(min(longest, SHORT_RUN) if forecast else longest)
+        numbers = sorted({number for ask in asks for number in ask.texts})
+        advance = meter(self.progress, "Forecasting" if forecast else "Measuring", len(numbers))
+        marks: list[list[Mark]] = [[] for _ in asks]
+        for number in numbers:
+            lot, texts = Lot(self.seed, number), {}
+            asked: dict[bytes, list[tuple[list[Mark], Ending]]] = defaultdict(list)
+            for own, (test, lengths, its_texts, vary) in zip(marks, asks, strict=True):
+                if number in its_texts and lengths:
+                    for text, endings in test.sheets(self.filler, lengths, lot, forecast):
+                        texts[key := text.tobytes()] = text
+                        asked[key] += ((own, new) for old in endings for new in vary(old, lot))
+            for key, pairs in asked.items():
+                sheet = Sheet(texts[key], [ending for _, ending in pairs])
+                found = self._answers(model, sheet, feeding, watch) if pairs else []
+                for (own, ending), answers in zip(pairs, found, strict=True):
+                    own.append(Mark(number, sheet.text, ending, answers))
             advance(1)
-        return [
-            Answers(np.stack([a.right for a in each]), np.stack([a.log_probability for a in each]))
-            for each in zip(*rows, strict=True)
-        ]
+        return [Marks((*own,)) for own in marks]
+
+    def guess(self, model: LongModel, test: ContextTest, length: int) -> float:
+        if test.control is None:
+            return test.guess
+        return self.run(model, [self.ask(test.control, [length])])[0].accuracy
 
     def measure(
-        self,
-        model: LongModel,
-        lengths: Lengths,
-        feeding: Feeding = "whole",
-        watch: Watch | None = None,
+        self, model: LongModel, lengths: Lengths, feeding: Feeding = "whole"
     ) -> tuple[Point, ...]:
         """Accuracy on the far needles at each length, with its 95% interval."""
-        chosen = checked_lengths(lengths)
-        results = self.run(model, far_endings(chosen), chosen[-1], feeding, watch)
-        return tuple(Point.of(n, each.right) for n, each in zip(chosen, results, strict=True))
+        (marks,) = self.run(model, [self.ask(FAR_NEEDLES, checked_lengths(lengths))], feeding)
+        return marks.points()
 
     def forecast(self, model: LongModel, lengths: Lengths) -> dict[int, float]:
         """The accuracy that `measure` would find, from passes of 512 tokens."""
         return {row.n: row.accuracy for row in self.measure(model, lengths, "forecast")}
 
+    def _answers(
+        self, model: LongModel, sheet: Sheet, feeding: Feeding, watch: Watch | None
+    ) -> list[Answers]:
+        run = partial(model.answers, *sheet, feeding, watch)
+        if watch or not self.journal:  # what a watch sees is not kept
+            return run()
+        return self.journal.answers((model.description, feeding), sheet, run)
+
 
 def text_count(samples: int, prefixes: int) -> int:
-    """Enough texts for `samples` scored tokens a length, and `prefixes` at least."""
+    """Enough texts for `samples` scored tokens of needles a length, and `prefixes` at least."""
     check_samples(samples)
     return max(min(prefixes, samples), math.ceil(samples / SCORED))
-
-
-def far_endings(lengths: Sequence[int]) -> Ask:
-    return lambda text, _: [text.far_ending(n) for n in lengths]
-
-
-def depth_points(n: int, results: Answers) -> list[DepthPoint]:
-    """From the results of `Haystack.deep_ending`."""
-    depths = depths_at(n)
-    by_depth = results.right.reshape(len(results.right), 2, len(depths), -1).transpose(2, 0, 1, 3)
-    points = (Point.of(n, right.reshape(len(right), -1)) for right in by_depth)
-    return [DepthPoint(**vars(point), depth=d) for d, point in zip(depths, points, strict=True)]
 
 
 def usual_lengths(longest: int) -> list[int]:

@@ -7,6 +7,8 @@ from ropeproof.theory.support.errors import first_line
 from ropeproof.verify.inputs.tokens import encode_bare
 from ropeproof.verify.models.opened import Tokenizer
 
+MESSAGE = "<the message>"
+
 
 def is_conversation(value: Any) -> bool:
     turns = value if isinstance(value, list) else []
@@ -20,15 +22,28 @@ def encode_chat(messages: Any, tokenizer: Tokenizer, tools: Any = None) -> list[
     turns = [*map(chat_turn, messages)]
     if not tokenizer.chat_template:
         raise InputError("The model has no chat template for messages. Give text instead.")
+    return encode_bare(_rendered(turns, tokenizer, tools=tools), tokenizer)
+
+
+def around_a_message(tokenizer: Tokenizer) -> tuple[str, str]:
+    """What the template writes before a user's only message, and from there to the reply."""
+    if not tokenizer.chat_template:
+        raise InputError("The model has no chat template. Leave out `chat=`.")
+    whole = _rendered([{"role": "user", "content": MESSAGE}], tokenizer, enable_thinking=False)
+    if whole.count(MESSAGE) != 1:
+        raise InputError("The chat template does not write a message once. Leave out `chat=`.")
+    before, _, after = whole.partition(MESSAGE)
+    return before, after
+
+
+def _rendered(turns: list[dict[str, Any]], tokenizer: Tokenizer, **options: Any) -> str:
+    options["add_generation_prompt"] = turns[-1]["role"] != "assistant"
     try:
-        text = tokenizer.apply_chat_template(
-            turns, tools, tokenize=False, add_generation_prompt=turns[-1]["role"] != "assistant"
-        )
+        return str(tokenizer.apply_chat_template(turns, tokenize=False, **options))
     except Exception as error:  # a template may raise anything
         raise InputError(
             f"The chat template refuses these messages: {first_line(error)}"
         ) from error
-    return encode_bare(text, tokenizer)
 
 
 def chat_turn(message: Any) -> dict[str, Any]:

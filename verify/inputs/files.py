@@ -61,7 +61,7 @@ def read_inputs(
     text = _read(path := expanded(path))
     opened = OpenModel.of(model, tokenizer)
     read = partial(_input, opened.needed_tokenizer, limits(opened.config))
-    inputs = _each(path, text, column, read, progress)
+    inputs = _each(path, text, _names(column), read, progress)
     tokens = sum(len(item.ids) for item in inputs)
     count = f"{len(inputs):,} input{'s' * (len(inputs) > 1)}"
     aimed = any(item.target is not None for item in inputs)
@@ -86,18 +86,46 @@ def read_passages(path: str | Path, column: str | None = None) -> list[str | lis
     text = _read(path := expanded(path))
     if column is None and is_plain_text(path, text, SOURCES):
         return ["\n".join(line.rstrip() for line in text.split("\n")).strip("\n")]
-    return [passage for passage in _each(path, text, column, _passage, silent) if passage]
+    return [*filter(None, _each(path, text, _names(column), _passage, silent))]
+
+
+def read_fields(path: Path, names: Sequence[str]) -> dict[str, list[str]]:
+    """By each record's place, the texts of these fields. Every record must fill them all."""
+    text = _read(path)
+    if is_plain_text(path, text, names):
+        raise InputError(
+            f"{path} must hold records of {', '.join(names)}. "
+            "End its name in .jsonl, .json, .csv or .tsv."
+        )
+    return dict(_each(path, text, names, _filled, silent))
+
+
+def _filled(record: Record, names: Sequence[str]) -> tuple[str, list[str]]:
+    fields = without_repeats(pair for pair in record.fields if pair[0] in names)
+    texts = []
+    for name in names:
+        value = fields.get(name)
+        value = int(value) if _is_whole(value) else value  # type: ignore[arg-type]
+        if value is None or not str(value).strip():
+            raise InputError(f"There is no {name}. Each record needs {', '.join(names)}.")
+        if type(value) not in (str, int, float):
+            raise InputError(f"The {name} must be one text or number, not {value!r:.40}.")
+        texts.append(str(value))
+    return record.place, texts
+
+
+def _names(column: str | None) -> Sequence[str]:
+    return SOURCES if column is None else (column.strip().lower(),)
 
 
 def _each(
     path: Path,
     text: str,
-    column: str | None,
+    names: Sequence[str],
     read: Callable[[Record, Sequence[str]], T],
     progress: Progress,
 ) -> list[T]:
     """`read` of each record, with the names of the fields that may hold its input."""
-    names = SOURCES if column is None else (column.strip().lower(),)
     try:
         found = records(path, text, names)
         advance, items = meter(progress, f"Reading {path}", len(found)), []
@@ -126,7 +154,7 @@ def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
     if answers and names == SOURCES:
         raise InputError(
             f"Inputs are only filler here, so answers are not scored: {', '.join(answers):.60} "
-            f'would be ignored. To use the {name} as filler, add `column="{name}"`.'
+            f'would be ignored.\nTo score them, use `test=`. For filler, add `column="{name}"`.'
         )
     if is_conversation(value):
         return "\n".join(turn["content"] for turn in map(chat_turn, value))

@@ -68,8 +68,11 @@ class Turning(Result):
         """`moved`, by the `phasors` of the steps."""
         if not self.order:
             return vectors
-        product = turn(_ordered(vectors, self.order), factors)
-        return _ordered(product, tuple(np.argsort(self.order).tolist())).to(vectors.dtype)
+        planes = torch.as_tensor(self.rotated, device=vectors.device)
+        dtype = torch.promote_types(vectors.dtype, torch.float32)
+        product = turn(vectors.index_select(-1, planes).to(dtype), factors)
+        whole = vectors.expand(*product.shape[:-1], -1)
+        return whole.index_copy(-1, planes, product.to(vectors.dtype))
 
 
 def _ordered(vectors: Tensor, order: tuple[int, ...]) -> Tensor:

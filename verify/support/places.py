@@ -17,7 +17,7 @@ DRAFTS = ".ropeproof-"
 
 MODELS = ("model", "config")
 READ = ("file", "inputs", "number_template", "letter_template")
-WRITTEN = ("csv", "plot", "answers", "proof")
+WRITTEN = ("csv", "plot", "answers", "proof", "replies")
 """The arguments of commands that name a model, a file to read, and a file to write."""
 SUFFIXES = {
     "csv": (".csv", ".tsv"),
@@ -66,6 +66,8 @@ def check_arguments(given: Mapping[str, Any], out_is_file: bool) -> None:
     paths = {name: value for name, value in given.items() if isinstance(value, Path)}
     files = {name: paths[name] for name in (*WRITTEN, *["out"] * out_is_file) if name in paths}
     read = [paths[name] for name in READ if name in paths]
+    tests = given.get("test")
+    read += map(expanded, [tests] if isinstance(tests, str | Path) else tests or ())
     if task := task_file(given.get("task")):
         read += [task, *filter(Path.is_file, task.parent.glob("*.py"))]  # it may import those
     several = given.get("models")

@@ -6,6 +6,8 @@ from collections.abc import Callable
 Progress = Callable[[str], None]
 
 SECONDS_BETWEEN_LINES = 5
+RESUMES = "Run it again to go on from what was saved."
+"""The note on an interruption of work that resumes."""
 
 
 def silent(_: str) -> None:

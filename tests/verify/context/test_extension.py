@@ -3,6 +3,7 @@
 import json
 import runpy
 import textwrap
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,12 +12,16 @@ from transformers import AutoModelForCausalLM, Gemma3Config, Gemma3ForConditiona
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, study_context
 from ropeproof.verify.context.advice import advice_sentences, loading_code
-from ropeproof.verify.context.extension import _finalist, recommend, split_test
+from ropeproof.verify.context.extension import _finalist, confirmed, split_test
+from ropeproof.verify.context.marks import Mark, Marks
 from ropeproof.verify.context.needles import Haystack
-from ropeproof.verify.context.passes import Answers
-from ropeproof.verify.context.settings import configured, rope_parameters
+from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.scores import Standard
+from ropeproof.verify.context.settings import configured, rope_parameters, stated_length
+from ropeproof.verify.context.sheets import Answers, Ending
 from ropeproof.verify.context.skills import Scorecard
-from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.context.tests import TESTS
+from ropeproof.verify.context.tests.copying import PROSE
 
 FILLER = [[0] * 3000]
 LENGTHS = [256, 512, 1024]
@@ -24,13 +29,10 @@ LENGTHS = [256, 512, 1024]
 
 @pytest.fixture
 def brief_search(monkeypatch):
-    monkeypatch.setattr(search, "STEPS", (0.5,))
-    monkeypatch.setattr(search, "MOST_KNOTS", 2)
-    monkeypatch.setattr(search, "SEARCH_TEXTS", 2)
-    monkeypatch.setattr(search, "FIRST_TEXTS", 1)
-    monkeypatch.setattr(
-        search.SettingSearch, "_standard_settings", lambda _: ["dynamic=8", "base=3000"]
-    )
+    for name, value in {"STAGES": (1,), "KNOTS": 1, "MOST_MOVES": 1}.items():
+        monkeypatch.setattr(search, name, value)
+    kinds = [lambda _: "dynamic=8", lambda _: "base=3000"]
+    monkeypatch.setattr(search.SettingSearch, "_kinds", lambda _: kinds)
 
 
 def loaded_by(code, folder):
@@ -39,13 +41,20 @@ def loaded_by(code, folder):
 
 
 @torch.no_grad()
-def test_the_recommendation_generates_through_a_cache(cli, copier_files, brief_search, tmp_path):
+def test_the_written_model_generates_through_a_cache(cli, copier_files, brief_search, tmp_path):
+    before = {path: path.read_bytes() for path in copier_files[0].iterdir()}
     asked = "--samples", 4, "--lengths", 256, "--target-length", 1000, "--plot", tmp_path / "p.svg"
-    done = cli("lengths", *copier_files, *asked)
-    assert done.answer.startswith("Recommended: per-plane") and "dynamic" not in done.out
-    assert "Perplexity" in (tmp_path / "p.svg").read_text()
-    model = loaded_by(done.shown.partition("save_pretrained:\n")[2], tmp_path)
-    text = Haystack.draw(filler_for(model.config, FILLER), 1000, 9, 0)
+    done = cli("lengths", *copier_files, *asked, "--test", "copy", "--out", tmp_path / "served")
+    assert done.status == 0 and "Recommended: per-plane" in done.out and "dynamic" not in done.out
+    assert (
+        "llama.cpp cannot serve the recommended" in done.out
+        and "can serve is base=3000" in done.out
+    )
+    assert "vllm serve" in done.out and "Perplexity" in (tmp_path / "p.svg").read_text()
+    assert before == {path: path.read_bytes() for path in copier_files[0].iterdir()}
+    model = AutoModelForCausalLM.from_pretrained(tmp_path / "served")
+    assert model.config.max_position_embeddings == stated_length(model.config) == 1000
+    text = Haystack.draw(filler_for(model.config, FILLER), 1000, np.random.default_rng(9))
     ending = text.far_ending(1000)
     ids = torch.tensor(np.append(text.ids[: ending.start], ending.ids[:2]))[None]
     cache = model(ids[:, :500]).cache  # within the trained context
@@ -53,11 +62,12 @@ def test_the_recommendation_generates_through_a_cache(cli, copier_files, brief_s
     assert written[0, -4:].tolist() == ending.ids[2:6].tolist()
 
 
-def test_nothing_is_recommended_where_nothing_helps(copier, brief_search):
-    slow = LongModel(copier).under("base=1e5").model
-    found = study_context(slow, [256], text=FILLER, samples=2, target_length=512)
+def test_nothing_is_written_where_nothing_helps(copier, brief_search, tmp_path):
+    slow, out = LongModel(copier).under("base=1e5").model, tmp_path / "served"
+    found = study_context(slow, [256], text=FILLER, samples=2, target_length=512, out=out)
     assert found.finalists[0].accuracy > 0.9 and found.recommended is None
     assert advice_sentences(found)[0].startswith("Nothing is recommended")
+    assert not found and "not written" in found.failure and not out.exists()
 
 
 def test_a_forecast_recommends_nothing(copier, brief_search):
@@ -68,45 +78,40 @@ def test_a_forecast_recommends_nothing(copier, brief_search):
     assert "a forecast confirms no setting" in advice_sentences(found)[0]
 
 
-def card(near, middle, far, perplexity):
+def card(perplexity, **accuracies):
     """Eight texts that differ a little."""
 
-    def results(share, tokens, perplexity=1.0):
-        right = np.arange(tokens) < (share * tokens + np.arange(8)[:, None] % 2 - 0.5)
-        return Answers(right, np.full(right.shape, -np.log(perplexity)))
+    def marks(shares, perplexities=(1, 1, 1)):
+        found, one = [], np.zeros(1, int)
+        for (n, share, own), text in product(
+            zip(LENGTHS, shares, perplexities, strict=True), range(8)
+        ):
+            answers = Answers(
+                np.arange(100) < 100 * share + 2 * (text % 2) - 1.5, -np.log([own]), one
+            )
+            found.append(Mark(text, one, Ending(n - 1, one, one, one, one), answers))
+        return Marks((*found,))
 
-    by_length = zip(near, middle, far, perplexity, strict=True)
-    four = (
-        [results(a, 100), results(b, 600), results(c, 100), results(0, 9, p)]
-        for a, b, c, p in by_length
-    )
-    return Scorecard(LENGTHS, [each for skills in four for each in skills])
+    tests = {TESTS[name]: marks(shares) for name, shares in accuracies.items()}
+    return Scorecard(LENGTHS, tests | {PROSE: marks((0, 0, 0), perplexity)})
 
 
-def judged(copier, **changed):
-    own = dict.fromkeys(["near", "middle", "far"], (0.9, 0.9, 0.1)) | {"perplexity": (20, 20, 20)}
-    cards = {"unchanged": card(**own), "new": card(**own | changed)}
-    model = LongModel(copier)
-    finalists = tuple(_finalist(k, model, True, v, cards["unchanged"]) for k, v in cards.items())
-    study = ContextStudy(0.9, 0.45, 8, (), LENGTHS[-1], finalists, recommend(finalists))
-    return study.recommended, " ".join(advice_sentences(study))
+def judged(copier, aims=("copy", "near"), **changed):
+    own = dict.fromkeys(["copy", "near", "lookup"], (0.9, 0.9, 0.1)) | {"perplexity": (20, 20, 20)}
+    cards = {"unchanged": (before := card(**own)), "new": card(**own | changed)}
+    aims = [Standard(TESTS[name], before.marks[TESTS[name]].at(256), 0) for name in aims]
+    finalists = tuple(_finalist(k, copier.config, True, aims, v, before) for k, v in cards.items())
+    best = next(iter(confirmed(finalists)), None)
+    return best, " ".join(advice_sentences(ContextStudy(0.9, 0.45, 8, (), 1024, finalists, best)))
 
 
 def test_every_loss_is_said_with_the_recommendation(copier):
-    best, words = judged(
-        copier,
-        near=(0.9, 0.7, 0.8),
-        middle=(0.9, 0.9, 0.3),
-        far=(0.8, 0.9, 0.6),
-        perplexity=(22, 21, 19),
-    )
-    assert best.accuracy == pytest.approx(
-        0, abs=0.01
-    )  # all of the middle's right tokens come first
-    assert words.startswith("Recommended: new.") and "(0.60 at the easiest)" in words
-    assert "a near passage goes from 0.91 to 0.70 at 512" in words
-    assert "from the start goes from 0.91 to 0.81 at 256" in words
-    assert "perplexity goes from 20.0 to 22.0 at 256" in words and "from the middle" not in words
+    _, words = judged(copier, near=(0.9, 0.7, 0.8), copy=(0.8, 0.9, 0.6), perplexity=(22, 21, 19))
+    assert words.startswith("Recommended: new.") and "does not reach the target" in words
+    assert "Effective length: 512 (copy) to at least 1,024 (near)" in words
+    assert "near goes from 0.90 to 0.70 at 512" in words and "lookup" not in words
+    assert "copy goes from 0.90 to 0.80 at 256" in words
+    assert "perplexity goes from 20.0 to 22.0 at 256" in words
 
 
 @pytest.mark.parametrize(
@@ -114,20 +119,22 @@ def test_every_loss_is_said_with_the_recommendation(copier):
     [
         ({"near": (0.4, 0.4, 0.1)}, "no setting gains more than it loses"),
         ({"perplexity": (30, 30, 30)}, "no setting gains more than it loses"),
-        ({"far": (0.9, 0.9, 0.15)}, "adds under 0.05"),
+        ({"copy": (0.9, 0.9, 0.15)}, "adds under 0.05"),
+        ({"aims": ["lookup"]}, "no setting gains more than it loses"),
     ],
 )
 def test_a_gain_at_the_target_is_not_enough(copier, changed, why):
-    best, words = judged(copier, **{"far": (0.9, 0.9, 0.8)} | changed)
+    best, words = judged(copier, **{"copy": (0.9, 0.9, 0.8)} | changed)
     assert best is None and words.startswith("Nothing is recommended") and why in words
 
 
-def test_factors_above_the_models_own_are_tried(tiny_model):
+@pytest.mark.parametrize("target, first", [(1024, "linear=8"), (4097, "linear=16.01")])
+def test_factors_start_from_the_models_own_or_from_one_that_is_enough(tiny_model, target, first):
     scaled = tiny_model(
         max_position_embeddings=2048, rope_parameters={"rope_type": "linear", "factor": 8.0}
     )
-    settings = [*search.SettingSearch(LongModel(scaled), None, 1024)._standard_settings()]
-    assert {"linear=4", "linear=10", "linear=16", "base=10000"} <= set(settings)
+    kinds = search.SettingSearch(LongModel(scaled), None, [], target)._kinds()
+    assert first in [kind(np.zeros(1)) for kind in kinds]
 
 
 def with_old_keys(tiny_model, folder):

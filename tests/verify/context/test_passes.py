@@ -9,9 +9,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ropeproof.theory import InputError
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for, passes, study_context
-from ropeproof.verify.context.needles import FAR, Haystack, depths_at
-from ropeproof.verify.context.passes import NEAR, OPENING, stand_ins
-from ropeproof.verify.context.skills import skill_endings
+from ropeproof.verify.context.needles import Haystack, depths_at
+from ropeproof.verify.context.passes import stand_ins
+from ropeproof.verify.context.sheets import FAR, NEAR, OPENING
 
 ROUNDING = 2e-3  # float32 phases of up to 1,000 radians; a wrong position costs over 0.1
 SWITCH = {"original_max_position_embeddings": 200, "factor": 2.0, "rope_theta": 1e4}
@@ -37,6 +37,10 @@ def filler(model):
     return filler_for(model.config, [np.random.default_rng(0).integers(50, size=3000)])
 
 
+def haystack(material, length, seed=0):
+    return Haystack.draw(material, length, np.random.default_rng(seed))
+
+
 @torch.no_grad()
 def stock(model, before, ending, **inputs):
     model.set_attn_implementation("eager")
@@ -49,7 +53,7 @@ def stock(model, before, ending, **inputs):
 @pytest.mark.parametrize("family, sizes", [*FAMILIES.values(), RECURRENT], ids=[*FAMILIES, "conv"])
 def test_one_pass_gives_what_each_whole_input_does(tiny_model, family, sizes):
     model = tiny_model(family, **sizes)
-    text = Haystack.draw(filler(model), 400, 0, 0)
+    text = haystack(filler(model), 400)
     endings = [text.far_ending(128), text.deep_ending(300), text.prose_ending(300)]
     endings += [text.far_ending(400)]
     for ending, found in zip(endings, LongModel(model).answers(text.ids, endings), strict=True):
@@ -60,7 +64,7 @@ def test_one_pass_gives_what_each_whole_input_does(tiny_model, family, sizes):
 @pytest.mark.parametrize("family, sizes", FAMILIES.values(), ids=FAMILIES)
 def test_in_one_layer_the_forecast_is_a_run_on_the_stand_ins(tiny_model, family, sizes):
     model = tiny_model(family, **sizes | {"num_hidden_layers": 1})
-    text = Haystack.draw(filler(model), 512, 0, 0, deep=False)
+    text = haystack(filler(model), None)
     endings = [text.far_ending(n) for n in (300, 560, 800)]
     forecast = LongModel(model).answers(text.ids, endings, "forecast")
     for ending, found in zip(endings, forecast, strict=True):
@@ -73,8 +77,9 @@ def test_in_one_layer_the_forecast_is_a_run_on_the_stand_ins(tiny_model, family,
 def test_a_cache_gives_what_one_pass_does_unless_the_angles_switch(tiny_model, kind, monkeypatch):
     monkeypatch.setattr(passes, "CHUNK", 60)
     long = LongModel(model := tiny_model(FAMILIES[kind][0], **FAMILIES[kind][1]))
-    text = Haystack.draw(filler(model), 300, 0, 0)
-    endings = skill_endings(text, [300, 256])
+    text = haystack(filler(model), 300)
+    kinds = text.near_ending, text.deep_ending, text.far_ending, text.prose_ending
+    endings = [kind(n) for n in (300, 256) for kind in kinds]
     whole, cached = (
         np.concatenate([each.log_probability for each in long.answers(text.ids, endings, feeding)])
         for feeding in ("whole", "cached")
@@ -83,19 +88,19 @@ def test_a_cache_gives_what_one_pass_does_unless_the_angles_switch(tiny_model, k
     assert long.is_static == (kind not in ("dynamic", "longrope"))
 
 
-@pytest.mark.parametrize("kind", ["near_ending", "middle_ending"])
+@pytest.mark.parametrize("kind", ["near_ending", "deep_ending"])
 def test_in_one_layer_moved_evidence_is_evidence_that_stands_there(tiny_model, kind):
     model = tiny_model(num_hidden_layers=1)
-    text = Haystack.draw(filler(model), 512, 0, 0, deep=False)
+    text = haystack(filler(model), None)
     ending = getattr(text, kind)(1000)
     (found,) = LongModel(model).answers(text.ids, [ending], "forecast")
     sources, places, _ = stand_ins(OPENING, ending.start)
-    stays, moved = np.setdiff1d(np.arange(OPENING), ending.evidence), ending.evidence + ending.moved
+    stays, moved = np.setdiff1d(np.arange(OPENING), ending.evidence), ending.places[ending.evidence]
     before = text.ids[np.concatenate([stays, sources, ending.evidence])]
     positions = torch.tensor([[*stays, *places, *moved, *range(ending.start, 1000)]])
     wanted = stock(model, before, ending, position_ids=positions, attention_mask=positions >= 0)
     assert found.log_probability == pytest.approx(wanted, abs=ROUNDING)
-    assert moved[0] == {"near_ending": 952 - 300, "middle_ending": 464}[kind]
+    assert moved[0] == {"near_ending": 952 - 300, "deep_ending": 256}[kind]
 
 
 @pytest.mark.parametrize("start", [OPENING, 500, 1616, 1617, 131_024])
@@ -111,7 +116,8 @@ def test_the_counts_of_stand_ins_carry_weight(tiny_model):
     model = tiny_model(num_hidden_layers=1)
     model.model.layers[0].self_attn.q_proj.weight.data.zero_()  # so attention is a plain mean
     long = LongModel(model)
-    text = Haystack.draw(filler_for(model.config, [[7] * 4000]), 4000, 0, 0, deep=False)
+    text = haystack(filler_for(model.config, [[7] * 4000]), 4000)
+    text.ids[FAR:] = 7
     real, forecast, unweighted = (
         long.answers(text.ids, [text.far_ending(n)], feeding)[0].log_probability
         for n, feeding in ((4000, "whole"), (4000, "forecast"), (1664, "forecast"))
@@ -122,7 +128,7 @@ def test_the_counts_of_stand_ins_carry_weight(tiny_model):
 def test_a_shield_hides_the_far_filler_from_its_heads_alone(tiny_model):
     model = tiny_model(num_hidden_layers=1)
     model.model.layers[0].self_attn.o_proj.weight.data[:, :24] = 0  # only head 3 writes
-    text = Haystack.draw(filler(model), 400, 0, 0)
+    text = haystack(filler(model), 400)
     ending, mask = text.far_ending(400), torch.ones(1, 400)
     mask[:, FAR : ending.start - NEAR] = 0
     shielded = [replace(ending, shielded=frozenset({(0, head)})) for head in (3, 2)]
@@ -137,7 +143,7 @@ def test_a_table_of_angles_is_extended_on_a_copy(tiny_model):
     short, long = (
         tiny_model("gptj", rotary_dim=4, head_dim=..., max_position_embeddings=n) for n in (32, 300)
     )
-    text = Haystack.draw(filler(short), 300, 0, 0)
+    text = haystack(filler(short), 300)
     (found,) = LongModel(short).answers(text.ids, [ending := text.far_ending(300)])
     wanted = stock(long, text.ids[: ending.start], ending)
     assert found.log_probability == pytest.approx(wanted, abs=ROUNDING)
@@ -188,25 +194,26 @@ def test_the_tokens_that_are_run(copier):
     sizes = []
     embedding = copier.model.embed_tokens
     with embedding.register_forward_pre_hook(lambda _, ids: sizes.append(ids[0].numel())):
-        study_context(copier, "256,1024,2048,4096", text=[[0] * 4096], samples=1)
+        study_context(copier, "256,1024,2048,4096", tests="copy", text=[[0] * 4096], samples=1)
         assert 4096 < sum(size for size in sizes if size > 512) <= 1.5 * 4096
         sizes.clear()
         (curve,) = study_context(copier, text=[[0] * 512], samples=1, forecast_only=True).curves
-    assert max(sizes) == 512 and curve.forecast[-1].n == 131_072
+    assert 464 < max(sizes) <= 512 and curve.forecast[-1].n == 131_072
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_needles_stand_where_they_are_said_to(copier, seed):
     material, n = filler_for(copier.config, [[0] * 9000]), round(128 * 1.24**seed)
-    text, longer = (Haystack.draw(material, length, seed, 0) for length in (n, 9000))
+    text, longer = (haystack(material, length, seed) for length in (n, 9000))
     far = text.far_ending(n)
     assert far.length == n and far.sources.max() < FAR and len(set(far.ids)) == 48
     assert (text.ids[: n - 12] == longer.ids[: n - 12]).all()
     endings = [far, text.near_ending(n)]
     if depths := depths_at(n):
-        endings += [deep := text.deep_ending(n)]
-        shares = deep.sources.reshape(2, len(depths), -1) / n / np.array(depths)[:, None]
-        assert shares.min() > 0.84 and shares.max() < 1.3 and deep.sources.max() < deep.start
+        deep = text.deep_ending(n)
+        shares = deep.evidence.reshape(len(deep.depths), -1) / n / np.array(deep.depths)[:, None]
+        assert shares.min() > 0.83 and shares.max() < 1.3 and deep.evidence.max() < deep.start
+        assert (text.ids[deep.evidence] == deep.ids).all() and deep.depths == depths * 2
     for ending in endings:
         assert (text.ids[ending.sources] == ending.ids[ending.scored + 1]).all()
         assert (text.ids[ending.sources - 1] == ending.ids[ending.scored]).all()

@@ -13,7 +13,8 @@ from ropeproof.theory import InputError
 from ropeproof.verify.context import filler_for, study_context
 from ropeproof.verify.context.copying_heads import shielding
 from ropeproof.verify.context.needles import Haystack
-from ropeproof.verify.context.passes import Answers
+from ropeproof.verify.context.tests.base import Lot
+from ropeproof.verify.context.tests.copying import CopyingTest
 from ropeproof.verify.inputs.files import read_passages
 from ropeproof.verify.lengths.breaks import BREAKING, Break, Point
 from ropeproof.verify.models import load_model
@@ -49,7 +50,7 @@ def test_the_command_finds_the_break_and_the_head_that_was_built(cli, copier_fil
 @torch.no_grad()
 def test_a_heads_gap_is_that_of_the_models_own_attention(copier, eager_attention):
     (curve,) = study_context(copier, [600], text=FILLER, samples=1).curves
-    text = Haystack.draw(filler_for(copier.config, FILLER), 600, 0, 0)
+    text = Haystack.draw(filler_for(copier.config, FILLER), 600, Lot(0, 0).rng())
     ending = text.far_ending(600)
     ids = torch.tensor(np.append(text.ids[: ending.start], ending.ids))[None]
     weights = eager_attention(copier, ids)[1][0, 0, ending.start + ending.scored]
@@ -72,7 +73,7 @@ def test_a_heads_gap_is_that_of_the_models_own_attention(copier, eager_attention
 )
 def test_heads_are_blamed_only_if_they_beat_both_controls(named, others, confirmed):
     def results(counts):
-        return Answers(np.arange(10) < np.array(counts)[:, None], None)
+        return SimpleNamespace(shares=np.array(counts) / 10, accuracy=np.mean(counts) / 10)
 
     shielded = [*map(results, (named, [9] * 4, others, others))]
     assert shielding(1000, results([2] * 4), shielded).confirmed is confirmed
@@ -94,15 +95,15 @@ def test_angles_that_switch_are_also_measured_through_a_cache(cli, copier_files)
 
 
 def test_the_forecast_sees_other_texts_than_the_measurement(copier, monkeypatch):
-    drawn, draw = {True: set(), False: set()}, Haystack.draw
+    drawn, sheets = {True: set(), False: set()}, CopyingTest.sheets
 
-    def noted(filler, length, seed, index, deep):
-        drawn[deep].add(index)
-        return draw(filler, length, seed, index, deep)
+    def noted(test, filler, lengths, lot, forecast):
+        drawn[forecast].add(lot.number)
+        return sheets(test, filler, lengths, lot, forecast)
 
-    monkeypatch.setattr(Haystack, "draw", noted)
+    monkeypatch.setattr(CopyingTest, "sheets", noted)
     study_context(copier, [256], text=FILLER, samples=2)
-    assert drawn == {True: {0, 1}, False: {2, 3}}
+    assert drawn == {False: {0, 1}, True: {2, 3}}
 
 
 def test_half_precision_runs(cli, copier_files):
@@ -124,6 +125,11 @@ def test_half_precision_runs(cli, copier_files):
         (["--lengths", 100], "from 128"),
         (["--lengths", "1e7", "--forecast-only"], "to 1,048,576"),
         (["--break-share", 1], "between 0 and 1"),
+        (["--test", "needle"], "no test or file 'needle'"),
+        (["--test", "lookup"], "needs a tokenizer"),
+        (["--chat"], "no tokenizer"),
+        (["--out", "served"], "Add --target-length"),
+        (["--out", "served", "--target-length", 600, "--forecast-only"], "needs real runs"),
         (["--task", "letter"], "--inputs is for language models"),
     ],
 )
@@ -177,7 +183,7 @@ def test_every_text_starts_with_its_only_bos(tiny_config, opens_with_bos, text, 
     config = tiny_config("llama", bos_token_id=1)
     filler = filler_for(config, text, opens_with_bos if has_tokenizer else None)
     assert filler.ids.tolist() == [3, 4] * 99
-    assert np.flatnonzero(Haystack.draw(filler, 150, 0, 0).ids == 1).tolist() == [0]
+    assert np.flatnonzero(Haystack.draw(filler, 150, Lot(0, 0).rng()).ids == 1).tolist() == [0]
 
 
 @pytest.mark.parametrize("text", [[3, 4], torch.tensor([[3, 4]]), np.array([3, 4]), [[3], (4,)]])
@@ -198,7 +204,7 @@ def test_a_window_is_named_and_a_coarse_break_is_a_range(cli, copier_files, tmp_
     MistralForCausalLM.from_pretrained(folder, sliding_window=400).save_pretrained(tmp_path / "m")
     done = cli("lengths", tmp_path / "m", *filler, "--samples", 1, "--lengths", "256,512")
     assert "breaks between 256 and 512" in done.out
-    assert "A window of 400 tokens hides the far needles from 1.0" in done.out
+    assert "A window of 400 tokens hides far evidence from 1.0" in done.out
 
 
 def test_pythias_induction_heads_copy_and_its_forecast_holds():
@@ -206,7 +212,7 @@ def test_pythias_induction_heads_copy_and_its_forecast_holds():
         model = load_model("EleutherAI/pythia-70m")
     except InputError as error:
         pytest.skip(f"The hub does not answer: {error}")
-    (curve,) = study_context(model, [1024], samples=1).curves
+    (curve,) = study_context(model, [1024], tests="copy", samples=1).curves
     assert {head.address for head in curve.heads[:3]} == {(3, 1), (3, 5), (3, 6)}
     assert curve.rows[0].accuracy > 0.4 and curve.forecast[0].accuracy > 0.4
 

@@ -8,7 +8,8 @@ from ropeproof.theory import InputError, RunError
 from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.errors import first_line
 from ropeproof.theory.tasks.naming import TaskLike
-from ropeproof.verify.context.study import ContextStudy, study_context
+from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.study import study_context
 from ropeproof.verify.inputs.tokens import Inputs
 from ropeproof.verify.lengths.breaks import TELLING_PREFIXES
 from ropeproof.verify.lengths.study import LengthStudy, study_lengths, usual_longest

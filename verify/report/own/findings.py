@@ -7,8 +7,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ropeproof.verify.context.findings import break_sentences
-from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.context.findings import MEANING, headlines
+from ropeproof.verify.context.results import ContextStudy
 from ropeproof.verify.lengths.study import LengthStudy
 from ropeproof.verify.matching.findings import heads_headline
 from ropeproof.verify.matching.notable_heads import Closeup
@@ -47,7 +47,7 @@ class ModelReport(Answer):
         if self.lengths:
             return self.lengths.sentences()
         if self.context:
-            return break_sentences(self.context)
+            return [*headlines(self.context), MEANING, *self.context.notes]
         return [f"Where it breaks was not measured. {self.no_length_reason}"]
 
     def table(self) -> list[dict[str, Any]]:

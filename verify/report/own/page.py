@@ -6,9 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ropeproof.verify.context.findings import blame_sentence
-from ropeproof.verify.context.plots import plot_copying_heads, plot_depths, plot_settings
-from ropeproof.verify.context.study import ContextStudy
+from ropeproof.verify.context.findings import blame_sentence, break_sentences, score_sentences
+from ropeproof.verify.context.plots import (
+    drawn_tests,
+    plot_copying_heads,
+    plot_depths,
+    plot_score,
+    plot_settings,
+)
+from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.tables import summary_table
 from ropeproof.verify.heads.plots import plot_map, plot_scores
 from ropeproof.verify.matching.attention import AttentionPair
 from ropeproof.verify.matching.findings import (
@@ -53,6 +60,10 @@ def write_page(report: ModelReport, folder: Path) -> None:
         shown={each.match.address for each in report.notable},
         attends_to=attends_to,
         blame_sentence=blame_sentence,
+        break_sentences=break_sentences,
+        score_sentences=score_sentences,
+        summary_table=summary_table,
+        drawn_tests=drawn_tests,
         strip=strip,
     )
     finish(folder, page, report.settings, report.findings())
@@ -77,6 +88,8 @@ def _draw_heads(report: ModelReport, folder: Path) -> None:
 def _draw_context(study: ContextStudy, folder: Path) -> None:
     """There is one setting, so it needs no name. No panel has more heads than there are colours."""
     own = study.curves[0]
+    for index in drawn_tests(study):
+        add_figure(folder, f"test-{index}", partial(plot_score, study, index))
     longest = FORECAST_SHOWN * max(own.rows[-1].n, own.forecast_break or math.inf)
     forecast = tuple(point for point in own.forecast if point.n <= longest)
     curve = replace(own, rope="measured", forecast=forecast)

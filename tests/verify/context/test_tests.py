@@ -1,0 +1,290 @@
+"""The tests of a context against stock `generate`, and what a user can see of them."""
+
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import PreTrainedTokenizerFast
+
+from ropeproof.verify.context import LongModel, NeedleTest, filler_for, study_context
+from ropeproof.verify.context.findings import range_sentence, score_sentences
+from ropeproof.verify.context.marks import Mark, Marks
+from ropeproof.verify.context.scores import Standard
+from ropeproof.verify.context.sheets import OPENING, Answers, Ending
+from ropeproof.verify.context.spelling import Wanted
+from ropeproof.verify.context.tests import TESTS
+from ropeproof.verify.context.tests.base import Lot
+from ropeproof.verify.context.tests.codes import QUALITIES, THINGS
+
+TEMPLATE = (
+    "<s>{% for m in messages %}<u>{{ m.content }}</u>{% endfor %}"
+    "{% if add_generation_prompt %}<a>\n{% endif %}"
+)
+PROSE = "What is the latest code for the shares now? The sky's 4821 cat, 48 21.\n"
+STATED = ["lookup", "latest", "chain"]
+ROUNDING = 2e-3  # float32 phases of up to 1,000 radians; a wrong position costs over 0.1
+
+
+def trained(splitting, decoder, alphabet=()):
+    inner = Tokenizer(models.BPE(unk_token="<unk>"))
+    inner.pre_tokenizer, inner.decoder = splitting, decoder
+    special = ["<unk>", "<s>", "<u>", "</u>", "<a>"]
+    trainer = trainers.BpeTrainer(
+        special_tokens=special, initial_alphabet=[*alphabet, *"0123456789"]
+    )
+    inner.train_from_iterator([f" {QUALITIES} {THINGS} {PROSE}"], trainer)
+    inner.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    names = {"bos_token": "<s>", "eos_token": "</u>", "unk_token": "<unk>"}
+    return PreTrainedTokenizerFast(tokenizer_object=inner, chat_template=TEMPLATE, **names)
+
+
+@pytest.fixture(scope="module", params=["bytes", "a space first, and single digits"])
+def tokenizer(request):
+    if request.param == "bytes":
+        splitting = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        return trained(splitting, decoders.ByteLevel(), splitting.alphabet())
+    parts = [pre_tokenizers.Metaspace(prepend_scheme="first"), pre_tokenizers.Digits(True)]
+    return trained(pre_tokenizers.Sequence(parts), decoders.Metaspace(prepend_scheme="first"))
+
+
+@pytest.fixture
+def model(tiny_model, tokenizer):
+    return tiny_model(vocab_size=len(tokenizer), bos_token_id=1, eos_token_id=3)
+
+
+def material(model, tokenizer, chat=False):
+    return filler_for(model.config, PROSE * 99, tokenizer, chat=chat)
+
+
+@pytest.mark.parametrize("feeding", ["whole", "cached"])
+@pytest.mark.parametrize("chat", [False, True])
+def test_a_reply_is_what_stock_generate_writes(model, tokenizer, feeding, chat):
+    giving = NeedleTest(material(model, tokenizer, chat), 1)
+    ask = giving.ask(replace(TESTS["lookup"], in_full=True), [300, 400])
+    (marks,) = giving.run(LongModel(model), [ask], feeding)
+    for _, text, ending, answers in marks.each[::3]:
+        prompt = torch.tensor([*text[: ending.start], *ending.ids[: ending.scored[0] + 1]])[None]
+        options = {"max_new_tokens": len(ending.scored), "eos_token_id": [*range(5)]}
+        written = model.generate(prompt, do_sample=False, **options)[0, prompt.shape[1] :].tolist()
+        assert answers.written.tolist()[: len(written)] == written
+        shown = tokenizer.decode(prompt[0])
+        assert shown.count("<s>") == 1 and shown.startswith("<s><u>" if chat else "<s>")
+        assert ("?</u><a>\nThe code for" in shown) == chat
+
+
+@pytest.mark.parametrize(
+    "reply, begins, holds",
+    [
+        ([" 4821", "."], True, True),
+        ([" ", "4", "8", "21", " cat"], True, True),
+        (["\n", "48", "21", "</u>", "5"], True, True),
+        ([" 4821", "5", "."], False, False),
+        ([" 48", " 21", "."], False, False),
+        ([" the", " code", " is", " 4821", "."], False, True),
+        ([" 1", "4821", "."], False, False),
+        (["</u>", " 4821", "."], False, False),
+    ],
+)
+def test_an_answer_counts_in_any_tokens_but_only_whole(model, tokenizer, reply, begins, holds):
+    speller = material(model, tokenizer).speller
+    written = np.concatenate([speller.ids(f",{piece}")[1:] for piece in reply])
+    for anywhere, right in ((False, begins), (True, holds)):
+        wanted = Wanted(speller, speller.answer_ids("4821", "is"), anywhere)
+        early = (wanted.verdict(written[:k], True) for k in range(1, len(written)))
+        assert {*early} <= {None, right} and wanted.verdict(written, False) is right
+
+
+@pytest.mark.parametrize("name", STATED)
+@pytest.mark.parametrize("chat", [False, True])
+def test_every_answer_follows_from_its_prompt(model, tokenizer, name, chat):
+    """A reader of the prompts alone, who knows what the sentences mean, gets them all right."""
+    filler, depths = material(model, tokenizer, chat), []
+    for number in range(6):
+        for text, endings in TESTS[name].sheets(filler, [256, 600, 1024], Lot(0, number), False):
+            for ending in endings:
+                prompt = np.append(text[: ending.start], ending.ids[: ending.scored[0] + 1])
+                *lines, cue = filler.speller.text(prompt).split("\n")
+                key = cue.partition("code for the ")[2].removesuffix(" is")
+                for line in lines:
+                    key = line.partition(f"The {key} shares the ")[2].partition("'")[0] or key
+                given = [line[-5:-1] for line in lines if f"The code for the {key} is" in line]
+                assert len(given) == (3 if name == "latest" else 1)
+                assert (
+                    given[-1]
+                    == ending.wanted.text
+                    == filler.speller.text(text[ending.sources]).strip()
+                )
+                depths += ending.depths
+    assert min(np.unique(depths, return_counts=True)[1]) > len(depths) / 8 and len({*depths}) == 3
+
+
+@torch.no_grad()
+def test_in_one_layer_the_forecast_is_a_run_with_the_evidence_in_place(tiny_model, tokenizer):
+    model = tiny_model(vocab_size=len(tokenizer), num_hidden_layers=1, attn_implementation="eager")
+    filler, lot = material(model, tokenizer), Lot(0, 0)
+    ((text, endings),), (real,) = (
+        TESTS["latest"].sheets(filler, [400], lot, x) for x in (True, False)
+    )
+    for ending, twin, found in zip(
+        endings, real.endings, LongModel(model).answers(text, endings, "forecast"), strict=True
+    ):
+        assert ending.places[ending.evidence].tolist() == twin.evidence.tolist()
+        seen = np.flatnonzero(ending.places[:OPENING] < ending.start)
+        ids = torch.tensor([[*text[seen], *ending.ids]])
+        places = torch.tensor([[*ending.places[seen], *range(ending.start, 400)]])
+        chances = (
+            model(ids, position_ids=places, attention_mask=places >= 0).logits[0].log_softmax(-1)
+        )
+        rows = len(seen) + ending.scored[: len(ending.wanted.ids)]
+        wanted = chances[rows, ids[0, rows + 1]].sum()
+        assert found.log_probability == pytest.approx([float(wanted)], abs=ROUNDING)
+
+
+def test_a_failed_test_gets_no_length_and_is_measured_only_if_named(model, tokenizer):
+    options = {"text": PROSE * 99, "tokenizer": tokenizer, "samples": 1}
+    usual, named = (study_context(model, [256, 300], tests=x, **options) for x in ((), "latest"))
+    assert "fails copy, near, lookup, latest, chain even at 256" in " ".join(str(usual).split())
+    assert [len(test.rows) for test in usual.curves[0].tests] == [2, 1, 1, 1, 1]
+    (test,) = named.to_json()["curves"][0]["tests"]
+    assert (test["name"], test["effective_length"], len(test["rows"])) == ("latest", None, 2)
+
+
+@pytest.fixture(scope="module")
+def worded(copier, tmp_path_factory):
+    """The copier with a word for each token, and a filler of one that no record holds."""
+    folder, words = tmp_path_factory.mktemp("worded"), range(copier.config.vocab_size)
+    inner = Tokenizer(models.WordLevel({f"w{i}": i for i in words}))
+    inner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    PreTrainedTokenizerFast(tokenizer_object=inner).save_pretrained(folder / "model")
+    copier.save_pretrained(folder / "model")
+    (folder / "filler.txt").write_text("w0 " * 2000)
+    return folder / "model", "--inputs", folder / "filler.txt"
+
+
+def records(path, rows):
+    fields = "evidence", "prompt", "answer"
+    path.write_text("\n".join(json.dumps(dict(zip(fields, row, strict=False))) for row in rows))
+    return path
+
+
+PAIRS = [(f"w{i} w{i + 1} w{i + 2}", f"w{i}", f"w{i + 1} w{i + 2}") for i in range(10, 34, 3)]
+
+
+def test_ones_own_records_break_where_the_head_does(cli, worded, tmp_path):
+    own, replies = records(tmp_path / "own.jsonl", PAIRS), tmp_path / "replies.jsonl"
+    asked = "--test", own, "--lengths", "256,1536", "--samples", 1, "--replies", replies
+    (test,) = cli("lengths", *worded, *asked, "--json").json["curves"][0]["tests"]
+    assert (test["short_accuracy"], test["guess"], test["effective_length"]) == (1, 0, 256)
+    assert test["forecast_length"] == 256 and [h["layer"] for h in test["heads"]] == [1]
+    far = {row["depth"]: row["accuracy"] for row in test["depths"] if row["n"] == 1536}
+    assert far[0.17] < 0.5 < far[0.83]
+    seen = [row for row in map(json.loads, replies.read_text().splitlines()) if row["n"] == 1536]
+    assert np.mean([row["right"] for row in seen]) == test["rows"][1]["accuracy"]
+    assert {(row["prompt"].split()[-1], row["answer"]) for row in seen} == {p[1:] for p in PAIRS}
+    assert all((row["answer"] in row["reply"]) == row["right"] for row in seen)
+
+
+def test_an_answer_that_needs_no_evidence_gets_no_length(cli, worded, tmp_path):
+    own = records(tmp_path / "own.jsonl", [("w5", "w10 w11 w10", "w11")])
+    done = cli("lengths", *worded, "--test", own, "--lengths", 256, "--samples", 1, "--json")
+    (test,) = done.json["curves"][0]["tests"]
+    assert (test["short_accuracy"], test["guess"], test["effective_length"]) == (1, 1, None)
+
+
+def test_long_evidence_is_judged_from_the_shortest_length_and_not_forecast(cli, worded, tmp_path):
+    own = records(tmp_path / "own.jsonl", [("w0 " * 400 + "w10 w11", "w10", "w11")])
+    done = cli("lengths", *worded, "--test", own, "--lengths", "512,600", "--samples", 1)
+    assert done.answer.startswith("Effective length: at least 600")
+    assert "no forecast for" in done.out and "the record of line 1 needs" in done.out
+
+
+@pytest.mark.parametrize(
+    "second, cause",
+    [
+        (("w1", "w1"), "line 2: There is no answer"),
+        (("w1", " ", "w1"), "line 2: There is no prompt"),
+        (("w1", "w1", ["w1"]), "line 2: The answer must be one text"),
+        (("w1 " * 300, "w1", "w1"), "line 2: This record needs an input of 326 tokens"),
+        (("w1", "w1", "unheard"), "line 2: The model's tokenizer cannot spell"),
+    ],
+)
+def test_a_bad_record_is_refused_before_the_weights(
+    cli, worded, tmp_path, monkeypatch, second, cause
+):
+    monkeypatch.setattr("ropeproof.verify.models.opened.load_attention", pytest.fail)
+    own = records(tmp_path / "own.jsonl", [PAIRS[0], second])
+    assert cli("lengths", *worded, "--test", own).refused(cause)
+
+
+def test_no_output_replaces_a_test(cli, worded, tmp_path):
+    own = records(tmp_path / "own.jsonl", PAIRS)
+    assert cli("lengths", *worded, "--test", own, "--replies", own).refused("an input")
+
+
+def test_a_stopped_run_resumes_to_the_same_result(cli, worded, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROPEPROOF_CACHE", str(tmp_path))
+    calls, answers, stop = [], LongModel.answers, None
+
+    def counted(*arguments):
+        if len(calls) == stop:
+            raise KeyboardInterrupt
+        calls.append(arguments)
+        return answers(*arguments)
+
+    monkeypatch.setattr(LongModel, "answers", counted)
+    asked = "lengths", *worded, "--lengths", "256,600", "--samples", 2, "--test", "copy", "--json"
+    whole, stop = cli(*asked).json, len(calls) - 1
+    calls.clear()
+    assert "go on from what was saved" in cli(*asked).err
+    (journal,) = tmp_path.iterdir()
+    journal.write_text(journal.read_text() + '\n{"cut short')
+    calls.clear()
+    assert cli(*asked).json == whole and not [*tmp_path.iterdir()]
+    assert (
+        len(calls) == 2 + 1
+    )  # the two short texts that rank the heads, and the pass that was left
+
+
+def scored(name, accuracies, texts=16):
+    found, one = [], np.zeros(1, int)
+    for n, share in accuracies.items():
+        for text in range(texts):
+            answers = Answers(np.arange(100) < 100 * share + 2 * (text % 2) - 1.5, one, one)
+            found.append(Mark(text, one, Ending(n - 1, one, one, one, one), answers))
+    marks = Marks((*found,))
+    standard = Standard(TESTS[name], marks.at(256), TESTS[name].guess)
+    return standard.score(standard.short).measuring(marks, standard.reach(marks))
+
+
+@pytest.mark.parametrize(
+    "accuracies, texts, reach",
+    [
+        ({256: 0.8, 1000: 0.7, 1200: 0.5}, 16, (1095, (1000, 1200), False)),
+        ({256: 0.8, 1000: 0.7, 1200: 0.5}, 4, (1095, (None, None), False)),
+        ({256: 0.8, 1000: 0.7, 4000: 0.1}, 16, (1000, (1000, 4000), False)),
+        ({256: 0.8, 1000: 0.7}, 16, (1000, (1000, None), True)),
+        ({256: 0.1, 1000: 0.1}, 16, (None, (None, None), False)),
+    ],
+)
+def test_the_effective_length(accuracies, texts, reach):
+    assert scored("copy", accuracies, texts).reach == reach
+
+
+@pytest.mark.parametrize(
+    "latest, first_line, contrast",
+    [
+        ((0.9, 0.4, 0.3), "256 (latest) to 1,000 (lookup) tokens.", "It does: 256 tokens"),
+        ((0.9, 0.9, 0.3), "1,000 tokens (lookup, latest).", "within sampling error"),
+        ((0.4, 0.4, 0.4), "1,000 tokens (lookup). The model fails latest", "does not show"),
+    ],
+)
+def test_the_range_and_the_contrast(latest, first_line, contrast):
+    shares = {"lookup": (0.9, 0.9, 0.2), "latest": latest}
+    tests = [scored(k, dict(zip((256, 1000, 4000), x, strict=True))) for k, x in shares.items()]
+    assert range_sentence(tests).startswith(f"Effective length: {first_line}")
+    (said,) = score_sentences(SimpleNamespace(tests=tests, no_forecast_reason=None))
+    assert contrast in said

@@ -1,0 +1,211 @@
+"""Giving one setting all the tests: the forecast, the real run, and the heads in both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from ropeproof.verify.context.copying_heads import Ranking, is_traced, rank_heads, shielding
+from ropeproof.verify.context.curves import ContextCurve
+from ropeproof.verify.context.long_model import Feeding, LongModel
+from ropeproof.verify.context.marks import Marks
+from ropeproof.verify.context.needles import SHORTEST
+from ropeproof.verify.context.scores import Score, Standard
+from ropeproof.verify.context.settings import rope_parameters
+from ropeproof.verify.context.sheets import NEAR
+from ropeproof.verify.context.tests import TESTS
+from ropeproof.verify.context.tests.base import ContextTest
+from ropeproof.verify.context.trials import Ask, NeedleTest
+from ropeproof.verify.lengths.breaks import Break
+
+COPY = TESTS["copy"]
+LEAST_ACCURACY = 0.1
+"""A model that has less at 256 tokens does not copy, and so has no break."""
+PAST_THE_BREAK = 1.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    measured: Sequence[int]
+    forecast: Sequence[int]
+    further: Sequence[int] = ()
+    """These are forecast too for a test that has not broken by then."""
+    failed_too: bool = False
+    """Whether a test that the model fails is measured all the same."""
+
+
+@dataclass(eq=False)
+class Subject:
+    """One test, and what the unchanged model does on it at its short length."""
+
+    standard: Standard
+    ranking: Ranking
+    share: float
+    forecast_standard: Standard | None = None
+    """The same on the forecast's texts, once those have been run."""
+
+    @classmethod
+    def of(
+        cls, test: ContextTest, length: int, model: LongModel, giving: NeedleTest, share: float
+    ) -> "Subject":
+        short, ranking = rank_heads(model, giving, giving.ask(test, [length]))
+        return cls(Standard(test, short, giving.guess(model, test, length)), ranking, share)
+
+    @property
+    def traced(self) -> Marks:
+        """Of the short endings on which heads are read. For `copy`, those are the far needles."""
+        return self.standard.short.where(is_traced)
+
+    @property
+    def break_level(self) -> float | None:
+        accuracy = self.traced.accuracy if self.traced.each else 0
+        return self.share * accuracy if accuracy >= LEAST_ACCURACY else None
+
+    def fall(self, marks: Marks) -> Break:
+        return Break(marks.where(is_traced).points(), self.break_level)
+
+    def ask(self, giving: NeedleTest, lengths: Sequence[int], others: bool = False) -> Ask:
+        ask = giving.ask(self.standard.test, lengths, others)
+        return ask._replace(vary=lambda ending, _: [self.ranking.following(ending)])
+
+    def with_short(self, lengths: Sequence[int]) -> list[int]:
+        return sorted({self.standard.length, *lengths})
+
+
+@dataclass
+class Sitting:
+    """All the marks of one setting on one test."""
+
+    subject: Subject
+    no_forecast_reason: str | None
+    forecast: Marks = field(default_factory=Marks)
+    whole: Marks = field(default_factory=Marks)
+    cached: Marks = field(default_factory=Marks)
+    shielded: Sequence[Marks] = ()
+
+    def further(self, lengths: Sequence[int]) -> Sequence[int]:
+        """The needles' forecast always runs to its end, but past their break only at doublings."""
+        subject = self.subject
+        assert subject.forecast_standard
+        is_unbroken = subject.break_level and not subject.fall(self.forecast).length
+        if is_unbroken or subject.forecast_standard.reach(self.forecast).is_open:
+            return lengths
+        return [n for n in lengths if n.bit_count() == 1 and subject.standard.test is COPY]
+
+    def shields(self, giving: NeedleTest, lengths: Sequence[int]) -> list[Ask]:
+        """Heads are shielded in the measuring pass, so the forecast says at which length."""
+        subject = self.subject
+        expected = PAST_THE_BREAK * (subject.fall(self.forecast).length or lengths[-1])
+        broken = next((n for n in lengths if n >= expected), lengths[-1])
+        if not (subject.break_level and subject.ranking.named and broken > SHORTEST + NEAR):
+            return []
+        return subject.ranking.shields(giving.ask(subject.standard.test, lengths), broken)
+
+    def score(self, plan: Plan) -> Score:
+        subject, standard = self.subject, self.subject.standard
+        short = (self.whole if self.whole.each else standard.short).at(standard.length)
+        score = replace(standard.score(short), no_forecast_reason=self.no_forecast_reason)
+        shown = self.forecast.at(*plan.forecast, *plan.further)
+        if subject.forecast_standard and shown.each:
+            score = score.forecasting(shown, subject.forecast_standard.reach(self.forecast))
+        if (measured := self.whole.at(*plan.measured)).each:
+            reaches = (standard.reach(each) for each in (self.whole, self.cached) if each.each)
+            score = score.measuring(measured, min(reaches, key=lambda reach: reach.length or 0))
+            score, shown = replace(score, cached=self.cached.at(*plan.measured).points()), measured
+        if self.shielded and subject.fall(measured).length:
+            (n,) = self.shielded[0].lengths
+            unshielded = self.whole.at(n).where(is_traced)
+            score = replace(score, shielding=shielding(n, unshielded, self.shielded))
+        heads = subject.ranking.followed(shown, subject.share) if shown.each else ()
+        return replace(score, heads=heads)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Gives every setting the same texts. The unchanged model must come first."""
+
+    giving: NeedleTest
+    subjects: dict[ContextTest, Subject]
+    """`copy` is always among them."""
+    chosen: Sequence[ContextTest]
+    plan: Plan
+
+    def sit(self, model: LongModel) -> dict[ContextTest, Sitting]:
+        plan, subjects = self.plan, self.subjects.items()
+        sittings = {test: Sitting(each, self._why_not(test, model)) for test, each in subjects}
+        self._forecast(model, [s for s in sittings.values() if not s.no_forecast_reason])
+        if plan.measured:
+            self._measure(model, [*sittings.values()], "whole")
+        if plan.measured and not model.is_static and not model.why_in_order:
+            self._measure(model, [*sittings.values()], "cached")
+        return sittings
+
+    def curve(
+        self, rope: str, model: LongModel, sittings: dict[ContextTest, Sitting]
+    ) -> ContextCurve:
+        plan, copying = self.plan, sittings[COPY]
+        scores = {test: sitting.score(plan) for test, sitting in sittings.items()}
+        measured, cached, forecast = (
+            copying.subject.fall(marks.at(*lengths))
+            for marks, lengths in (
+                (copying.whole, plan.measured),
+                (copying.cached, plan.measured),
+                (copying.forecast, [*plan.forecast, *plan.further]),
+            )
+        )
+        return ContextCurve(
+            rope,
+            rope_parameters(model.model.config),
+            model.stated_length,
+            model.rule_length,
+            model.is_static,
+            tests=tuple(scores[test] for test in self.chosen),
+            rows=tuple(measured.rows),
+            depths=tuple(point for point in scores[COPY].depths if point.depth),
+            cached=tuple(cached.rows),
+            forecast=tuple(forecast.rows),
+            measured_break=measured.length,
+            measured_band=measured.band,
+            cached_break=cached.length,
+            forecast_break=forecast.length,
+            forecast_band=forecast.band,
+            no_forecast_reason=copying.no_forecast_reason,
+            heads=scores[COPY].heads,
+            shielding=scores[COPY].shielding,
+        )
+
+    def _why_not(self, test: ContextTest, model: LongModel) -> str | None:
+        """Why a test gets no forecast, if it gets none."""
+        is_failed = test is not COPY and not self.subjects[test].standard.is_passed
+        reason = model.why_in_order or test.why_no_forecast(self.giving.filler)
+        return "the model fails the test" if is_failed else reason
+
+    def _forecast(self, model: LongModel, sittings: Sequence[Sitting]) -> None:
+        def run(lengths: Sequence[Sequence[int]]) -> None:
+            pairs = zip(sittings, lengths, strict=True)
+            asks = [each.subject.ask(self.giving, own, others=True) for each, own in pairs]
+            for each, marks in zip(sittings, self.giving.run(model, asks, "forecast"), strict=True):
+                each.forecast += marks
+
+        run([each.subject.with_short(self.plan.forecast) for each in sittings])
+        for each in sittings:
+            if not (subject := each.subject).forecast_standard:
+                short = each.forecast.at(subject.standard.length)
+                subject.forecast_standard = replace(subject.standard, short=short)
+        run([each.further(self.plan.further) for each in sittings])
+
+    def _measure(self, model: LongModel, sittings: Sequence[Sitting], feeding: Feeding) -> None:
+        asks = []
+        for each in sittings:
+            standard, lengths = each.subject.standard, self.plan.measured
+            if not (standard.is_passed or standard.test is COPY or self.plan.failed_too):
+                lengths = []
+            own = each.subject.ask(self.giving, each.subject.with_short(lengths))
+            has_shields = feeding == "whole" and (standard.is_passed or standard.test is COPY)
+            asks.append([own, *(each.shields(self.giving, lengths) if has_shields else ())])
+        found = iter(self.giving.run(model, [ask for own in asks for ask in own], feeding))
+        for each, own_asks in zip(sittings, asks, strict=True):
+            marks, *shielded = islice(found, len(own_asks))
+            if feeding == "whole":
+                each.whole, each.shielded = marks, shielded
+            else:
+                each.cached = marks

@@ -1,0 +1,76 @@
+"""What a study has run so far, kept on disk until the study ends, so that a stopped one resumes."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from typing import Any, TextIO
+
+import numpy as np
+
+from ropeproof.theory.support.arguments import expanded
+from ropeproof.theory.support.records import plain
+from ropeproof.verify.context.sheets import Answers, Ending, Sheet
+from ropeproof.verify.support.progress import RESUMES, Progress
+
+FORMAT = 1
+
+
+class Journal:
+    """A line for each pass, under a digest of all that the pass depends on."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self.lines = file, dict[str, Any]()
+        file.seek(0)
+        for line in file:
+            with suppress(ValueError):  # a kill may have cut it short
+                self.lines |= json.loads(line)
+
+    def answers(self, how: object, sheet: Sheet, run: Callable[[], list[Answers]]) -> list[Answers]:
+        key = _digest(how, sheet.text, [*map(_described, sheet.endings)])
+        if key in self.lines:
+            return [
+                Answers(np.array(right), np.array(chances, np.float32), np.array(written), heads)
+                for right, chances, written, heads in self.lines[key]
+            ]
+        found = run()
+        line = {key: [plain([*vars(answers).values()]) for answers in found]}
+        print(f"\n{json.dumps(line)}", end="", file=self._file, flush=True)
+        return found
+
+
+@contextmanager
+def journal_for(study: object, progress: Progress) -> Iterator[Journal | None]:
+    """There is none where the user's cache cannot be written."""
+    cache = expanded(os.environ.get("ROPEPROOF_CACHE") or "~/.cache/ropeproof")
+    path = cache / f"{_digest(FORMAT, version('ropeproof'), study)}.jsonl"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a+", encoding="ascii", errors="replace")
+    except OSError as error:
+        progress(f"A stopped run will not resume. {path.parent}: {error.strerror}.")
+        yield None
+        return
+    with file:
+        if (journal := Journal(file)).lines:
+            progress(f"Resuming a stopped run, with {len(journal.lines):,} passes done.")
+        try:
+            yield journal
+        except KeyboardInterrupt as error:
+            error.add_note(RESUMES)
+            raise
+    path.unlink(missing_ok=True)
+
+
+def _described(ending: Ending) -> object:
+    wanted = ending.wanted and (ending.wanted.text, ending.wanted.anywhere, ending.wanted.in_full)
+    return vars(ending) | {"wanted": wanted, "shielded": sorted(ending.shielded)}
+
+
+def _digest(*parts: object) -> str:
+    def as_text(array: Any) -> str:
+        return hashlib.sha256(array.tobytes()).hexdigest()
+
+    return hashlib.sha256(json.dumps(parts, default=as_text).encode()).hexdigest()
