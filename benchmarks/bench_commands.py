@@ -79,6 +79,12 @@ CASES = {
         "the same in one process",
         partial(process, "-c", ONE_PROCESS),
     ),
+    "lengths": Case(
+        f"`ropeproof lengths {PYTHIA}`",
+        partial(process, *CLI, "lengths", PYTHIA, settings={}),
+        "`ropeproof heads` on that model",
+        partial(process, *CLI, "heads", PYTHIA, settings={}),
+    ),
     "report": Case(
         f"`ropeproof report {PYTHIA}`",
         partial(process, *CLI, "report", PYTHIA, "--out", "report", settings={}),

@@ -6,9 +6,9 @@ import torch
 
 from benchmarks.harness import Case
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
-from ropeproof.verify.context.copying_heads import rank_heads
-from ropeproof.verify.context.curves import Examiner
+from ropeproof.verify.context.examiner import COPY, Examiner, Plan, Subject
 from ropeproof.verify.context.needles import SCORED
+from ropeproof.verify.context.sheets import SHORT
 from ropeproof.verify.context.trials import usual_lengths
 from ropeproof.verify.models import load_model
 
@@ -22,10 +22,11 @@ def ready(name, texts):
 
 
 def whole_curve(name, longest, texts):
-    """The real run of the command: depths, heads and shields included."""
+    """The real run of `copy`: depths, heads and shields included."""
     model, test = ready(name, texts)
-    examiner = Examiner(test, rank_heads(model, test), 0.5)
-    return partial(examiner.curve, "unchanged", model, usual_lengths(longest), forecast=())
+    subjects = {COPY: Subject.of(COPY, SHORT, model, test, 0.5)}
+    examiner = Examiner(test, subjects, [COPY], Plan(usual_lengths(longest), forecast=()))
+    return partial(examiner.sit, model)
 
 
 def plain_passes(name, length, texts):
@@ -44,7 +45,7 @@ def at(method, name, lengths, texts):
 def cases(key, name, longest, texts):
     short, measured = name.split("/")[1], partial(at, NeedleTest.measure, name, [8192], texts)
     plain = "forward passes at that length", partial(plain_passes, name, longest, texts)
-    curve = f"{short}: accuracy at every length to {longest:,}, with depths, heads and shields"
+    curve = f"{short}: `copy` at every length to {longest:,}, with depths, heads and shields"
     yield f"{key}-curve", Case(curve, partial(whole_curve, name, longest, texts), *plain)
     for case, lengths, words in (
         ("forecast", [8192], "at"),

@@ -1,4 +1,4 @@
-"""Pythia-70m's context: its breaks, the heads to blame, half precision, and the best settings."""
+"""Pythia-70m's context: its tests, the heads to blame, half precision, and the best settings."""
 
 from dataclasses import asdict
 from functools import partial
@@ -7,7 +7,8 @@ import torch
 
 from benchmarks.records import ROOT
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for, plot_context, study_context
-from ropeproof.verify.context.trials import SHORT, usual_lengths
+from ropeproof.verify.context.sheets import SHORT
+from ropeproof.verify.context.trials import usual_lengths
 from ropeproof.verify.models import load_model
 from ropeproof.verify.plotting import save_figure
 
@@ -16,23 +17,18 @@ TEXTS = 16
 PAST_THE_BREAK = 2560
 
 
-def breaks():
+def tests():
     """It also draws the manual's figure."""
-    study = study_context(PYTHIA, rope=["yarn=2", "base=3000"])
+    study = study_context(PYTHIA, rope="yarn=2")
     save_figure(plot_context(study), ROOT / "docs/figures/pythia-context.png")
     for curve in study.curves:
-        yield {
-            "rope": curve.rope,
-            "measured": curve.measured_break,
-            "measured_band": curve.measured_band,
-            "forecast": curve.forecast_break,
-            "forecast_band": curve.forecast_band,
-            "rule": curve.rule_length,
-        }
+        for test in curve.tests:
+            row = {"rope": curve.rope, "test": test.name, "short": test.short_accuracy}
+            yield row | {"guess": test.guess, "measured": test.reach, "forecast": test.foreseen}
 
 
 def shielding():
-    [curve] = study_context(PYTHIA, usual_lengths(PAST_THE_BREAK)).curves
+    [curve] = study_context(PYTHIA, usual_lengths(PAST_THE_BREAK), tests="copy").curves
     yield {"heads": [f"{h.layer}.{h.head}" for h in curve.heads]} | asdict(curve.shielding)
 
 
@@ -51,12 +47,13 @@ def extension(target):
     for each in study.finalists:
         row = {"target": target, "rope": each.rope, "recommended": each is study.recommended}
         row |= {"hardest": each.accuracy, "gain": each.gain, "loss": each.loss}
-        row |= {"at_target": asdict(each.skills[-1]), "losses": [*map(asdict, each.losses)]}
+        row |= {"at_target": each.skills[-1], "losses": [*map(asdict, each.losses)]}
+        row["effective"] = {test.name: test.reach for test in each.tests}
         yield row | {"rope_parameters": each.rope_parameters}
 
 
 CASES = {
-    "breaks": breaks,
+    "tests": tests,
     "shielding": shielding,
     "precision": precision,
     **{f"extension-{target}": partial(extension, target) for target in (4096, 8192)},

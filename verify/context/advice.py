@@ -1,10 +1,9 @@
-"""What a search recommends, in plain words: the gain, every loss, and how to load it."""
+"""What a search recommends, in plain words: the gain, and every loss."""
 
 from ropeproof.verify.context.extension import Finalist
 from ropeproof.verify.context.findings import range_sentence
 from ropeproof.verify.context.passes import CHUNK
 from ropeproof.verify.context.results import ContextStudy
-from ropeproof.verify.context.settings import Parameters
 from ropeproof.verify.context.skills import Loss
 from ropeproof.verify.context.tests.copying import PROSE
 
@@ -36,22 +35,6 @@ def advice_sentences(study: ContextStudy) -> list[str]:
             else "Only real runs can confirm it."
         ),
     ]
-
-
-def loading_code(model: str, revision: str | None, rope: Parameters | None, dtype: str) -> str:
-    """Through the configuration, since an old `rope_scaling` in config.json would win over a new
-    key there, and a multimodal model refuses the keyword.
-    """
-    source = f"{model!r}" + (f", revision={revision!r}" if revision else "")
-    options = f"config=config, dtype={dtype!r}"
-    return "\n".join(
-        [
-            "from transformers import AutoConfig, AutoModelForCausalLM",
-            f"config = AutoConfig.from_pretrained({source})",
-            f"config.get_text_config().rope_parameters = {rope!r}",
-            f"model = AutoModelForCausalLM.from_pretrained({source}, {options})",
-        ]
-    )
 
 
 def _verdict(study: ContextStudy, best: Finalist) -> str:

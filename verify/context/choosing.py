@@ -1,5 +1,6 @@
 """Which tests a study gives: those that the user names, or all that the model can take."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,12 +8,12 @@ from pathlib import Path
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.arguments import expanded
-from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.context.tests.base import ContextTest
 from ropeproof.verify.context.tests.copying import PROSE
 from ropeproof.verify.context.tests.own import OwnTest, own_test
 from ropeproof.verify.context.tests.stated import StatedTest
+from ropeproof.verify.context.trials import NeedleTest
 
 MAX_TESTS = 20
 
@@ -30,20 +31,21 @@ def named_tests(names: Iterable[str | Path]) -> list[ContextTest]:
 
 
 def fitting_tests(
-    named: Sequence[ContextTest], filler: Filler, shortest: int, in_full: bool
+    named: Sequence[ContextTest], giving: NeedleTest, shortest: int, in_full: bool
 ) -> tuple[dict[ContextTest, int], tuple[str, ...]]:
     """Each test's short length, and notes on what is left out. A named test is never left out."""
-    chosen, left_out, speller = {}, defaultdict(list), filler.speller
+    chosen, left_out, speller = {}, defaultdict(list), giving.filler.speller
     for test in named or TESTS.values():
         if isinstance(test, StatedTest):
             test = replace(test, in_full=in_full)
         try:
-            chosen[test] = test.short_length(filler, shortest)
+            chosen[test] = test.short_length(giving.filler, shortest)
         except InputError as error:
             if named:
-                raise
-            left_out[str(error).partition(": ")[2]].append(test.name)
+                raise InputError(f"{test.name}: {error}") from error
+            left_out[str(error)].append(test.name)
     notes = [f"Not given: {', '.join(names)}. {why}" for why, names in left_out.items()]
+    notes += filter(None, (test.note(giving.texts) for test in chosen))
     if speller and any(isinstance(test, StatedTest) for test in chosen):
         if speller.chat:
             notes += ["The tests in words were asked through the chat template."]
@@ -57,7 +59,8 @@ def fitting_tests(
 def _named(name: str | Path) -> ContextTest:
     if isinstance(name, str) and name.strip().lower() in TESTS:
         return TESTS[name.strip().lower()]
-    if not (isinstance(name, str | Path) and expanded(name).exists()):
+    # `Path.exists` raises on a text that is too long for a name.
+    if not (isinstance(name, str | Path) and os.path.exists(expanded(name))):  # noqa: PTH110
         raise InputError(
             f"There is no test or file {str(name)!r:.200}.\n"
             f"Give `test=` once for each of {', '.join(TESTS)}, or for a file of records."

@@ -8,8 +8,8 @@ from ropeproof.theory.support.results import Result
 from ropeproof.verify.context.copying_heads import CopyingHead, Shielding
 from ropeproof.verify.context.marks import DepthPoint
 from ropeproof.verify.context.scores import Score
-from ropeproof.verify.context.settings import Parameters
 from ropeproof.verify.lengths.breaks import Band, Point
+from ropeproof.verify.serving.configs import Parameters
 
 
 @dataclass(frozen=True)

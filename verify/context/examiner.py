@@ -6,7 +6,7 @@ from itertools import islice
 
 from ropeproof.verify.context.copying_heads import Ranking, is_traced, rank_heads, shielding
 from ropeproof.verify.context.curves import ContextCurve
-from ropeproof.verify.context.long_model import Feeding, LongModel
+from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.marks import Marks
 from ropeproof.verify.context.needles import SHORTEST
 from ropeproof.verify.context.scores import Score, Standard
@@ -14,6 +14,7 @@ from ropeproof.verify.context.settings import rope_parameters
 from ropeproof.verify.context.sheets import NEAR
 from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.context.tests.base import ContextTest
+from ropeproof.verify.context.tests.copying import CopyingTest
 from ropeproof.verify.context.trials import Ask, NeedleTest
 from ropeproof.verify.lengths.breaks import Break
 
@@ -29,6 +30,8 @@ class Plan:
     forecast: Sequence[int]
     further: Sequence[int] = ()
     """These are forecast too for a test that has not broken by then."""
+    stops: bool = False
+    """Whether a test that costs a pass a length stops once it has surely fallen."""
     failed_too: bool = False
     """Whether a test that the model fails is measured all the same."""
 
@@ -63,6 +66,13 @@ class Subject:
     def fall(self, marks: Marks) -> Break:
         return Break(marks.where(is_traced).points(), self.break_level)
 
+    def lost(self, marks: Marks, standard: Standard | None) -> int | None:
+        """Where heads are to be blamed: at the far needles' break, or the effective length."""
+        if self.standard.test is COPY or not (standard and marks.each):
+            return self.fall(marks).length
+        reach = standard.reach(marks)
+        return None if reach.is_open else reach.below or reach.length
+
     def ask(self, giving: NeedleTest, lengths: Sequence[int], others: bool = False) -> Ask:
         ask = giving.ask(self.standard.test, lengths, others)
         return ask._replace(vary=lambda ending, _: [self.ranking.following(ending)])
@@ -71,7 +81,7 @@ class Subject:
         return sorted({self.standard.length, *lengths})
 
 
-@dataclass
+@dataclass(eq=False)
 class Sitting:
     """All the marks of one setting on one test."""
 
@@ -86,19 +96,28 @@ class Sitting:
         """The needles' forecast always runs to its end, but past their break only at doublings."""
         subject = self.subject
         assert subject.forecast_standard
-        is_unbroken = subject.break_level and not subject.fall(self.forecast).length
+        is_unbroken = subject.break_level and not subject.lost(
+            self.forecast, subject.forecast_standard
+        )
         if is_unbroken or subject.forecast_standard.reach(self.forecast).is_open:
             return lengths
         return [n for n in lengths if n.bit_count() == 1 and subject.standard.test is COPY]
 
-    def shields(self, giving: NeedleTest, lengths: Sequence[int]) -> list[Ask]:
-        """Heads are shielded in the measuring pass, so the forecast says at which length."""
-        subject = self.subject
-        expected = PAST_THE_BREAK * (subject.fall(self.forecast).length or lengths[-1])
-        broken = next((n for n in lengths if n >= expected), lengths[-1])
-        if not (subject.break_level and subject.ranking.named and broken > SHORTEST + NEAR):
-            return []
-        return subject.ranking.shields(giving.ask(subject.standard.test, lengths), broken)
+    def asks(self, giving: NeedleTest, lengths: Sequence[int], plan: Plan) -> list[Ask]:
+        """The test, and its shields if they fall on one of these lengths.
+
+        Heads are shielded in the measuring pass, so the forecast says at which length.
+        """
+        subject, standard = self.subject, self.subject.standard
+        lost = subject.lost(self.forecast, subject.forecast_standard) or plan.measured[-1]
+        broken = next((n for n in plan.measured if n >= PAST_THE_BREAK * lost), plan.measured[-1])
+        is_able = subject.break_level if standard.test is COPY else standard.is_passed
+        if not (
+            is_able and subject.ranking.named and broken in lengths and broken > SHORTEST + NEAR
+        ):
+            return [subject.ask(giving, lengths)]
+        shields = subject.ranking.shields(giving.ask(standard.test, lengths), broken)
+        return [subject.ask(giving, lengths), *shields]
 
     def score(self, plan: Plan) -> Score:
         subject, standard = self.subject, self.subject.standard
@@ -111,7 +130,7 @@ class Sitting:
             reaches = (standard.reach(each) for each in (self.whole, self.cached) if each.each)
             score = score.measuring(measured, min(reaches, key=lambda reach: reach.length or 0))
             score, shown = replace(score, cached=self.cached.at(*plan.measured).points()), measured
-        if self.shielded and subject.fall(measured).length:
+        if self.shielded and subject.lost(self.whole, standard):
             (n,) = self.shielded[0].lengths
             unshielded = self.whole.at(n).where(is_traced)
             score = replace(score, shielding=shielding(n, unshielded, self.shielded))
@@ -132,11 +151,10 @@ class Examiner:
     def sit(self, model: LongModel) -> dict[ContextTest, Sitting]:
         plan, subjects = self.plan, self.subjects.items()
         sittings = {test: Sitting(each, self._why_not(test, model)) for test, each in subjects}
-        self._forecast(model, [s for s in sittings.values() if not s.no_forecast_reason])
+        if plan.forecast:
+            self._forecast(model, [s for s in sittings.values() if not s.no_forecast_reason])
         if plan.measured:
-            self._measure(model, [*sittings.values()], "whole")
-        if plan.measured and not model.is_static and not model.why_in_order:
-            self._measure(model, [*sittings.values()], "cached")
+            self._measure(model, [*sittings.values()])
         return sittings
 
     def curve(
@@ -193,19 +211,28 @@ class Examiner:
                 subject.forecast_standard = replace(subject.standard, short=short)
         run([each.further(self.plan.further) for each in sittings])
 
-    def _measure(self, model: LongModel, sittings: Sequence[Sitting], feeding: Feeding) -> None:
-        asks = []
+    def _measure(self, model: LongModel, sittings: Sequence[Sitting]) -> None:
+        """The copying tests share their passes. The others go one length at a time."""
+        plan, lengths = self.plan, {}
         for each in sittings:
-            standard, lengths = each.subject.standard, self.plan.measured
-            if not (standard.is_passed or standard.test is COPY or self.plan.failed_too):
-                lengths = []
-            own = each.subject.ask(self.giving, each.subject.with_short(lengths))
-            has_shields = feeding == "whole" and (standard.is_passed or standard.test is COPY)
-            asks.append([own, *(each.shields(self.giving, lengths) if has_shields else ())])
-        found = iter(self.giving.run(model, [ask for own in asks for ask in own], feeding))
-        for each, own_asks in zip(sittings, asks, strict=True):
-            marks, *shielded = islice(found, len(own_asks))
-            if feeding == "whole":
-                each.whole, each.shielded = marks, shielded
-            else:
-                each.cached = marks
+            standard = each.subject.standard
+            is_measured = standard.is_passed or standard.test is COPY or plan.failed_too
+            lengths[each] = each.subject.with_short(plan.measured if is_measured else ())
+        copying = [s for s in sittings if isinstance(s.subject.standard.test, CopyingTest)]
+        self._run(model, {each: lengths.pop(each) for each in copying})
+        for each, own in lengths.items():
+            for n in own:
+                self._run(model, {each: [n]})
+                if plan.stops and each.subject.standard.reach(each.whole).band[1]:
+                    break
+
+    def _run(self, model: LongModel, lengths: dict[Sitting, list[int]]) -> None:
+        asks = {each: each.asks(self.giving, own, self.plan) for each, own in lengths.items()}
+        found = iter(self.giving.run(model, [ask for own in asks.values() for ask in own]))
+        for each, own in asks.items():
+            marks, *shielded = islice(found, len(own))
+            each.whole, each.shielded = each.whole + marks, shielded or each.shielded
+        if not (model.is_static or model.why_in_order):
+            cached = self.giving.run(model, [own[0] for own in asks.values()], "cached")
+            for each, marks in zip(asks, cached, strict=True):
+                each.cached += marks

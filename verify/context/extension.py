@@ -13,7 +13,7 @@ from ropeproof.verify.context.long_model import Feeding, LongModel
 from ropeproof.verify.context.marks import DepthPoint
 from ropeproof.verify.context.scores import Score, Standard
 from ropeproof.verify.context.search import SettingSearch
-from ropeproof.verify.context.settings import Parameters, rope_parameters
+from ropeproof.verify.context.settings import rope_parameters
 from ropeproof.verify.context.sheets import SHORT_RUN
 from ropeproof.verify.context.skills import Loss, Scorecard
 from ropeproof.verify.context.tests import TESTS
@@ -21,6 +21,7 @@ from ropeproof.verify.context.tests.base import ContextTest
 from ropeproof.verify.context.tests.copying import PROSE
 from ropeproof.verify.context.trials import NeedleTest, usual_lengths
 from ropeproof.verify.lengths.breaks import Point
+from ropeproof.verify.serving.configs import Parameters
 from ropeproof.verify.serving.engines import ENGINES
 from ropeproof.verify.support.confidence import exceeds
 
@@ -78,14 +79,16 @@ def find_finalists(
 ) -> tuple[Finalist, ...]:
     """The unchanged model, and what the search finds.
 
-    The settings go through a cache. The unchanged model is run whole, which is its best: if its
-    angles depend on the length, a cache would hide what a setting loses.
+    The search has `copy` in place of a test that it cannot forecast. The settings then go through
+    a cache. The unchanged model is run whole, which is its best: if its angles depend on the
+    length, a cache would hide what a setting loses.
     """
     seen, unseen = split_test(giving, target, measured)
     foreseeable = [aim for aim in aims if not aim.test.why_no_forecast(giving.filler)]
     if not (aims := aims if measured else foreseeable):
         return ()
-    search = SettingSearch(model, seen, [aim.test for aim in foreseeable], target)
+    sought = (aim.test if aim in foreseeable else TESTS["copy"] for aim in aims)
+    search = SettingSearch(model, seen, [*dict.fromkeys(sought)], target)
     models, tests = {UNCHANGED: model} | contenders(search), [aim.test for aim in aims]
     shortest = max(aim.length for aim in aims)
     lengths = [shortest, *(n for n in usual_lengths(target) if n > shortest)]

@@ -1,5 +1,6 @@
 """A context study's findings in plain words, which the command prints and the report shows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ropeproof.verify.context.copying_heads import Shielding
@@ -24,23 +25,34 @@ def headlines(study: ContextStudy) -> list[str]:
 
 def range_sentence(scores: Sequence[Score]) -> str:
     """From the weakest test to the strongest, and then those that get no length."""
-    passed = sorted(
-        (s for s in scores if s.reach.length), key=lambda s: (s.reach.length, s.reach.is_open)
+    passed = [score for score in scores if score.reach.length]
+    passed.sort(key=lambda score: (score.reach.length, score.reach.is_open))
+    names = defaultdict(list)
+    for score in passed:
+        names[tokens(score.reach)].append(score.name)
+    ends = dict.fromkeys(
+        f"{n} tokens ({', '.join(names[n])})" for n in [*names][:1] + [*names][-1:]
     )
-    is_forecast = not any(score.rows for score in scores) and any(s.forecast for s in scores)
-    ends = dict.fromkeys(f"{tokens(s.reach)} ({s.name})" for s in passed[:1] + passed[-1:])
-    found = " to ".join(ends) + " tokens" if passed else "none"
-    if passed and len({tokens(score.reach) for score in passed}) == 1:
-        found = f"{tokens(passed[0].reach)} tokens ({', '.join(s.name for s in passed)})"
-    said = [f"{'Forecast effective' if is_forecast else 'Effective'} length: {found}."]
-    failed = [s for s in scores if not s.reach.length and (s.rows or s.forecast or not s.level)]
-    for length in sorted({score.short_length for score in failed}):
-        names = ", ".join(score.name for score in failed if score.short_length == length)
-        said += [f"The model fails {names} even at {length:,} tokens."]
-    return " ".join(said)
+    kind = "Effective" if any(score.rows for score in scores) else "Forecast effective"
+    without = defaultdict(list)
+    for score in (score for score in scores if not score.reach.length):
+        without[_why_no_length(score)].append(score.name)
+    reasons = (why.format(", ".join(own)) for why, own in without.items())
+    return " ".join([f"{kind} length: {' to '.join(ends) or 'none'}.", *reasons])
+
+
+def _why_no_length(score: Score) -> str:
+    """With a place for the names of tests."""
+    if score.level and score.short_accuracy >= score.level and not score.rows:
+        return "There is no forecast for {}."
+    if score.level is None and score.guess > 0.5:
+        return "The model does about as well on {} without the evidence."
+    return f"The model fails {{}} even at {score.short_length:,} tokens."
 
 
 def tokens(reach: Reach) -> str | None:
+    if reach.below:
+        return f"between {reach.length:,} and {reach.below:,}"
     return None if reach.length is None else f"{'at least ' * reach.is_open}{reach.length:,}"
 
 

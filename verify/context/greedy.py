@@ -13,6 +13,9 @@ import numpy as np
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.sheets import Answers, Ending
 
+AHEAD = 3
+"""The tokens of a later draft, past those that are sure."""
+
 Read = Callable[[Sequence[Ending]], list[Answers]]
 """Gives the prediction after each scored token, with the ending's own tokens before it."""
 
@@ -25,21 +28,21 @@ def decoded(read: Read, endings: Sequence[Ending]) -> list[Answers]:
     while drafts:
         for (i, draft), answers in zip([*drafts.items()], latest, strict=True):
             assert draft.wanted
-            ids = _redrafted(draft, answers.written, sure[i])
-            departures = np.flatnonzero(ids != draft.ids) - draft.scored[0]
-            sure[i] = min(departures, default=len(draft.scored))
-            reply = ids[draft.scored[: sure[i]] + 1]
-            right = draft.wanted.verdict(reply, has_room=sure[i] < len(draft.scored))
-            drafts[i] = replace(draft, ids=ids, sources=ids[:0], followed=())
-            if right is not None:
+            drafted, room = draft.ids[draft.scored + 1], len(endings[i].scored)
+            top = np.append(drafted[: sure[i]], answers.written[sure[i] :])
+            sure[i] = min(np.flatnonzero(top != drafted) + 1, default=len(top))
+            right = draft.wanted.verdict(top[: sure[i]], has_room=sure[i] < room)
+            if right is None:
+                drafts[i] = _with_draft(draft, np.resize(top, min(sure[i] + AHEAD, room)))
+            else:
                 chance = found[i].log_probability[: len(draft.wanted.ids)].sum(keepdims=True)
-                found[i] = Answers(np.array([right]), chance, reply, found[i].heads)
+                found[i] = Answers(np.array([right]), chance, top[: sure[i]], found[i].heads)
                 del drafts[i]
         latest = read([*drafts.values()]) if drafts else []
     return found
 
 
-def _redrafted(draft: Ending, written: Ids, sure: int) -> Ids:
-    ids = draft.ids.copy()
-    ids[draft.scored[sure:] + 1] = written[sure:]
-    return ids
+def _with_draft(ending: Ending, draft: Ids) -> Ending:
+    last = ending.scored[0]
+    ids, scored = np.append(ending.ids[: last + 1], draft), last + np.arange(len(draft))
+    return replace(ending, ids=ids, scored=scored, sources=draft[:0], followed=())

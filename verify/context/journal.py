@@ -11,7 +11,6 @@ from typing import Any, TextIO
 import numpy as np
 
 from ropeproof.theory.support.arguments import expanded
-from ropeproof.theory.support.records import plain
 from ropeproof.verify.context.sheets import Answers, Ending, Sheet
 from ropeproof.verify.support.progress import RESUMES, Progress
 
@@ -36,8 +35,10 @@ class Journal:
                 for right, chances, written, heads in self.lines[key]
             ]
         found = run()
-        line = {key: [plain([*vars(answers).values()]) for answers in found]}
-        print(f"\n{json.dumps(line)}", end="", file=self._file, flush=True)
+        line = {key: [[*vars(answers).values()] for answers in found]}
+        print(
+            f"\n{json.dumps(line, default=np.ndarray.tolist)}", end="", file=self._file, flush=True
+        )
         return found
 
 

@@ -82,19 +82,23 @@ class LongModel:
         watch: Watch | None = None,
     ) -> list[Answers]:
         """What the model answers on each ending, behind that much of `text`."""
-        if feeding == "cached":
-            return cached_passes(self.model, text, endings)
-        if forecast := feeding == "forecast":
+        if feeding == "forecast":
             self.check_forecast()
-        lengths = sorted({ending.length for ending in endings})
+        lengths, found = sorted({ending.length for ending in endings}), dict[Ending, Answers]()
         self._reach(lengths[-1])
-        run, found = short_passes if forecast else long_pass, dict[Ending, Answers]()
         for group in self.groups(lengths):
             self._check_angles(group[-1])
             alike = [ending for ending in endings if ending.length in group]
-            for pack in [[ending] for ending in alike] if self.why_in_order else [alike]:
-                answers = run(self.model, self._layers_at(group[-1]), text, pack, watch)
-                found.update(zip(pack, answers, strict=True))
+            given = self.model, self._layers_at(group[-1]), text
+            if feeding == "cached":
+                answers = cached_passes(self.model, text, alike)
+            elif feeding == "forecast":
+                answers = short_passes(*given, alike, watch)
+            elif self.why_in_order:
+                answers = [long_pass(*given, [each], watch, afresh=True)[0] for each in alike]
+            else:
+                answers = long_pass(*given, alike, watch)
+            found.update(zip(alike, answers, strict=True))
         return [found[ending] for ending in endings]
 
     def check_forecast(self) -> None:

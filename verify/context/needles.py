@@ -22,7 +22,7 @@ SITE_RATIO = math.sqrt(2)
 needles near every depth at every length."""
 EARLY_SITES = (110, 230, 300)
 """Those of a forecast's text: one for each depth."""
-PROSE = 48
+PROSE_LENGTH = 48
 BACK = 300
 """How far before the ending a near passage begins."""
 
@@ -79,9 +79,9 @@ class Haystack:
 
     def prose_ending(self, length: int) -> Ending:
         """The text's own last tokens. The last of those that are filler are scored."""
-        held, size = min(length, len(self.ids)), PROSE + 2 * SITE * (not self.is_short)
+        held, size = min(length, len(self.ids)), PROSE_LENGTH + 2 * SITE * (not self.is_short)
         first, needles = held - size, _spans(self.sites, SITE)
-        scored = np.setdiff1d(np.arange(first + 1, held), needles)[1 - PROSE :] - first - 1
+        scored = np.setdiff1d(np.arange(first + 1, held), needles)[1 - PROSE_LENGTH :] - first - 1
         return Ending(length - size, self.ids[first:held], scored, scored[:0], scored[:0], [1.0])
 
     def _repeat(self, needles: Ids, length: int) -> Ending:

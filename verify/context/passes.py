@@ -46,13 +46,14 @@ def long_pass(
     text: Ids,
     endings: Sequence[Ending],
     watch: Watch | None = None,
+    afresh: bool = False,
 ) -> list[Answers]:
     """What the model answers on each ending's whole input. The text is run once for all.
 
-    A lone ending gets its text again for each draft, so a model may mix tokens in any way.
+    If `afresh`, a lone ending gets it again for each draft, so a model may mix tokens in any way.
     """
     opening = text[: max(ending.start for ending in endings)]
-    keeps = len(endings) > 1 and any(ending.wanted for ending in endings)
+    keeps = not afresh and any(ending.wanted for ending in endings)
     one_pass = partial(_Pass, model, layers, opening, watch, {} if keeps else None)
     return decoded(lambda drafts: one_pass(drafts).answers(), endings)
 

@@ -37,7 +37,7 @@ def _records(mark: Mark, speller: Speller | None) -> Iterator[dict[str, Any]]:
         rows = ending.scored[run]
         given: tuple[object, ...]
         if wanted := ending.wanted:
-            given = wanted.text, wanted.reply(answers.written), answers.right.mean()
+            given = wanted.text, wanted.reply(answers.written)[0], answers.right.mean()
         else:
             given = (
                 shown(ending.ids[rows + 1]),

@@ -1,6 +1,6 @@
 """What a study of a language model's context finds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,6 @@ class ContextStudy(Answer):
     serving: tuple[Serving, ...] = ()
     """For each engine, once it has been."""
     notes: tuple[str, ...] = ()
-    source: str = field(default="", repr=False, compare=False)
-    dtype: str = field(default="float32", repr=False, compare=False)
-    """These two say how to load the recommended model."""
 
     def __bool__(self) -> bool:
         return self.out is None or bool(self.serving)

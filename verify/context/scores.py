@@ -25,6 +25,8 @@ class Reach(NamedTuple):
     band: Band
     is_open: bool
     """Whether accuracy held at every length, so that `length` is only the longest one run."""
+    below: int | None = None
+    """The next length, if it is too far on to interpolate. Then `length` is the last that held."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,13 @@ class Score(Result):
     effective_band: Band = None, None
     at_least: bool = False
     """Whether it held at every length that was measured."""
+    below: int | None = None
+    """It lies between `effective_length` and this, if no nearer length was run."""
     forecast: tuple[Point, ...] = ()
     forecast_length: int | None = None
     forecast_band: Band = None, None
     forecast_at_least: bool = False
+    forecast_below: int | None = None
     no_forecast_reason: str | None = None
     heads: tuple[CopyingHead, ...] = ()
     shielding: Shielding | None = None
@@ -57,22 +62,26 @@ class Score(Result):
     def reach(self) -> Reach:
         """As measured, or else as forecast."""
         if self.rows:
-            return Reach(self.effective_length, self.effective_band, self.at_least)
+            return Reach(self.effective_length, self.effective_band, self.at_least, self.below)
         return self.foreseen
 
     @property
     def foreseen(self) -> Reach:
-        return Reach(self.forecast_length, self.forecast_band, self.forecast_at_least)
+        return Reach(
+            self.forecast_length, self.forecast_band, self.forecast_at_least, self.forecast_below
+        )
 
     def measuring(self, marks: Marks, reach: Reach) -> "Score":
         found = replace(self, rows=marks.points(), depths=marks.depth_points())
-        length, band, is_open = reach
-        return replace(found, effective_length=length, effective_band=band, at_least=is_open)
+        length, band, is_open, below = reach
+        return replace(
+            found, effective_length=length, effective_band=band, at_least=is_open, below=below
+        )
 
     def forecasting(self, marks: Marks, reach: Reach) -> "Score":
-        length, band, is_open = reach
+        length, band, is_open, below = reach
         found = replace(self, forecast=marks.points(), forecast_length=length)
-        return replace(found, forecast_band=band, forecast_at_least=is_open)
+        return replace(found, forecast_band=band, forecast_at_least=is_open, forecast_below=below)
 
 
 @dataclass(frozen=True)
@@ -112,4 +121,8 @@ class Standard:
         if fall is None:
             return Reach(max(shares), band, True)
         before, after = max(n for n in shares if n < fall), min(n for n in shares if n >= fall)
-        return Reach(before if after > COARSE * before else fall, band, False)
+        return (
+            Reach(before, band, False, after)
+            if after > COARSE * before
+            else Reach(fall, band, False)
+        )

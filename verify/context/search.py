@@ -15,8 +15,6 @@ from ropeproof.theory import InputError
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.marks import Marks
 from ropeproof.verify.context.settings import (
-    ORIGINAL,
-    Parameters,
     Setting,
     far_base,
     far_factor,
@@ -27,11 +25,12 @@ from ropeproof.verify.context.sheets import SHORT_RUN
 from ropeproof.verify.context.tests.base import ContextTest
 from ropeproof.verify.context.tests.copying import PROSE
 from ropeproof.verify.context.trials import Ask, NeedleTest
+from ropeproof.verify.serving.configs import ORIGINAL, Parameters
 from ropeproof.verify.support.progress import meter, silent
 
 STAGES = (1, 2, 4)
 """After so many texts, a setting is dropped if it lags the best by over `LAG`."""
-LAG = 0.01
+LAG = 0.02
 KNOTS = 4
 STEP, GAIN_STEP = 0.25, 0.06
 """In the log of a factor. The gain multiplies queries and keys both, so its steps are smaller."""

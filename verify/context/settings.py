@@ -10,13 +10,12 @@ from transformers import PreTrainedConfig
 
 from ropeproof.theory import InputError
 from ropeproof.theory.support.errors import first_line
+from ropeproof.verify.serving.configs import ORIGINAL, Parameters
 from ropeproof.verify.support.serialise import to_json
 
-Parameters = dict[str, Any]
 Setting = str | Mapping[str, Any]
 """Such as `yarn=2`; or `rope_parameters`, as a mapping or as JSON."""
 
-ORIGINAL = "original_max_position_embeddings"
 LARGEST = 1e30
 _SHORTHANDS: dict[str, Parameters] = {
     "linear": {},

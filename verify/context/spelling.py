@@ -1,6 +1,7 @@
 """Sentences as a model's tokens, and whether its reply gives an answer."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,10 @@ from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.inputs.chats import around_a_message
 from ropeproof.verify.inputs.tokens import encode, encode_bare
 from ropeproof.verify.models.opened import Tokenizer
+
+_LETTER = r"[^\W_\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]"
+"""Or a digit, of a script that puts spaces between its words."""
+_MARKS = str.maketrans("‘’“”−", "''\"\"-")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +66,7 @@ class Speller:
 
 @dataclass(frozen=True, eq=False)
 class Wanted:
-    """An answer, which is compared as text. So it may be given in any tokens, and in any case."""
+    """An answer, which is compared as text. So it may be given in any tokens."""
 
     speller: Speller
     ids: Ids
@@ -74,27 +79,40 @@ class Wanted:
     def text(self) -> str:
         return self.speller.text(self.ids).strip()
 
-    def reply(self, written: Ids) -> str:
+    def reply(self, written: Ids) -> tuple[str, bool]:
+        """Its text, and whether it has ended: at a special token or, outside a chat, its line."""
         ends = np.flatnonzero(np.isin(written, self.speller.special))
-        return self.speller.text(written[: min(ends, default=None)])
+        text = self.speller.text(written[: min(ends, default=None)])
+        line = None if self.speller.chat else re.match(r"\W*\w.*(?=\n)", text)
+        return (line[0], True) if line else (text, bool(len(ends)))
 
     def verdict(self, written: Ids, has_room: bool) -> bool | None:
         """Whether a reply that begins so is right. None if more of it must be written."""
-        goes_on = has_room and not np.isin(written, self.speller.special).any()
-        if goes_on and self.in_full:
-            return None
-        reply, answer = (" ".join(t.casefold().split()) for t in (self.reply(written), self.text))
-        reply += " " * self.reply(written)[-1:].isspace()
-        if not self.anywhere:
-            reply = re.sub(r"^\W+", "", reply)
-        # 482 is not in 4821. Scripts that put no space between words have no such edges.
-        edges = r"(?<![a-z0-9])", r"(?![a-z0-9])"
-        left, right = (e * _is_plain(answer[end]) for e, end in zip(edges, (0, -1), strict=True))
-        find = re.search if self.anywhere else re.match
-        if found := find(left + re.escape(answer) + right, reply):
-            return None if goes_on and right and found.end() == len(reply) else True
-        return None if goes_on and (self.anywhere or answer.startswith(reply)) else False
+        reply, has_ended = self.reply(written)
+        if not has_room or has_ended:
+            return self._is_in(reply)
+        unfinished = r"[\w.,\ufffd]*$" if self.anywhere else r"[\w\ufffd]*$"
+        if not self.in_full and self._is_in(re.sub(unfinished, "", reply)):
+            return True
+        begun = re.sub(r"^\W+", "", self._plain(reply))
+        could_be = self.anywhere or self._plain(self.text).startswith(begun)
+        return None if self.in_full or could_be else False
 
+    def _is_in(self, reply: str) -> bool:
+        """As whole words and numbers: 482 is not in 4821, nor 5 in −5, nor 3 in 3.75."""
+        answer = self._plain(self.text)
+        answer = answer.rstrip(".,;:!?。") or answer
+        left, right = ("" if self.anywhere else r"^\W*"), ""
+        if re.match(_LETTER, answer[0]):
+            left += f"(?<!{_LETTER})" + r"(?<!\d\.)(?<!(?<!\w)-)" * answer[0].isdigit()
+        if re.match(_LETTER, answer[-1]):
+            right += f"(?!{_LETTER})" + r"(?!\.\d)" * (answer[-1].isdigit() and self.anywhere)
+        return bool(re.search(left + re.escape(answer) + right, self._plain(reply)))
 
-def _is_plain(sign: str) -> bool:
-    return sign.isascii() and sign.isalnum()
+    def _plain(self, text: str) -> str:
+        """One spelling of spaces, quotes, numbers and case. The answer A is not the word a."""
+        text = " ".join(unicodedata.normalize("NFKC", text).translate(_MARKS).split())
+        if self.anywhere:
+            text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\d)\.0+(?!\d)", "", text)
+            text = re.sub(r"(\d\.\d*[1-9])0+(?!\d)", r"\1", text)
+        return text.casefold() if len(self.text) > 1 else text

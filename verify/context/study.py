@@ -91,7 +91,7 @@ def study_context(
         split_test(giving, target_length, not forecast_only)
     _check_outputs(opened, out, replies, target_length, forecast_only)
     shortest = min(plan.forecast[0], target_length or MAX_LENGTH)
-    chosen, notes = fitting_tests(named, filler, shortest, in_full=replies is not None)
+    chosen, notes = fitting_tests(named, giving, shortest, in_full=replies is not None)
 
     own = LongModel(opened)
     if forecast_only or target_length:
@@ -123,10 +123,10 @@ def study_context(
             curves.append(examiner.curve(name, each, sittings))
             for test in chosen if replies else ():
                 marks += (({"rope": name, "test": test.name}, m) for m in sittings[test].whole.each)
-        copying, dtype_name = subjects[COPY], str(own.model.dtype).removeprefix("torch.")
+        copying = subjects[COPY]
         short = copying.traced.accuracy, copying.break_level, giving.texts
-        study = ContextStudy(*short, (*curves,), target_length, notes=notes, dtype=dtype_name)
-        study = replace(study, source=opened.source, out=None if out is None else expanded(out))
+        study = ContextStudy(*short, (*curves,), target_length, notes=notes)
+        study = replace(study, out=None if out is None else expanded(out))
         if target_length:
             aims = [subjects[test].standard for test in chosen if subjects[test].standard.is_passed]
             found = find_finalists(own, giving, aims, target_length, not forecast_only)
@@ -146,7 +146,8 @@ def _written(study: ContextStudy, opened: OpenModel) -> ContextStudy:
     details = {"rope": best.rope, "skills": best.skills, "losses": best.losses}
     write_served(opened, best.config, length, study.out, details)
     ranked = {each.rope: each.config for each in confirmed(study.finalists)}
-    return replace(study, serving=servings(study.out, length, ranked, study.dtype))
+    dtype = str(opened.model.dtype).removeprefix("torch.")
+    return replace(study, serving=servings(study.out, length, ranked, dtype))
 
 
 def _plan(
@@ -156,7 +157,7 @@ def _plan(
         return Plan(given := checked_lengths(lengths), given)
     stated = max(stated_length(config, setting) for setting in (None, *settings))
     usual = usual_lengths(max(min(2 * stated, longest), SHORT_RUN))
-    return Plan(usual, usual, [n for n in usual_lengths(HORIZON) if n > usual[-1]])
+    return Plan(usual, usual, [n for n in usual_lengths(HORIZON) if n > usual[-1]], stops=True)
 
 
 def _check_outputs(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ropeproof.verify.context.advice import advice_sentences, loading_code
+from ropeproof.verify.context.advice import advice_sentences
 from ropeproof.verify.context.copying_heads import CopyingHead
 from ropeproof.verify.context.curves import ContextCurve
 from ropeproof.verify.context.findings import (
@@ -19,8 +19,7 @@ from ropeproof.verify.context.findings import (
 from ropeproof.verify.context.results import ContextStudy
 from ropeproof.verify.context.scores import Score
 from ropeproof.verify.serving.engines import serving_lines
-from ropeproof.verify.showing.text import Lines, Table, Verbatim
-from ropeproof.verify.support.places import hub_address
+from ropeproof.verify.showing.text import Lines, Table
 
 LEAST_SHOWN = 0.05
 
@@ -45,11 +44,8 @@ def context_lines(study: ContextStudy) -> Lines:
     if study.serving:
         yield f"\nThe recommended model is in {study.out}."
         yield from serving_lines(study.serving)
-    elif study.recommended and study.source:
-        yield "\nThe option out writes the recommended model, ready to be served. Or load it so:"
-        yield Verbatim(
-            loading_code(*hub_address(study.source), study.recommended.rope_parameters, study.dtype)
-        )
+    elif study.recommended:
+        yield "\nThe option out writes the recommended model, and says how to serve it."
 
 
 def summary_table(curve: ContextCurve) -> Table:

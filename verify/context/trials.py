@@ -76,7 +76,9 @@ class NeedleTest:
         longest = max((n for ask in asks for n in ask.lengths), default=0)
         self.check_text(min(longest, SHORT_RUN) if forecast else longest)
         numbers = sorted({number for ask in asks for number in ask.texts})
-        advance = meter(self.progress, "Forecasting" if forecast else "Measuring", len(numbers))
+        names = ", ".join(dict.fromkeys(ask.test.name for ask in asks if ask.lengths))
+        doing = f"{'Forecasting' if forecast else 'Measuring'} {names} to {longest:,} tokens"
+        advance = meter(self.progress, doing, len(numbers))
         marks: list[list[Mark]] = [[] for _ in asks]
         for number in numbers:
             lot, texts = Lot(self.seed, number), {}

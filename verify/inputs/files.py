@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from transformers import PreTrainedConfig
 
 from ropeproof.theory import InputError
@@ -16,10 +18,10 @@ from ropeproof.theory.support.arguments import expanded
 from ropeproof.theory.support.results import ResultList
 from ropeproof.verify.inputs.chats import chat_turn, encode_chat, is_conversation
 from ropeproof.verify.inputs.formats import (
-    EXAMPLE,
     NUMBER_LIST,
     Record,
     at,
+    example,
     is_plain_text,
     records,
     without_repeats,
@@ -91,7 +93,7 @@ def read_passages(path: str | Path, column: str | None = None) -> list[str | lis
 
 def read_fields(path: Path, names: Sequence[str]) -> dict[str, list[str]]:
     """By each record's place, the texts of these fields. Every record must fill them all."""
-    text = _read(path)
+    text = _read(path, names)
     if is_plain_text(path, text, names):
         raise InputError(
             f"{path} must hold records of {', '.join(names)}. "
@@ -105,10 +107,11 @@ def _filled(record: Record, names: Sequence[str]) -> tuple[str, list[str]]:
     texts = []
     for name in names:
         value = fields.get(name)
-        value = int(value) if _is_whole(value) else value  # type: ignore[arg-type]
+        if type(value) is float:  # NaN is how pandas writes a gap
+            value = np.format_float_positional(value, trim="-") if math.isfinite(value) else None
         if value is None or not str(value).strip():
             raise InputError(f"There is no {name}. Each record needs {', '.join(names)}.")
-        if type(value) not in (str, int, float):
+        if type(value) not in (str, int):
             raise InputError(f"The {name} must be one text or number, not {value!r:.40}.")
         texts.append(str(value))
     return record.place, texts
@@ -164,7 +167,7 @@ def _passage(record: Record, names: Sequence[str]) -> str | list[int]:
     return ids and [*_unpadded(Input(tuple(ids)), marks).ids]
 
 
-def _read(path: Path) -> str:
+def _read(path: Path, names: Sequence[str] = SOURCES) -> str:
     remedy = "Save it as text, CSV or JSON, in UTF-8."
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -178,7 +181,7 @@ def _read(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} holds NUL characters, so it is not UTF-8 text. {remedy}")
     if not text.strip():
-        raise InputError(f"{path} is empty. Write one input a line: plain text, {EXAMPLE}.")
+        raise InputError(f"{path} is empty. Write one input a line, such as {example(names)}.")
     return text
 
 

@@ -14,7 +14,6 @@ from typing import Any
 from ropeproof.theory import InputError
 from ropeproof.verify.inputs.chats import is_conversation
 
-EXAMPLE = '{"text": "…"} or {"input_ids": [1, 2, 3]}'
 MAX_LINE = 1_000_000
 HEADER_ROWS = 20
 """A title and notes may stand above the header."""
@@ -35,6 +34,13 @@ class Record:
     """Whether it is a table's row, whose values are all text."""
 
 
+def example(names: Collection[str]) -> str:
+    """A line of JSON with these fields."""
+    if "input_ids" in names:
+        return '{"text": "…"} or {"input_ids": [1, 2, 3]}'
+    return json.dumps(dict.fromkeys(names, "…"), ensure_ascii=False)
+
+
 def at(place: str, cause: object) -> InputError:
     return InputError(f"{place}: {cause}")
 
@@ -44,7 +50,9 @@ def is_plain_text(path: Path, text: str, names: Collection[str]) -> bool:
     if path.suffix.lower() in (*_SEPARATORS, *_JSON):
         return False
     with suppress(InputError):
-        return not all(any(key in names for key, _ in each.fields) for each in _json_lines(text))
+        return not all(
+            any(key in names for key, _ in each.fields) for each in _json_lines(text, names)
+        )
     return True
 
 
@@ -54,7 +62,9 @@ def records(path: Path, text: str, names: Collection[str]) -> list[Record]:
         return list(_plain_lines(text, names))
     if separators := _SEPARATORS.get(path.suffix.lower()):
         return list(_table(text, separators, names))
-    return _document(text, names) if path.suffix.lower() == ".json" else list(_json_lines(text))
+    return (
+        _document(text, names) if path.suffix.lower() == ".json" else list(_json_lines(text, names))
+    )
 
 
 def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -90,7 +100,7 @@ def _plain_lines(text: str, names: Collection[str]) -> Iterator[Record]:
         yield _record(place, {"text": line})
 
 
-def _json_lines(text: str) -> Iterator[Record]:
+def _json_lines(text: str, names: Collection[str]) -> Iterator[Record]:
     for place, line in _lines(text):
         try:
             fields = json.loads(line, object_pairs_hook=without_repeats)
@@ -99,7 +109,7 @@ def _json_lines(text: str) -> Iterator[Record]:
         except (ValueError, RecursionError):
             fields = None
         if not isinstance(fields, dict):
-            remedy = f"Write each line as {EXAMPLE}, or name an array's file .json."
+            remedy = f"Write each line as {example(names)}, or name an array's file .json."
             raise at(place, f"This is not one JSON object. {remedy}")
         yield _record(place, fields)
 
@@ -110,7 +120,7 @@ def _document(text: str, names: Collection[str]) -> list[Record]:
         whole = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
-            return list(_json_lines(text))
+            return list(_json_lines(text, names))
         raise at(f"line {error.lineno}", f"This is not valid JSON: {error.msg}.") from error
     except (ValueError, RecursionError) as error:
         raise at("its JSON", error) from error
@@ -160,6 +170,8 @@ def _header(text: str, separators: str, names: Collection[str]) -> tuple[str, in
     if not found:
         first = text.strip().partition("\n")[0]
         remedy = "Name the column with `column=`, or put a header on the very first line."
+        if len(names) > 1 and "text" not in names:  # all of them are needed
+            remedy = "Put a header on the very first line."
         raise at("the header", f"{first[:80]!r} has no column {' or '.join(names)}. {remedy}")
     return min(found, key=lambda row: row[1])
 

@@ -1,23 +1,20 @@
 """A recommendation holds as models are really run, and says what it costs."""
 
-import json
-import runpy
-import textwrap
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, Gemma3Config, Gemma3ForConditionalGeneration
+from transformers import AutoModelForCausalLM
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for, search, study_context
-from ropeproof.verify.context.advice import advice_sentences, loading_code
+from ropeproof.verify.context.advice import advice_sentences
 from ropeproof.verify.context.extension import _finalist, confirmed, split_test
 from ropeproof.verify.context.marks import Mark, Marks
 from ropeproof.verify.context.needles import Haystack
 from ropeproof.verify.context.results import ContextStudy
 from ropeproof.verify.context.scores import Standard
-from ropeproof.verify.context.settings import configured, rope_parameters, stated_length
+from ropeproof.verify.context.settings import stated_length
 from ropeproof.verify.context.sheets import Answers, Ending
 from ropeproof.verify.context.skills import Scorecard
 from ropeproof.verify.context.tests import TESTS
@@ -33,11 +30,6 @@ def brief_search(monkeypatch):
         monkeypatch.setattr(search, name, value)
     kinds = [lambda _: "dynamic=8", lambda _: "base=3000"]
     monkeypatch.setattr(search.SettingSearch, "_kinds", lambda _: kinds)
-
-
-def loaded_by(code, folder):
-    (folder / "load.py").write_text(textwrap.dedent(code))
-    return runpy.run_path(folder / "load.py")["model"]
 
 
 @torch.no_grad()
@@ -108,7 +100,7 @@ def judged(copier, aims=("copy", "near"), **changed):
 def test_every_loss_is_said_with_the_recommendation(copier):
     _, words = judged(copier, near=(0.9, 0.7, 0.8), copy=(0.8, 0.9, 0.6), perplexity=(22, 21, 19))
     assert words.startswith("Recommended: new.") and "does not reach the target" in words
-    assert "Effective length: 512 (copy) to at least 1,024 (near)" in words
+    assert "Effective length: between 512 and 1,024 tokens (copy) to at least 1,024 tokens" in words
     assert "near goes from 0.90 to 0.70 at 512" in words and "lookup" not in words
     assert "copy goes from 0.90 to 0.80 at 256" in words
     assert "perplexity goes from 20.0 to 22.0 at 256" in words
@@ -135,46 +127,6 @@ def test_factors_start_from_the_models_own_or_from_one_that_is_enough(tiny_model
     )
     kinds = search.SettingSearch(LongModel(scaled), None, [], target)._kinds()
     assert first in [kind(np.zeros(1)) for kind in kinds]
-
-
-def with_old_keys(tiny_model, folder):
-    tiny_model().save_pretrained(folder)
-    config = json.loads((folder / "config.json").read_text())
-    del config["rope_parameters"]
-    config |= {"rope_theta": 5e5, "rope_scaling": {"rope_type": "linear", "factor": 8.0}}
-    (folder / "config.json").write_text(json.dumps(config))
-
-
-def multimodal(tiny_model, folder):
-    text = tiny_model("gemma3_text", layer_types=["sliding_attention", "full_attention"]).config
-    vision = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
-    vision |= {"num_hidden_layers": 1, "image_size": 16, "patch_size": 8}
-    config = Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=4)
-    Gemma3ForConditionalGeneration(config).save_pretrained(folder)
-
-
-def phi(tiny_model, folder):
-    tiny_model("phi3", original_max_position_embeddings=32).save_pretrained(folder)
-
-
-@pytest.mark.parametrize("save", [with_old_keys, multimodal, phi])
-@torch.no_grad()
-def test_the_advice_loads_and_saves_the_model_that_was_confirmed(tiny_model, tmp_path, save):
-    save(tiny_model, folder := tmp_path / "model")
-    own, factors = AutoModelForCausalLM.from_pretrained(folder), [1, 2, 3, 4]
-    setting = {
-        "rope_type": "longrope",
-        "factor": 2,
-        "short_factor": factors,
-        "long_factor": factors,
-    }
-    rope = rope_parameters(configured(own.config, setting))
-    advised = loaded_by(loading_code(str(folder), None, rope, "float32"), tmp_path)
-    advised.save_pretrained(tmp_path / "saved")
-    saved, ids = AutoModelForCausalLM.from_pretrained(tmp_path / "saved"), torch.arange(50)[None]
-    confirmed = LongModel(own).under(setting).model(ids).logits
-    assert torch.equal(advised(ids).logits, confirmed) and torch.equal(saved(ids).logits, confirmed)
-    assert not torch.allclose(own(ids).logits, confirmed, atol=1e-3)
 
 
 def test_the_search_sees_no_text_or_word_of_the_confirmation(copier):

@@ -8,17 +8,19 @@ import numpy as np
 import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import PreTrainedTokenizerFast
+from transformers import MistralForCausalLM, PreTrainedTokenizerFast
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for, study_context
 from ropeproof.verify.context.findings import range_sentence, score_sentences
 from ropeproof.verify.context.marks import Mark, Marks
 from ropeproof.verify.context.scores import Standard
 from ropeproof.verify.context.sheets import OPENING, Answers, Ending
-from ropeproof.verify.context.spelling import Wanted
+from ropeproof.verify.context.spelling import Speller, Wanted
 from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.context.tests.base import Lot
 from ropeproof.verify.context.tests.codes import QUALITIES, THINGS
+from ropeproof.verify.context.tests.own import own_test
+from ropeproof.verify.context.trials import Ask
 
 TEMPLATE = (
     "<s>{% for m in messages %}<u>{{ m.content }}</u>{% endfor %}"
@@ -85,6 +87,7 @@ def test_a_reply_is_what_stock_generate_writes(model, tokenizer, feeding, chat):
         ([" 4821", "5", "."], False, False),
         ([" 48", " 21", "."], False, False),
         ([" the", " code", " is", " 4821", "."], False, True),
+        ([" the", " cat", "\n", " 4821", "."], False, False),
         ([" 1", "4821", "."], False, False),
         (["</u>", " 4821", "."], False, False),
     ],
@@ -98,11 +101,36 @@ def test_an_answer_counts_in_any_tokens_but_only_whole(model, tokenizer, reply, 
         assert {*early} <= {None, right} and wanted.verdict(written, False) is right
 
 
+@pytest.mark.parametrize(
+    "answer, right, wrong",
+    [
+        ("3", ["3.", "3.0 m", "page 2-3"], ["3.75", "-3", "−3", "0.3", "3,500"]),
+        ("12.5", ["12.50"], ["12.55"]),
+        ("4821.0", ["4,821"], ["4821.05"]),
+        ("Paris.", ["in PARIS, yes"], ["Parisian"]),
+        ("O'Neil", ["O’Neil"], []),
+        ("кот", ["это кот."], ["который"]),
+        ("José", ["Jose\u0301!"], ["Joséphine"]),
+        ("A", ["(A)"], ["B. It is a cat"]),
+        ("苹果", ["密码是苹果啊"], []),
+        ("42", ["密码是42啊"], ["٤42"]),
+    ],
+)
+@pytest.mark.parametrize("tokenizer", ["bytes"], indirect=True)
+def test_answers_are_compared_as_a_reader_would(tokenizer, answer, right, wrong):
+    speller = Speller(tokenizer, "the")
+    wanted = Wanted(speller, speller.answer_ids(answer, "is"), anywhere=True)
+    for reply in right + wrong:
+        written = speller.ids(f" {reply}")
+        early = {wanted.verdict(written[:k], True) for k in range(1, len(written) + 1)}
+        assert {*early, wanted.verdict(written, False)} - {None} == {reply in right}, reply
+
+
 @pytest.mark.parametrize("name", STATED)
 @pytest.mark.parametrize("chat", [False, True])
 def test_every_answer_follows_from_its_prompt(model, tokenizer, name, chat):
     """A reader of the prompts alone, who knows what the sentences mean, gets them all right."""
-    filler, depths = material(model, tokenizer, chat), []
+    filler, depths, counts = material(model, tokenizer, chat), [], set()
     for number in range(6):
         for text, endings in TESTS[name].sheets(filler, [256, 600, 1024], Lot(0, number), False):
             for ending in endings:
@@ -119,6 +147,8 @@ def test_every_answer_follows_from_its_prompt(model, tokenizer, name, chat):
                     == filler.speller.text(text[ending.sources]).strip()
                 )
                 depths += ending.depths
+            counts.add((number, len(endings)))
+    assert len(counts) == 6  # a text has the same rivals at every length
     assert min(np.unique(depths, return_counts=True)[1]) > len(depths) / 8 and len({*depths}) == 3
 
 
@@ -127,7 +157,7 @@ def test_in_one_layer_the_forecast_is_a_run_with_the_evidence_in_place(tiny_mode
     model = tiny_model(vocab_size=len(tokenizer), num_hidden_layers=1, attn_implementation="eager")
     filler, lot = material(model, tokenizer), Lot(0, 0)
     ((text, endings),), (real,) = (
-        TESTS["latest"].sheets(filler, [400], lot, x) for x in (True, False)
+        TESTS["latest"].sheets(filler, [470], lot, x) for x in (True, False)
     )
     for ending, twin, found in zip(
         endings, real.endings, LongModel(model).answers(text, endings, "forecast"), strict=True
@@ -135,7 +165,7 @@ def test_in_one_layer_the_forecast_is_a_run_with_the_evidence_in_place(tiny_mode
         assert ending.places[ending.evidence].tolist() == twin.evidence.tolist()
         seen = np.flatnonzero(ending.places[:OPENING] < ending.start)
         ids = torch.tensor([[*text[seen], *ending.ids]])
-        places = torch.tensor([[*ending.places[seen], *range(ending.start, 400)]])
+        places = torch.tensor([[*ending.places[seen], *range(ending.start, 470)]])
         chances = (
             model(ids, position_ids=places, attention_mask=places >= 0).logits[0].log_softmax(-1)
         )
@@ -195,6 +225,14 @@ def test_an_answer_that_needs_no_evidence_gets_no_length(cli, worded, tmp_path):
     assert (test["short_accuracy"], test["guess"], test["effective_length"]) == (1, 1, None)
 
 
+def test_a_forecast_runs_short_inputs_as_they_are(worded, tmp_path):
+    own = records(tmp_path / "own.jsonl", [("w0 " * 100 + "w10 w11", "w10", "w11")])
+    study = study_context(
+        worded[0], [256], tests=own, text=worded[2], samples=4, forecast_only=True
+    )
+    assert study.curves[0].tests[0].forecast[0].accuracy == 1
+
+
 def test_long_evidence_is_judged_from_the_shortest_length_and_not_forecast(cli, worded, tmp_path):
     own = records(tmp_path / "own.jsonl", [("w0 " * 400 + "w10 w11", "w10", "w11")])
     done = cli("lengths", *worded, "--test", own, "--lengths", "512,600", "--samples", 1)
@@ -206,9 +244,10 @@ def test_long_evidence_is_judged_from_the_shortest_length_and_not_forecast(cli, 
     "second, cause",
     [
         (("w1", "w1"), "line 2: There is no answer"),
+        (("w1", "w1", float("nan")), "line 2: There is no answer"),
         (("w1", " ", "w1"), "line 2: There is no prompt"),
         (("w1", "w1", ["w1"]), "line 2: The answer must be one text"),
-        (("w1 " * 300, "w1", "w1"), "line 2: This record needs an input of 326 tokens"),
+        (("w1 " * 300, "w1", "w1"), "line 2: This record needs an input of 327 tokens"),
         (("w1", "w1", "unheard"), "line 2: The model's tokenizer cannot spell"),
     ],
 )
@@ -220,12 +259,29 @@ def test_a_bad_record_is_refused_before_the_weights(
     assert cli("lengths", *worded, "--test", own).refused(cause)
 
 
+def test_the_text_is_run_once_however_long_the_reply(model, tokenizer, tmp_path):
+    own = own_test(records(tmp_path / "own.jsonl", [("the cat", "What is the code?", "4821")]))
+    giving, long, sizes = NeedleTest(material(model, tokenizer, True), 1), LongModel(model), []
+    long.check_forecast()
+    with model.model.embed_tokens.register_forward_pre_hook(
+        lambda _, x: sizes.append(x[0].numel())
+    ):
+        (marks,) = giving.run(long, [Ask(own, [600], range(1))])
+    _, text, ending, answers = marks.each[0]
+    assert len(sizes) > 3 and sum(size > 200 for size in sizes) == 1
+    prompt = torch.tensor([*text, *ending.ids[: ending.scored[0] + 1]])[None]
+    written = model.generate(prompt, do_sample=False, max_new_tokens=len(answers.written))
+    assert written[0, prompt.shape[1] :].tolist() == answers.written.tolist()
+
+
 def test_no_output_replaces_a_test(cli, worded, tmp_path):
     own = records(tmp_path / "own.jsonl", PAIRS)
     assert cli("lengths", *worded, "--test", own, "--replies", own).refused("an input")
 
 
-def test_a_stopped_run_resumes_to_the_same_result(cli, worded, tmp_path, monkeypatch):
+def test_a_stopped_run_resumes_to_the_same_result(
+    cli, copier_files, tmp_path, tmp_path_factory, monkeypatch
+):
     monkeypatch.setenv("ROPEPROOF_CACHE", str(tmp_path))
     calls, answers, stop = [], LongModel.answers, None
 
@@ -236,7 +292,20 @@ def test_a_stopped_run_resumes_to_the_same_result(cli, worded, tmp_path, monkeyp
         return answers(*arguments)
 
     monkeypatch.setattr(LongModel, "answers", counted)
-    asked = "lengths", *worded, "--lengths", "256,600", "--samples", 2, "--test", "copy", "--json"
+    folder = tmp_path_factory.mktemp("window")  # its heads' gaps are not finite
+    MistralForCausalLM.from_pretrained(copier_files[0], sliding_window=400).save_pretrained(folder)
+    asked = (
+        "lengths",
+        folder,
+        *copier_files[1:],
+        "--lengths",
+        "256,600",
+        "--samples",
+        2,
+        "--test",
+        "copy",
+        "--json",
+    )
     whole, stop = cli(*asked).json, len(calls) - 1
     calls.clear()
     assert "go on from what was saved" in cli(*asked).err
@@ -263,11 +332,11 @@ def scored(name, accuracies, texts=16):
 @pytest.mark.parametrize(
     "accuracies, texts, reach",
     [
-        ({256: 0.8, 1000: 0.7, 1200: 0.5}, 16, (1095, (1000, 1200), False)),
-        ({256: 0.8, 1000: 0.7, 1200: 0.5}, 4, (1095, (None, None), False)),
-        ({256: 0.8, 1000: 0.7, 4000: 0.1}, 16, (1000, (1000, 4000), False)),
-        ({256: 0.8, 1000: 0.7}, 16, (1000, (1000, None), True)),
-        ({256: 0.1, 1000: 0.1}, 16, (None, (None, None), False)),
+        ({256: 0.8, 1000: 0.7, 1200: 0.5}, 16, (1095, (1000, 1200), False, None)),
+        ({256: 0.8, 1000: 0.7, 1200: 0.5}, 4, (1095, (None, None), False, None)),
+        ({256: 0.8, 1000: 0.7, 4000: 0.1}, 16, (1000, (1000, 4000), False, 4000)),
+        ({256: 0.8, 1000: 0.7}, 16, (1000, (1000, None), True, None)),
+        ({256: 0.1, 1000: 0.1}, 16, (None, (None, None), False, None)),
     ],
 )
 def test_the_effective_length(accuracies, texts, reach):
@@ -277,14 +346,22 @@ def test_the_effective_length(accuracies, texts, reach):
 @pytest.mark.parametrize(
     "latest, first_line, contrast",
     [
-        ((0.9, 0.4, 0.3), "256 (latest) to 1,000 (lookup) tokens.", "It does: 256 tokens"),
-        ((0.9, 0.9, 0.3), "1,000 tokens (lookup, latest).", "within sampling error"),
-        ((0.4, 0.4, 0.4), "1,000 tokens (lookup). The model fails latest", "does not show"),
+        (
+            (0.9, 0.4, 0.3),
+            "between 256 and 1,000 tokens (latest) to 1,049 tokens (lookup).",
+            "It does",
+        ),
+        (
+            (0.9, 0.9, 0.3),
+            "1,044 tokens (latest) to 1,049 tokens (lookup).",
+            "within sampling error",
+        ),
+        ((0.4, 0.4, 0.4), "1,049 tokens (lookup). The model fails latest", "does not show"),
     ],
 )
 def test_the_range_and_the_contrast(latest, first_line, contrast):
     shares = {"lookup": (0.9, 0.9, 0.2), "latest": latest}
-    tests = [scored(k, dict(zip((256, 1000, 4000), x, strict=True))) for k, x in shares.items()]
+    tests = [scored(k, dict(zip((256, 1000, 1200), x, strict=True))) for k, x in shares.items()]
     assert range_sentence(tests).startswith(f"Effective length: {first_line}")
     (said,) = score_sentences(SimpleNamespace(tests=tests, no_forecast_reason=None))
     assert contrast in said

@@ -193,7 +193,7 @@ def test_quotation_marks_never_join_the_rows_of_a_tsv(content, filler):
 )
 def test_filler_is_not_picked_from_a_record_unasked(column, other, cause, filler):
     content = f'{{"{column}": "A", "{other}": [1]}}'
-    with pytest.raises(InputError, match=f"line 1: .*{cause}.*`column="):
+    with pytest.raises(InputError, match=f"(?s)line 1: .*{cause}.*`column="):
         filler(content, "a.jsonl")
     assert filler(content, "a.jsonl", column) == ["A"]
 

@@ -35,7 +35,7 @@ class ContextTest:
     def sheets(
         self, filler: Filler, lengths: Sequence[int], lot: Lot, forecast: bool
     ) -> Iterator[Sheet]:
-        """Endings of each length, with their texts. For a forecast, one short text serves all."""
+        """Endings of each length, with their texts. A forecast gets only short texts."""
         raise NotImplementedError
 
     def texts(self, usual: int) -> int:
@@ -43,8 +43,12 @@ class ContextTest:
         return usual
 
     def short_length(self, filler: Filler, shortest: int) -> int:
-        """Where its accuracy is first taken. If it cannot be given, the error starts "name: "."""
+        """Where its accuracy is first taken. Raises if it cannot be given."""
         return SHORT
+
+    def note(self, usual: int) -> str | None:
+        """What the user should know of how it is given on so many texts."""
+        return None
 
     def why_no_forecast(self, filler: Filler) -> str | None:
         return None

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ropeproof.theory.tasks.base import Ids
 from ropeproof.verify.context.spelling import Speller, Wanted
 
-LEAD_IN, FREE_REPLY = 2, 16
-"""Spare tokens of a reply: one that continues a cue, and one that may be a sentence."""
+LEAD_IN, FREE_REPLY, RESTATED = 2, 16, 48
+"""A reply that continues a cue has few spare tokens. Others may also restate the question."""
 LEAST_FILLER = 8
 """Before any evidence, since a model's first tokens are not like others."""
 
@@ -41,8 +41,9 @@ def spelled(item: Item, speller: Speller, in_full: bool = False) -> Spelled:
         asked = f"\n{item.cue}"
     wanted = Wanted(speller, speller.answer_ids(item.answer, asked), not item.cue, in_full)
     evidence = [speller.ids(f"\n{sentence}\n") for sentence in item.evidence]
-    spare = LEAD_IN if item.cue else FREE_REPLY
-    return Spelled(evidence, speller.ids(asked), wanted, len(wanted.ids) + spare)
+    question = speller.ids(asked)
+    spare = LEAD_IN if item.cue else FREE_REPLY + min(len(question), RESTATED)
+    return Spelled(evidence, question, wanted, len(wanted.ids) + spare)
 
 
 def room(items: Sequence[Spelled], speller: Speller) -> int:

@@ -1,7 +1,7 @@
 """Where the sentences of some items stand in a text, and the endings that ask for them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from ropeproof.verify.context.sheets import OPENING, Ending
 from ropeproof.verify.context.tests.base import Lot
 from ropeproof.verify.context.tests.items import Spelled, asking
 
-DEPTHS = (0.17, 0.5, 0.83)
+THIRDS = (0.17, 0.5, 0.83)
 """The middles of a text's thirds."""
 GOLDEN = (math.sqrt(5) - 1) / 2
 """Its multiples, less their whole parts, are spread evenly however few are taken."""
@@ -23,6 +23,8 @@ class Layout:
     items: Sequence[Spelled]
     places: Sequence[Sequence[Ids]]
     """Of the tokens of each item's sentences."""
+    end: int
+    """Where the questions begin."""
 
     @classmethod
     def spread(cls, items: Sequence[Spelled], lot: Lot, first: int, end: int) -> "Layout":
@@ -41,40 +43,34 @@ class Layout:
         for share, number, size in sorted(sentences, key=lambda sentence: sentence[0]):
             places[number].append(used + int(share * filler) + np.arange(size))
             used += size
-        return cls(items, places)
+        return cls(items, places, end)
 
     @property
     def taken(self) -> Ids:
         return np.concatenate([NOTHING, *(each for own in self.places for each in own)])
 
     def set_into(self, filler: Ids) -> Ids:
-        """What would stand past the filler's end is left out."""
-        tokens = np.concatenate([NOTHING, *(ids for item in self.items for ids in item.evidence)])
-        text, is_inside = filler.copy(), self.taken < len(filler)
-        text[self.taken[is_inside]] = tokens[is_inside]
+        text, sentences = filler.copy(), (ids for item in self.items for ids in item.evidence)
+        text[self.taken] = np.concatenate([NOTHING, *sentences])
         return text
 
-    def endings(self, length: int, early: "Layout | None" = None) -> Iterator[Ending]:
-        """For the items that an input of this length holds whole. A forecast runs them `early`."""
-        start, moved = length - asking(self.items), None
+    def endings(self, early: "Layout | None" = None) -> list[Ending]:
+        """One for each item, all of one length. A forecast runs the sentences `early`."""
+        moved, endings = None, []
         if early:
             moved = np.arange(OPENING)
             moved[early.taken] = self.taken
         for item, real, run in zip(self.items, self.places, (early or self).places, strict=True):
-            last = real[-1] if real else np.zeros(1)
-            if last[-1] < start:
-                evidence, tokens = (np.concatenate([NOTHING, *x]) for x in (run, item.evidence))
-                draft = np.append(item.question, item.wanted.ids)
-                yield Ending(
-                    start,
-                    np.pad(draft, (0, length - start - len(draft)), "edge"),
-                    len(item.question) - 1 + np.arange(item.reply),
-                    evidence,
-                    evidence[_last_copy(item.wanted.ids, tokens)],
-                    [DEPTHS[int(len(DEPTHS) * last.mean() / start)]],
-                    item.wanted,
-                    moved,
-                )
+            evidence, tokens = (np.concatenate([NOTHING, *x]) for x in (run, item.evidence))
+            draft = np.append(item.question, item.wanted.ids)
+            ids = np.pad(draft, (0, asking(self.items) - len(draft)), "edge")
+            scored = len(item.question) - 1 + np.arange(item.reply)
+            sources = evidence[_last_copy(item.wanted.ids, tokens)]
+            depth = THIRDS[int(len(THIRDS) * real[-1].mean() / self.end) if real else 0]
+            endings += [
+                Ending(self.end, ids, scored, evidence, sources, [depth], item.wanted, moved)
+            ]
+        return endings
 
 
 def _last_copy(answer: Ids, evidence: Ids) -> Ids:

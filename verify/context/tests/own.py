@@ -11,6 +11,7 @@ from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.sheets import NEAR, OPENING, SHORT
 from ropeproof.verify.context.tests.base import Lot
 from ropeproof.verify.context.tests.items import Item, room, spelled
+from ropeproof.verify.context.tests.layout import THIRDS
 from ropeproof.verify.context.tests.stated import StatedTest
 from ropeproof.verify.inputs.files import read_fields
 
@@ -28,7 +29,12 @@ class OwnTest(StatedTest):
     def texts(self, usual: int) -> int:
         """Each record is asked equally often, if there are few enough."""
         count = len(self.records)
-        return min(count * math.ceil(usual / count), max(usual, USUAL_RECORDS))
+        return min(count * math.ceil(max(usual, len(THIRDS)) / count), max(usual, USUAL_RECORDS))
+
+    def note(self, usual: int) -> str | None:
+        asked, count = self.texts(usual), len(self.records)
+        said = f"A random {asked:,} of the {count:,} records of {self.name} are asked."
+        return f"{said} More samples ask more." if asked < count else None
 
     def short_length(self, filler: Filler, shortest: int) -> int:
         speller, most = self.speller(filler), 0
@@ -41,7 +47,7 @@ class OwnTest(StatedTest):
                         f"{shortest:,}.\nShorten its evidence, or start `lengths=` higher."
                     )
             except InputError as error:
-                raise InputError(f"{self.name}, {place}: {error}") from error
+                raise InputError(f"{place}: {error}") from error
         return SHORT if most <= SHORT else shortest
 
     def why_no_forecast(self, filler: Filler) -> str | None:
@@ -66,7 +72,7 @@ def own_test(path: Path) -> OwnTest:
     blind = [item._replace(evidence=[]) for item in records.values()]
     test = OwnTest(
         name=path.name,
-        asks=f"the answers of {len(records):,} record{'s' * (len(records) > 1)}",
+        asks="the answers of its records",
         records=records,
         draw=partial(_draw, [*records.values()]),
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -25,40 +24,38 @@ class StatedTest(ContextTest):
     def sheets(
         self, filler: Filler, lengths: Sequence[int], lot: Lot, forecast: bool
     ) -> Iterator[Sheet]:
-        """Several items are spread over a power of two, and serve the lengths from half of that."""
+        """Each length has a text of its own, so that all have the same rivals and depths."""
         speller = self.speller(filler)
         items = [spelled(item, speller, self.in_full and not forecast) for item in self.draw(lot)]
-        while len(items) > 1 and room(items, speller) > SHORT:
-            items.pop()
         opening, _ = speller.frame
-        first, longest = len(opening) + LEAST_FILLER, OPENING if forecast else max(lengths)
-        text = np.append(opening, filler.stretch(lot.rng(1), longest))
+        first = len(opening) + LEAST_FILLER
+        text = np.append(opening, filler.stretch(lot.rng(1), OPENING if forecast else max(lengths)))
 
-        def span(n: int) -> int:
-            return max(SHORT, 1 << (n - 1).bit_length()) if len(items) > 1 else n
+        def layout(n: int, end: int | None = None) -> Layout:
+            fitting = [*items]
+            while len(fitting) > 1 and room(fitting, speller) > min(SHORT, n):
+                fitting.pop()
+            return Layout.spread(fitting, lot, first, end or n - asking(fitting))
 
-        early, foreseen = Layout.spread(items, lot, first, OPENING - NEAR) if forecast else None, []
-        for size, group in groupby(sorted(lengths), span):
-            layout = Layout.spread(items, lot, first, size - asking(items))
-            endings = [ending for n in group for ending in layout.endings(n, early)]
-            if early:
-                foreseen += endings
-            elif endings:
-                yield Sheet(layout.set_into(text[: endings[-1].start]), endings)
-        if early:
-            yield Sheet(early.set_into(text[:OPENING]), foreseen)
+        moved = [n for n in lengths if forecast and n > OPENING]
+        for n in (n for n in lengths if n not in moved):
+            yield Sheet((real := layout(n)).set_into(text[: real.end]), real.endings())
+        if moved:
+            early = layout(OPENING, OPENING - NEAR)
+            endings = [ending for n in moved for ending in layout(n).endings(early)]
+            yield Sheet(early.set_into(text[:OPENING]), endings)
 
     def speller(self, filler: Filler) -> Speller:
         if filler.speller is None:
-            raise InputError(f"{self.name}: A test in words needs a tokenizer, and there is none.")
+            raise InputError("A test in words needs a tokenizer, and there is none.")
         return filler.speller
 
     def short_length(self, filler: Filler, shortest: int) -> int:
         speller, least = self.speller(filler), min(SHORT, shortest)
         try:
-            needed = max(room([spelled(item, speller)], speller) for item in self.draw(Lot(0, 0)))
+            items = [spelled(item, speller) for item in self.draw(Lot(0, 0))]
         except InputError as error:
-            raise InputError(f"{self.name}: The tokenizer cannot spell its words.") from error
-        if needed + LEAST_FILLER > least:  # other draws may be a little longer
-            raise InputError(f"{self.name}: One question does not fit in {least} of these tokens.")
+            raise InputError("The tokenizer cannot spell the words.") from error
+        if room(items[:2], speller) > least:
+            raise InputError(f"The evidence and a rival do not fit in {least} of these tokens.")
         return SHORT
