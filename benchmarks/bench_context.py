@@ -6,9 +6,10 @@ import torch
 
 from benchmarks.harness import Case
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
-from ropeproof.verify.context.examiner import COPY, Examiner, Plan, Subject
+from ropeproof.verify.context.examiner import Examiner
 from ropeproof.verify.context.needles import SCORED
 from ropeproof.verify.context.sheets import SHORT
+from ropeproof.verify.context.sittings import COPY, Plan, Subject
 from ropeproof.verify.context.trials import usual_lengths
 from ropeproof.verify.models import load_model
 

@@ -42,8 +42,8 @@ def precision():
         yield row
 
 
-def extension(target):
-    study = study_context(PYTHIA, [SHORT], target_length=target)
+def extension(target, tests):
+    study = study_context(PYTHIA, [SHORT], tests=tests, target_length=target)
     for each in study.finalists:
         row = {"target": target, "rope": each.rope, "recommended": each is study.recommended}
         row |= {"hardest": each.accuracy, "gain": each.gain, "loss": each.loss}
@@ -56,5 +56,6 @@ CASES = {
     "tests": tests,
     "shielding": shielding,
     "precision": precision,
-    **{f"extension-{target}": partial(extension, target) for target in (4096, 8192)},
+    "extension-4096": partial(extension, 4096, ()),
+    "extension-8192": partial(extension, 8192, ("copy", "near")),
 }

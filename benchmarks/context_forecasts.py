@@ -1,10 +1,11 @@
 """Each test's forecast length beside its measured effective length.
 
 The method was fixed on Pythia-70m, so that model is not judged. The forecast and the real run share
-no text, key or token of a needle. Each real run goes on to 1.5 times the test's forecast, or for
+no text, key or token of a needle. Each real run goes on past 1.3 times its forecast, or for
 `copy` and `near` the greater of theirs. The baselines need only the configuration.
 """
 
+from bisect import bisect_left
 from functools import partial
 
 from ropeproof.verify.context import LongModel, NeedleTest, filler_for
@@ -14,7 +15,7 @@ from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.context.tests.copying import CopyingTest
 from ropeproof.verify.context.trials import usual_lengths
 
-TEXTS, BEYOND = 16, 1.5
+TEXTS, BEYOND = 16, 1.3
 ALL, COPYING = ("copy", "near", "lookup"), ("copy", "near")
 SETTINGS = {
     "pythia-31m": ("EleutherAI/pythia-31m", None, COPYING),
@@ -47,7 +48,7 @@ def judge(name, setting, names):
     }
     shared = max(end for test, end in ends.items() if isinstance(test, CopyingTest))
     ends |= {test: shared for test in tests if isinstance(test, CopyingTest)}
-    lengths = {test: [n for n in grid if n <= max(end, 2 * SHORT)] for test, end in ends.items()}
+    lengths = {test: grid[: bisect_left(grid, end) + 1] for test, end in ends.items()}
     measured = reaches(unchanged, model, real, lengths, "whole")
     for test, (reach, rows), (forecast, points) in zip(tests, measured, foreseen, strict=True):
         yield {

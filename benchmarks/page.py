@@ -17,7 +17,7 @@ from benchmarks.targets import TARGETS, speedup
 
 PAGES = records.ROOT / "docs" / "results.md", records.ROOT / "benchmarks" / "README.md"
 SECTIONS = (
-    *("context_forecasts", "context_extension", "families", "trained_heads", "forecasts"),
+    *("context_forecasts", "ruler", "context_extension", "families", "trained_heads", "forecasts"),
     *("certificates", "repairs", "built_models", "training_runs", "reproduction"),
 )
 MISSING = "–"

@@ -5,6 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from ropeproof.verify.context.scores import KEPT
+from ropeproof.verify.lengths.breaks import first_fall
+
 CLOSE = 1.25
 """A guess within this factor of the measured length counts as close."""
 
@@ -65,9 +68,19 @@ def tries(rows: Iterable[dict], search: str) -> list[int | None]:
     return [failure for row in rows for failure in row[search]["failures"]]
 
 
-def worst_copying_loss(row: dict) -> dict | None:
-    copying = (loss for loss in row["losses"] if loss["skill"] != "perplexity")
-    return max(copying, key=lambda loss: loss["before"] - loss["after"], default=None)
+def worst_loss(row: dict) -> dict | None:
+    """Of accuracy."""
+    tests = (loss for loss in row["losses"] if loss["skill"] != "perplexity")
+    return max(tests, key=lambda loss: loss["before"] - loss["after"], default=None)
+
+
+def ruler_length(rows: Sequence[dict]) -> int | None:
+    """As RULER has it, the longest length that reaches a level. The level is ours: a share of the
+    short accuracy. It is placed between that length and the next.
+    """
+    level = KEPT * rows[0]["accuracy"]
+    last = max(index for index, row in enumerate(rows) if row["accuracy"] >= level)
+    return first_fall({row["n"]: row["accuracy"] for row in rows[last:]}, level)
 
 
 def unread(rows: Iterable[dict], reader: str) -> dict[str, list[str]]:

@@ -30,7 +30,7 @@ def decoded(read: Read, endings: Sequence[Ending]) -> list[Answers]:
             assert draft.wanted
             drafted, room = draft.ids[draft.scored + 1], len(endings[i].scored)
             top = np.append(drafted[: sure[i]], answers.written[sure[i] :])
-            sure[i] = min(np.flatnonzero(top != drafted) + 1, default=len(top))
+            sure[i] = int(min(np.flatnonzero(top != drafted) + 1, default=len(top)))
             right = draft.wanted.verdict(top[: sure[i]], has_room=sure[i] < room)
             if right is None:
                 drafts[i] = _with_draft(draft, np.resize(top, min(sure[i] + AHEAD, room)))

@@ -31,6 +31,8 @@ from ropeproof.verify.support.progress import meter, silent
 STAGES = (1, 2, 4)
 """After so many texts, a setting is dropped if it lags the best by over `LAG`."""
 LAG = 0.02
+AT_TARGET = 2 / 3
+"""The share of a score that is at the target, and not at shorter lengths."""
 KNOTS = 4
 STEP, GAIN_STEP = 0.25, 0.06
 """In the log of a factor. The gain multiplies queries and keys both, so its steps are smaller."""
@@ -127,18 +129,14 @@ class SettingSearch:
 
         Each counts by its `_strength`, over what the unchanged model has in a short text.
         """
-        shorter = SHORT_RUN * (self.target / SHORT_RUN) ** ((text + 0.5) / STAGES[-1])
-        marks = self._forecast(model, [round(shorter), self.target], range(text, text + 1))
-        return float(
-            np.mean(
-                [
-                    _strength(test, each.at(n))
-                    / short[text if test is PROSE else slice(None)].mean()
-                    for (test, each), short in zip(marks.items(), self._short, strict=True)
-                    for n in each.lengths
-                ]
-            )
-        )
+        shorter = round(SHORT_RUN * (self.target / SHORT_RUN) ** ((text + 0.5) / STAGES[-1]))
+        found = self._forecast(model, sorted({shorter, self.target}), range(text, text + 1))
+        score = 0.0
+        for (test, marks), short in zip(found.items(), self._short, strict=True):
+            far, near = (_strength(test, marks.at(n)).item() for n in (self.target, shorter))
+            usual = short[text] if test is PROSE else short.mean()
+            score += (AT_TARGET * far + (1 - AT_TARGET) * near) / usual / len(found)
+        return score
 
     @cached_property
     def _short(self) -> list[NDArray[np.float64]]:

@@ -11,7 +11,7 @@ from ropeproof.theory import InputError, RunError
 from ropeproof.theory.support.arguments import checked, expanded
 from ropeproof.theory.support.ranges import Lengths
 from ropeproof.verify.context.choosing import fitting_tests, named_tests
-from ropeproof.verify.context.examiner import COPY, Examiner, Plan, Subject
+from ropeproof.verify.context.examiner import Examiner
 from ropeproof.verify.context.extension import UNCHANGED, confirmed, find_finalists, split_test
 from ropeproof.verify.context.filler import Passages, filler_for
 from ropeproof.verify.context.journal import journal_for
@@ -22,6 +22,7 @@ from ropeproof.verify.context.replies import write_replies
 from ropeproof.verify.context.results import ContextStudy
 from ropeproof.verify.context.settings import Setting, configured, label, stated_length
 from ropeproof.verify.context.sheets import SHORT, SHORT_RUN
+from ropeproof.verify.context.sittings import COPY, Plan, Subject
 from ropeproof.verify.context.tests.stated import StatedTest
 from ropeproof.verify.context.trials import (
     HORIZON,

@@ -33,7 +33,7 @@ class Layout:
         A lot gives each sentence the same share of the filler before it, whatever `end` is.
         """
         rng, phase = lot.rng(2), (Lot(lot.seed, 0).rng(3).random() + GOLDEN * lot.number) % 1
-        sentences = []
+        sentences: list[tuple[float, int, int]] = []
         for number, item in enumerate(items):
             shares = np.sort(np.append(rng.random(len(item.evidence)), 1)[1:])
             shares *= (number + phase) / len(items)
