@@ -96,10 +96,8 @@ class Examiner:
         copying = [s for s in sittings if isinstance(s.subject.standard.test, CopyingTest)]
         self._run(model, {each: lengths.pop(each) for each in copying})
         for each, own in lengths.items():
-            for n in own:
+            while n := each.next_length(own, model.stated_length, plan):
                 self._run(model, {each: [n]})
-                if plan.stops and each.subject.standard.reach(each.whole).band[1]:
-                    break
 
     def _run(self, model: LongModel, lengths: dict[Sitting, list[int]]) -> None:
         asks = {each: each.asks(self.giving, own, self.plan) for each, own in lengths.items()}

@@ -1,5 +1,6 @@
 """One test: what the unchanged model does on it, and all the marks of one setting."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -26,8 +27,8 @@ class Plan:
     forecast: Sequence[int]
     further: Sequence[int] = ()
     """These are forecast too for a test that has not broken by then."""
-    stops: bool = False
-    """Whether a test that costs a pass a length stops once it has surely fallen."""
+    sparing: bool = False
+    """Whether a test that costs a pass a length may leave out those that would tell little."""
     failed_too: bool = False
     """Whether a test that the model fails is measured all the same."""
 
@@ -97,20 +98,36 @@ class Sitting:
             return lengths
         return [n for n in lengths if n.bit_count() == 1 and subject.standard.test is COPY]
 
-    def asks(self, giving: NeedleTest, lengths: Sequence[int], plan: Plan) -> list[Ask]:
-        """The test, and its shields if they fall on one of these lengths.
-
-        Heads are shielded in the measuring pass, so the forecast says at which length.
+    def next_length(self, lengths: Sequence[int], stated: int, plan: Plan) -> int | None:
+        """A sparing plan doubles within the stated context, goes back to place a fall, and stops
+        once that is sure.
         """
-        subject, standard = self.subject, self.subject.standard
-        lost = subject.lost(self.forecast, subject.forecast_standard) or plan.measured[-1]
-        broken = next((n for n in plan.measured if n >= PAST_THE_BREAK * lost), plan.measured[-1])
+        done = self.whole.lengths
+        left = [n for n in lengths if n not in done]
+        if plan.sparing and done:
+            reach = self.subject.standard.reach(self.whole)
+            passed_over = [n for n in left if (reach.length or 0) < n < (reach.below or 0)]
+            needed = lengths[-1], self._shielded_length(plan)
+            ahead = (n for n in left if n > done[-1] and not reach.band[1])
+            left = passed_over or [
+                n for n in ahead if n.bit_count() == 1 or n > stated or n in needed
+            ]
+        return min(left, default=None)
+
+    def asks(self, giving: NeedleTest, lengths: Sequence[int], plan: Plan) -> list[Ask]:
+        """The test, and its shields if they fall on one of these lengths."""
+        subject, standard, broken = self.subject, self.subject.standard, self._shielded_length(plan)
         is_able = subject.break_level if standard.test is COPY else standard.is_passed
         has_room = broken in lengths and broken > SHORTEST + NEAR
         if not (is_able and subject.ranking.named and has_room):
             return [subject.ask(giving, lengths)]
         shields = subject.ranking.shields(giving.ask(standard.test, lengths), broken)
         return [subject.ask(giving, lengths), *shields]
+
+    def _shielded_length(self, plan: Plan) -> int:
+        """Heads are shielded in the measuring pass, so the forecast says at which length."""
+        lost = self.subject.lost(self.forecast, self.subject.forecast_standard) or math.inf
+        return next((n for n in plan.measured if n >= PAST_THE_BREAK * lost), plan.measured[-1])
 
     def score(self, plan: Plan) -> Score:
         subject, standard = self.subject, self.subject.standard

@@ -158,7 +158,7 @@ def _plan(
         return Plan(given := checked_lengths(lengths), given)
     stated = max(stated_length(config, setting) for setting in (None, *settings))
     usual = usual_lengths(max(min(2 * stated, longest), SHORT_RUN))
-    return Plan(usual, usual, [n for n in usual_lengths(HORIZON) if n > usual[-1]], stops=True)
+    return Plan(usual, usual, [n for n in usual_lengths(HORIZON) if n > usual[-1]], sparing=True)
 
 
 def _check_outputs(

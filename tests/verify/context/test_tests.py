@@ -15,18 +15,19 @@ from ropeproof.verify.context.findings import range_sentence, score_sentences
 from ropeproof.verify.context.marks import Mark, Marks
 from ropeproof.verify.context.scores import Standard
 from ropeproof.verify.context.sheets import OPENING, Answers, Ending
+from ropeproof.verify.context.sittings import Plan, Sitting, Subject
 from ropeproof.verify.context.spelling import Speller, Wanted
 from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.context.tests.base import Lot
-from ropeproof.verify.context.tests.codes import QUALITIES, THINGS
 from ropeproof.verify.context.tests.own import own_test
-from ropeproof.verify.context.trials import Ask
+from ropeproof.verify.context.tests.pins import QUALITIES, THINGS
+from ropeproof.verify.context.trials import Ask, usual_lengths
 
 TEMPLATE = (
     "<s>{% for m in messages %}<u>{{ m.content }}</u>{% endfor %}"
     "{% if add_generation_prompt %}<a>\n{% endif %}"
 )
-PROSE = "What is the latest code for the shares now? The sky's 4821 cat, 48 21.\n"
+PROSE = "What is the latest PIN for the shares now? The sky's 4821 cat, 48 21.\n"
 STATED = ["lookup", "latest", "chain"]
 ROUNDING = 2e-3  # float32 phases of up to 1,000 radians; a wrong position costs over 0.1
 
@@ -75,7 +76,7 @@ def test_a_reply_is_what_stock_generate_writes(model, tokenizer, feeding, chat):
         assert answers.written.tolist()[: len(written)] == written
         shown = tokenizer.decode(prompt[0])
         assert shown.count("<s>") == 1 and shown.startswith("<s><u>" if chat else "<s>")
-        assert ("?</u><a>\nThe code for" in shown) == chat
+        assert ("?</u><a>\nThe PIN for" in shown) == chat
 
 
 @pytest.mark.parametrize(
@@ -136,10 +137,10 @@ def test_every_answer_follows_from_its_prompt(model, tokenizer, name, chat):
             for ending in endings:
                 prompt = np.append(text[: ending.start], ending.ids[: ending.scored[0] + 1])
                 *lines, cue = filler.speller.text(prompt).split("\n")
-                key = cue.partition("code for the ")[2].removesuffix(" is")
+                key = cue.partition("PIN for the ")[2].removesuffix(" is")
                 for line in lines:
                     key = line.partition(f"The {key} shares the ")[2].partition("'")[0] or key
-                given = [line[-5:-1] for line in lines if f"The code for the {key} is" in line]
+                given = [line[-5:-1] for line in lines if f"The PIN for the {key} is" in line]
                 assert len(given) == (3 if name == "latest" else 1)
                 assert (
                     given[-1]
@@ -318,15 +319,37 @@ def test_a_stopped_run_resumes_to_the_same_result(
     )  # the two short texts that rank the heads, and the pass that was left
 
 
-def scored(name, accuracies, texts=16):
+def marked(accuracies, texts=16):
     found, one = [], np.zeros(1, int)
     for n, share in accuracies.items():
         for text in range(texts):
             answers = Answers(np.arange(100) < 100 * share + 2 * (text % 2) - 1.5, one, one)
             found.append(Mark(text, one, Ending(n - 1, one, one, one, one), answers))
-    marks = Marks((*found,))
+    return Marks((*found,))
+
+
+def scored(name, accuracies, texts=16):
+    marks = marked(accuracies, texts)
     standard = Standard(TESTS[name], marks.at(256), TESTS[name].guess)
     return standard.score(standard.short).measuring(marks, standard.reach(marks))
+
+
+@pytest.mark.parametrize(
+    "fall, run",
+    [
+        (9999, [256, 512, 1024, 2048, 2560, 3072, 4096]),
+        (2600, [256, 512, 1024, 2048, 2560, 3072]),
+        (1400, [256, 512, 1024, 2048, 1280, 1536]),
+    ],
+)
+def test_lengths_that_would_tell_little_are_left_out(fall, run):
+    lengths, found = usual_lengths(4096), []
+    subject = Subject(Standard(TESTS["lookup"], marked({256: 0.9}), 0), None, 0.5)
+    sitting, plan = Sitting(subject, None), Plan(lengths, lengths, sparing=True)
+    while n := sitting.next_length(lengths, 2048, plan):
+        found.append(n)
+        sitting.whole += marked({n: 0.9 if n < fall else 0.1})
+    assert found == run
 
 
 @pytest.mark.parametrize(

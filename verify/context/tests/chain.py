@@ -3,8 +3,8 @@
 from itertools import islice
 
 from ropeproof.verify.context.tests.base import Lot
-from ropeproof.verify.context.tests.codes import codes, things
 from ropeproof.verify.context.tests.items import Item
+from ropeproof.verify.context.tests.pins import pins, things
 from ropeproof.verify.context.tests.stated import StatedTest
 
 CHAINS = 4
@@ -13,10 +13,10 @@ CHAINS = 4
 def _draw(lot: Lot) -> list[Item]:
     rng, items = lot.rng(), []
     keys = things(rng)
-    for code, thing, other in islice(zip(codes(rng), keys, keys, strict=False), CHAINS):
-        evidence = f"The code for the {other} is {code}.", f"The {thing} shares the {other}'s code."
-        question = f"What is the code for the {thing}?"
-        items.append(Item(evidence, question, code, f"The code for the {thing} is"))
+    for pin, thing, other in islice(zip(pins(rng), keys, keys, strict=False), CHAINS):
+        evidence = f"The PIN for the {other} is {pin}.", f"The {thing} shares the {other}'s PIN."
+        question = f"What is the PIN for the {thing}?"
+        items.append(Item(evidence, question, pin, f"The PIN for the {thing} is"))
     return items
 
 

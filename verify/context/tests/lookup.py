@@ -3,8 +3,8 @@
 from itertools import islice
 
 from ropeproof.verify.context.tests.base import Lot
-from ropeproof.verify.context.tests.codes import codes, things
 from ropeproof.verify.context.tests.items import Item
+from ropeproof.verify.context.tests.pins import pins, things
 from ropeproof.verify.context.tests.stated import StatedTest
 
 KEYS = 6
@@ -12,9 +12,9 @@ KEYS = 6
 
 def _draw(lot: Lot) -> list[Item]:
     rng, items = lot.rng(), []
-    for thing, code in islice(zip(things(rng), codes(rng), strict=False), KEYS):
-        cue = f"The code for the {thing} is"
-        items.append(Item([f"{cue} {code}."], f"What is the code for the {thing}?", code, cue))
+    for thing, pin in islice(zip(things(rng), pins(rng), strict=False), KEYS):
+        cue = f"The PIN for the {thing} is"
+        items.append(Item([f"{cue} {pin}."], f"What is the PIN for the {thing}?", pin, cue))
     return items
 
 

@@ -1,4 +1,7 @@
-"""Things with codes, which the built-in tests talk about."""
+"""Things with PINs, which the built-in tests talk about.
+
+Asked for a "code" behind the usual filler, a chat model writes a program.
+"""
 
 from collections.abc import Iterator
 
@@ -17,6 +20,6 @@ def things(rng: np.random.Generator) -> Iterator[str]:
     return map(" ".join, zip(*words, strict=False))
 
 
-def codes(rng: np.random.Generator) -> Iterator[str]:
+def pins(rng: np.random.Generator) -> Iterator[str]:
     """Four digits each. No two begin with the same two."""
     return (f"{start}{rng.integers(100):02}" for start in rng.permutation(range(10, 100)))
