@@ -19,7 +19,7 @@ PAST_THE_BREAK = 2560
 
 def tests():
     """It also draws the manual's figure."""
-    study = study_context(PYTHIA, rope="yarn=2")
+    study = study_context(PYTHIA)
     save_figure(plot_context(study), ROOT / "docs/figures/pythia-context.png")
     for curve in study.curves:
         for test in curve.tests:
@@ -42,8 +42,8 @@ def precision():
         yield row
 
 
-def extension(target, tests):
-    study = study_context(PYTHIA, [SHORT], tests=tests, target_length=target)
+def extension(target):
+    study = study_context(PYTHIA, [SHORT], target_length=target)
     for each in study.finalists:
         row = {"target": target, "rope": each.rope, "recommended": each is study.recommended}
         row |= {"hardest": each.accuracy, "gain": each.gain, "loss": each.loss}
@@ -56,6 +56,5 @@ CASES = {
     "tests": tests,
     "shielding": shielding,
     "precision": precision,
-    "extension-4096": partial(extension, 4096, ()),
-    "extension-8192": partial(extension, 8192, ("copy", "near")),
+    "extension-4096": partial(extension, 4096),
 }

@@ -15,7 +15,7 @@ from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.context.tests.copying import CopyingTest
 from ropeproof.verify.context.trials import usual_lengths
 
-TEXTS, BEYOND = 16, 1.3
+TEXTS, BEYOND, LONGEST = 16, 1.3, 12_288
 ALL, COPYING = ("copy", "near", "lookup"), ("copy", "near")
 SETTINGS = {
     "pythia-31m": ("EleutherAI/pythia-31m", None, COPYING),
@@ -41,7 +41,7 @@ def judge(name, setting, names):
     unchanged, tests = LongModel(name), [TESTS[each] for each in names]
     model, filler = unchanged.under(setting) if setting else unchanged, filler_for(unchanged)
     short, real = (NeedleTest(half, TEXTS) for half in filler.split(len(filler.ids) // 2))
-    grid = usual_lengths(2 * model.stated_length)
+    grid = usual_lengths(min(2 * model.stated_length, LONGEST))
     foreseen = [*reaches(unchanged, model, short, dict.fromkeys(tests, grid), "forecast")]
     ends = {
         t: BEYOND * (reach.length or SHORT) for t, (reach, _) in zip(tests, foreseen, strict=True)

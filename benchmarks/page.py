@@ -14,6 +14,8 @@ import jinja2
 
 from benchmarks import records, summaries
 from benchmarks.targets import TARGETS, speedup
+from ropeproof.verify.context.findings import tokens
+from ropeproof.verify.context.scores import Reach
 
 PAGES = records.ROOT / "docs" / "results.md", records.ROOT / "benchmarks" / "README.md"
 SECTIONS = (
@@ -55,6 +57,10 @@ def rough(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def reached(reach: list) -> str:
+    return tokens(Reach(*reach)) or "fails"
+
+
 def share(verdicts) -> str:
     verdicts = list(verdicts)
     return f"{sum(map(bool, verdicts))} of {len(verdicts)}"
@@ -91,7 +97,7 @@ def render(folder: Path = records.RESULTS) -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     environment.globals |= {"rows": partial(rows, folder), "summaries": summaries}
-    filters = column, number, numbers, span, rough, share, short, speedup
+    filters = column, number, numbers, span, rough, reached, share, short, speedup
     environment.filters |= {each.__name__: each for each in filters}
     parts = {
         "sections": [environment.get_template(f"{name}.md.jinja").module for name in SECTIONS],

@@ -10,6 +10,8 @@ from ropeproof.verify.lengths.breaks import first_fall
 
 CLOSE = 1.25
 """A guess within this factor of the measured length counts as close."""
+ABLE = 0.5
+"""A model with less at the shortest length cannot do a task of RULER."""
 
 
 def error(guess: int | None, measured: int | None) -> float:
@@ -78,6 +80,8 @@ def ruler_length(rows: Sequence[dict]) -> int | None:
     """As RULER has it, the longest length that reaches a level. The level is ours: a share of the
     short accuracy. It is placed between that length and the next.
     """
+    if rows[0]["accuracy"] < ABLE:
+        return None
     level = KEPT * rows[0]["accuracy"]
     last = max(index for index, row in enumerate(rows) if row["accuracy"] >= level)
     return first_fall({row["n"]: row["accuracy"] for row in rows[last:]}, level)

@@ -30,9 +30,8 @@ def range_sentence(scores: Sequence[Score]) -> str:
     names = defaultdict(list)
     for score in passed:
         names[tokens(score.reach)].append(score.name)
-    ends = dict.fromkeys(
-        f"{n} tokens ({', '.join(names[n])})" for n in [*names][:1] + [*names][-1:]
-    )
+    each = [f"{length} tokens ({', '.join(own)})" for length, own in names.items()]
+    ends = dict.fromkeys(each[:1] + each[-1:])
     kind = "Effective" if any(score.rows for score in scores) else "Forecast effective"
     without = defaultdict(list)
     for score in (score for score in scores if not score.reach.length):
@@ -45,7 +44,9 @@ def _why_no_length(score: Score) -> str:
     """With a place for the names of tests."""
     if score.level and score.short_accuracy >= score.level and not score.rows:
         return "There is no forecast for {}."
-    if score.level is None and score.guess > 0.5:
+    if score.level:
+        return f"On {{}} it is below the level already at {score.short_length:,} tokens."
+    if score.guess > 0.5:
         return "The model does about as well on {} without the evidence."
     return f"The model fails {{}} even at {score.short_length:,} tokens."
 
@@ -72,7 +73,9 @@ def score_sentences(curve: ContextCurve) -> list[str]:
     ]
     named = {score.name: score for score in curve.tests}
     if {"lookup", "latest"} <= named.keys():
-        opening = "The paper expects latest, which needs position too, to give way before lookup."
+        opening = (
+            "By the paper's contrast, latest needs position too, and so should give way first."
+        )
         said += [f"{opening} {_contrast(named['lookup'], named['latest'])}"]
     return said
 
@@ -85,10 +88,8 @@ def _contrast(lookup: Score, latest: Score) -> str:
             f"{lookup.short_accuracy:.2f} on lookup, where a guess has {lookup.guess:.2f}."
         )
     lengths = f"{tokens(latest.reach)} tokens against {tokens(lookup.reach)}"
-    for verdict, (first, second) in {
-        "It does": (latest, lookup),
-        "It lasts longer": (lookup, latest),
-    }.items():
+    orders = {"It does": (latest, lookup), "It lasts longer": (lookup, latest)}
+    for verdict, (first, second) in orders.items():
         fallen, held = first.reach.band[1], second.reach.band[0]
         if fallen and held and fallen <= held:
             return f"{verdict}: {lengths}."
@@ -104,11 +105,10 @@ def break_sentences(study: ContextStudy) -> list[str]:
         ]
     several = len(study.curves) > 1
     return [
+        "Needles, runs of random tokens, are also copied from the very start of a text. Their "
+        f"break is where accuracy there first falls below {study.break_level:.2f}. The "
+        f"{'unchanged ' * several}model has {study.short_accuracy:.2f} at 256 tokens.",
         *(_breaks(each, study.break_level, named=several) for each in study.curves),
-        "That is of needles, runs of random tokens, at the very start of a text. "
-        f"A break is where accuracy on them first falls below {study.break_level:.2f}. The "
-        f"{'unchanged ' * several}model has {study.short_accuracy:.2f} at 256 tokens. All figures "
-        f"are sampled, on {study.texts} text{'s' * (study.texts > 1)}.",
     ]
 
 

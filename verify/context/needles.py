@@ -22,6 +22,9 @@ SITE_RATIO = math.sqrt(2)
 needles near every depth at every length."""
 EARLY_SITES = (110, 230, 300)
 """Those of a forecast's text: one for each depth."""
+EARLY_PASSAGE = 150
+"""Where a forecast runs its near passage, which is from another part of the filler. The stand-ins
+would else be on its own subject, and so far stronger rivals than a long text has."""
 PROSE_LENGTH = 48
 BACK = 300
 """How far before the ending a near passage begins."""
@@ -53,6 +56,8 @@ class Haystack:
         rounds = math.ceil(len(places) / len(filler.words))  # one, unless the vocabulary is tiny
         words = np.concatenate([rng.permutation(filler.words) for _ in range(rounds)])
         ids[places] = words[: len(places)]
+        if length is None:
+            ids[EARLY_PASSAGE - SITE : EARLY_PASSAGE + ENDING] = filler.stretch(rng, SITE + ENDING)
         return cls(ids, far, sites, length is None)
 
     def far_ending(self, length: int) -> Ending:
@@ -71,11 +76,10 @@ class Haystack:
 
     def near_ending(self, length: int) -> Ending:
         """It repeats a passage from `BACK` tokens before, or from as far as there is room."""
-        held, start = min(length, len(self.ids)), length - ENDING
-        places = max(held - ENDING - BACK, FAR) + np.arange(ENDING)
-        scored = np.arange(CUE - 1, ENDING - 1)
-        ending = Ending(start, self.ids[places], scored, places, places[CUE:], [1.0])
-        return self._moved(ending, places, places + length - held)
+        start, scored = length - ENDING, np.arange(CUE - 1, ENDING - 1)
+        real = max(start - BACK, FAR) + np.arange(ENDING)
+        run = EARLY_PASSAGE + np.arange(ENDING) if self.is_short else real
+        return self._moved(Ending(start, self.ids[run], scored, run, run[CUE:], [1.0]), run, real)
 
     def prose_ending(self, length: int) -> Ending:
         """The text's own last tokens. The last of those that are filler are scored."""

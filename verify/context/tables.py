@@ -29,13 +29,14 @@ def context_lines(study: ContextStudy) -> Lines:
     if study.target_length:
         yield "\n" + "\n".join(advice_sentences(study))
     asked = "; ".join(f"{score.name} asks for {score.asks}" for score in study.curves[0].tests)
-    yield f"\n{MEANING} Of the tests, {asked}."
+    sampled = f"All figures are sampled, on {study.texts} text{'s' * (study.texts > 1)} or more."
+    yield f"\n{MEANING} Of the tests, {asked}. {sampled}"
     for curve in study.curves:
         yield f"\nRoPE: {curve.rope}"
         yield summary_table(curve)
         yield from score_sentences(curve)
         yield from _accuracies(curve)
-        with_heads = [score for score in curve.tests if score.heads and score.level]
+        with_heads = [s for s in curve.tests if s.level and s.heads and s.heads[0].rows]
         for score in with_heads:
             yield from _heads(score, score is with_heads[0], curve is study.curves[0])
     yield "\n" + "\n".join(break_sentences(study))
@@ -54,9 +55,7 @@ def summary_table(curve: ContextCurve) -> Table:
 
     def row(score: Score) -> list[object]:
         reach = score.reach
-        length = tokens(reach) or (
-            "fails" if score.rows or score.forecast or not score.level else None
-        )
+        length = tokens(reach) or "none"
         band = band_words(reach.band) if reach.length else None
         short = map(_share, (score.short_accuracy, score.guess))
         return [score.name, *short, length, band, *[tokens(score.foreseen)] * measured]
@@ -73,8 +72,8 @@ def _accuracies(curve: ContextCurve) -> Lines:
     cells: dict[int, dict[str, str]] = defaultdict(dict)
     for score in shown:
         for row in score.rows:
-            hardest = min(point.accuracy for point in score.depths if point.n == row.n)
-            cells[row.n][score.name] = f"{row.accuracy:.2f} [{hardest:.2f}]"
+            hardest, *others = sorted(point.accuracy for point in score.depths if point.n == row.n)
+            cells[row.n][score.name] = f"{row.accuracy:.2f}" + f" [{hardest:.2f}]" * bool(others)
         for row in score.cached:
             cells[row.n][f"{score.name}, cached"] = f"{row.accuracy:.2f}"
         for row in score.forecast:
