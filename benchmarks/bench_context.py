@@ -11,7 +11,7 @@ from ropeproof.verify.context.needles import SCORED
 from ropeproof.verify.context.sheets import SHORT
 from ropeproof.verify.context.sittings import COPY, Plan, Subject
 from ropeproof.verify.context.trials import usual_lengths
-from ropeproof.verify.models import load_model
+from ropeproof.verify.models import load_model, quick_linear
 
 PYTHIA, SMOL = "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"
 
@@ -43,10 +43,15 @@ def at(method, name, lengths, texts):
     return partial(method, test, model, lengths)
 
 
+def by_mkl(*arguments):
+    quick_linear.IS_NEEDED = False
+    return at(*arguments)
+
+
 def cases(key, name, longest, texts):
     short, measured = name.split("/")[1], partial(at, NeedleTest.measure, name, [8192], texts)
     plain = "forward passes at that length", partial(plain_passes, name, longest, texts)
-    curve = f"{short}: `copy` at every length to {longest:,}, with depths, heads and shields"
+    curve = f"{short}: accuracy at every length to {longest:,}, with depths, heads and shields"
     yield f"{key}-curve", Case(curve, partial(whole_curve, name, longest, texts), *plain)
     for case, lengths, words in (
         ("forecast", [8192], "at"),
@@ -58,3 +63,12 @@ def cases(key, name, longest, texts):
 
 
 CASES = dict([*cases("pythia", PYTHIA, 4096, 3), *cases("smollm", SMOL, 8192, 1)])
+
+
+MEASURING = NeedleTest.measure, PYTHIA, [2048], 3
+CASES["pythia-linear"] = Case(
+    "pythia-70m: measuring 2,048",
+    partial(at, *MEASURING),
+    "the same with torch's usual linear layers",
+    partial(by_mkl, *MEASURING),
+)

@@ -14,8 +14,6 @@ import jinja2
 
 from benchmarks import records, summaries
 from benchmarks.targets import TARGETS, speedup
-from ropeproof.verify.context.findings import tokens
-from ropeproof.verify.context.scores import Reach
 
 PAGES = records.ROOT / "docs" / "results.md", records.ROOT / "benchmarks" / "README.md"
 SECTIONS = (
@@ -58,7 +56,8 @@ def rough(value: float) -> str:
 
 
 def reached(reach: list) -> str:
-    return tokens(Reach(*reach)) or "fails"
+    length, _, is_open, below = reach
+    return "at least " * is_open + span([length, below]) if length else "fails"
 
 
 def share(verdicts) -> str:

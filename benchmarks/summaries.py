@@ -5,9 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ropeproof.verify.context.scores import KEPT
-from ropeproof.verify.lengths.breaks import first_fall
-
 CLOSE = 1.25
 """A guess within this factor of the measured length counts as close."""
 ABLE = 0.5
@@ -80,6 +77,9 @@ def ruler_length(rows: Sequence[dict]) -> int | None:
     """As RULER has it, the longest length that reaches a level. The level is ours: a share of the
     short accuracy. It is placed between that length and the next.
     """
+    from ropeproof.verify.context.scores import KEPT  # a timing's process must not load torch
+    from ropeproof.verify.lengths.breaks import first_fall
+
     if rows[0]["accuracy"] < ABLE:
         return None
     level = KEPT * rows[0]["accuracy"]

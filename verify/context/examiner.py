@@ -84,7 +84,7 @@ class Examiner:
             if not (subject := each.subject).forecast_standard:
                 short = each.forecast.at(subject.standard.length)
                 subject.forecast_standard = replace(subject.standard, short=short)
-        run([each.further(self.plan.further) for each in sittings])
+        run([each.further(self.plan) for each in sittings])
 
     def _measure(self, model: LongModel, sittings: Sequence[Sitting]) -> None:
         """The copying tests share their passes. The others go one length at a time."""

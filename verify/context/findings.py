@@ -36,7 +36,9 @@ def range_sentence(scores: Sequence[Score]) -> str:
     without = defaultdict(list)
     for score in (score for score in scores if not score.reach.length):
         without[_why_no_length(score)].append(score.name)
-    reasons = (why.format(", ".join(own)) for why, own in without.items())
+    reasons = (
+        why.format(" and ".join(", ".join(own).rsplit(", ", 1))) for why, own in without.items()
+    )
     return " ".join([f"{kind} length: {' to '.join(ends) or 'none'}.", *reasons])
 
 

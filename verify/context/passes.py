@@ -23,6 +23,7 @@ from ropeproof.verify.context.greedy import decoded
 from ropeproof.verify.context.sheets import FAR, NEAR, OPENING, SHORT_RUN, Answers, Ending
 from ropeproof.verify.lengths.stand_ins import Keys, StandIns, View
 from ropeproof.verify.models.interception import Attend, Call, evaluating, intercepted, unreadable
+from ropeproof.verify.models.quick_linear import quick_linear
 from ropeproof.verify.models.turning import Turning
 
 STAND_INS = 1024
@@ -175,7 +176,7 @@ class _Pass:
         tokens = self._tensor(np.concatenate(parts))[None]
         self.past = cache(self._past)  # most layers are alike
         try:
-            with intercepted(self.model, self._attend, masked=False):
+            with intercepted(self.model, self._attend, masked=False), quick_linear(self.model):
                 logits = self.model(
                     input_ids=tokens,
                     position_ids=self._tensor(positions)[None],
@@ -216,6 +217,8 @@ class _Pass:
 
     def _observe(self, layer: int, turning: Turning, pack: Pack, whole: View) -> None:
         """Among the keys of a view, those of the text have the indices that they have there."""
+        if not (self.watch or any(head[0] == layer for each in pack for head in each.followed)):
+            return
         sizes = [len(ending.ids) for ending in pack]
         parts = zip(pack, whole.queries.split(sizes, 1), whole.bias.split(sizes, 1), strict=True)
         for ending, queries, bias in parts:

@@ -89,26 +89,25 @@ class Sitting:
     cached: Marks = field(default_factory=Marks)
     shielded: Sequence[Marks] = ()
 
-    def further(self, lengths: Sequence[int]) -> Sequence[int]:
-        """The needles' forecast always runs to its end, but past their break only at doublings."""
+    def further(self, plan: Plan) -> Sequence[int]:
+        """With no real run, the needles' forecast goes on past their break, at each doubling."""
         subject, standard = self.subject, self.subject.forecast_standard
         assert standard
         is_unbroken = subject.break_level and not subject.lost(self.forecast, standard)
         if is_unbroken or standard.reach(self.forecast).is_open:
-            return lengths
-        return [n for n in lengths if n.bit_count() == 1 and subject.standard.test is COPY]
+            return plan.further
+        goes_on = subject.standard.test is COPY and not plan.measured
+        return [n for n in plan.further if goes_on and n.bit_count() == 1]
 
     def next_length(self, lengths: Sequence[int], stated: int, plan: Plan) -> int | None:
-        """A sparing plan doubles within the stated context, goes back to place a fall, and stops
-        once that is sure.
-        """
+        """A sparing plan doubles within the stated context, and goes back to place a fall."""
         done = self.whole.lengths
         left = [n for n in lengths if n not in done]
         if plan.sparing and done:
             reach = self.subject.standard.reach(self.whole)
             passed_over = [n for n in left if (reach.length or 0) < n < (reach.below or 0)]
             needed = lengths[-1], self._shielded_length(plan)
-            ahead = (n for n in left if n > done[-1] and not reach.band[1])
+            ahead = (n for n in left if n > done[-1] and (reach.is_open or not reach.length))
             left = passed_over or [
                 n for n in ahead if n.bit_count() == 1 or n > stated or n in needed
             ]

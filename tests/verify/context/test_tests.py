@@ -178,7 +178,7 @@ def test_in_one_layer_the_forecast_is_a_run_with_the_evidence_in_place(tiny_mode
 def test_a_failed_test_gets_no_length_and_is_measured_only_if_named(model, tokenizer):
     options = {"text": PROSE * 99, "tokenizer": tokenizer, "samples": 1}
     usual, named = (study_context(model, [256, 300], tests=x, **options) for x in ((), "latest"))
-    assert "fails copy, near, lookup, latest, chain even at 256" in " ".join(str(usual).split())
+    assert "fails copy, near, lookup, latest and chain even at 256" in " ".join(str(usual).split())
     assert [len(test.rows) for test in usual.curves[0].tests] == [2, 1, 1, 1, 1]
     (test,) = named.to_json()["curves"][0]["tests"]
     assert (test["name"], test["effective_length"], len(test["rows"])) == ("latest", None, 2)

@@ -239,3 +239,11 @@ def test_a_model_that_matches_nothing_shows_its_closest_heads(tiny_model):
     np.testing.assert_array_equal([each.match.lead for each in report.notable], leads[:2])
     assert all("matches no construction" in each.no_comparison_reason for each in report.notable)
     assert "no tokenizer" in report.no_length_reason
+
+
+def test_each_test_has_its_row_and_its_figure(page, written):
+    (curve,) = written[0].context.curves
+    rows = page.locator("#breaks table").first.locator("tbody tr").all_inner_texts()
+    assert [row.split()[0] for row in rows] == [test.name for test in curve.tests]
+    assert f"{curve.tests[0].effective_length:,}" in rows[0]
+    assert page.locator("#test-0 figcaption").inner_text().startswith("The test copy")
