@@ -9,6 +9,7 @@ from ropeproof.theory.support.arguments import checked
 from ropeproof.theory.support.errors import first_line
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.context.results import ContextStudy
+from ropeproof.verify.context.scores import TELLING_TEXTS
 from ropeproof.verify.context.study import study_context
 from ropeproof.verify.inputs.tokens import Inputs
 from ropeproof.verify.lengths.breaks import TELLING_PREFIXES
@@ -36,8 +37,7 @@ class Effort:
     """Of a task's length, or of `SHORTEST_GAP`."""
     length_samples: int = 128
     prefixes: int = TELLING_PREFIXES
-    texts: int = 12
-    """An accuracy of 0 then has a 95% band up to 0.26. With 4, that would reach 0.6."""
+    texts: int = TELLING_TEXTS
     task_multiple: int = 32
     longest_text: int = 4096
     ablation: bool = False
