@@ -108,9 +108,8 @@ class Sitting:
             passed_over = [n for n in left if (reach.length or 0) < n < (reach.below or 0)]
             needed = lengths[-1], self._shielded_length(plan)
             ahead = (n for n in left if n > done[-1] and (reach.is_open or not reach.length))
-            left = passed_over or [
-                n for n in ahead if n.bit_count() == 1 or n > stated or n in needed
-            ]
+            telling = [n for n in ahead if n.bit_count() == 1 or n > stated or n in needed]
+            left = passed_over or telling
         return min(left, default=None)
 
     def asks(self, giving: NeedleTest, lengths: Sequence[int], plan: Plan) -> list[Ask]:

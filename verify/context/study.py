@@ -103,12 +103,9 @@ def study_context(
         cached |= any(isinstance(test, StatedTest) for test in chosen)
         check_memory(own.model, [*plan.measured, target_length or 0], cached)
 
-    asked: list[object] = [
-        [each.description for _, each in models],
-        [test.name for test in chosen],
-        repr(plan),
-    ]
-    asked += [opened.digest().hex(), filler.ids, chat, target_length, giving.texts, seed]
+    asked: list[object] = [opened.digest().hex(), *(each.description for _, each in models)]
+    asked += [test.name for test in chosen]
+    asked += [repr(plan), filler.ids, chat, target_length, giving.texts, seed]
     with journal_for(asked, progress) as journal:
         giving = replace(giving, journal=journal)
         subjects = {

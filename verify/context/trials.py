@@ -98,7 +98,7 @@ class NeedleTest:
 
     def guess(self, model: LongModel, test: ContextTest, length: int) -> float:
         if test.control is None:
-            return test.guess
+            return test.chance(self.filler)
         return self.run(model, [self.ask(test.control, [length])])[0].accuracy
 
     def measure(

@@ -149,6 +149,7 @@ def test_every_answer_follows_from_its_prompt(model, tokenizer, name, chat):
                 )
                 depths += ending.depths
             counts.add((number, len(endings)))
+    assert TESTS[name].chance(filler) == max(TESTS[name].guess, 1 / dict(counts)[0])
     assert len(counts) == 6  # a text has the same rivals at every length
     assert min(np.unique(depths, return_counts=True)[1]) > len(depths) / 8 and len({*depths}) == 3
 

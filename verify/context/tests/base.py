@@ -38,6 +38,10 @@ class ContextTest:
         """Endings of each length, with their texts. A forecast gets only short texts."""
         raise NotImplementedError
 
+    def chance(self, filler: Filler) -> float:
+        """`guess`, on the texts that this filler gives."""
+        return self.guess
+
     def texts(self, usual: int) -> int:
         """How many it needs a length."""
         return usual

@@ -45,6 +45,11 @@ class StatedTest(ContextTest):
             endings = [ending for n in moved for ending in layout(n).endings(early)]
             yield Sheet(early.set_into(text[:OPENING]), endings)
 
+    def chance(self, filler: Filler) -> float:
+        """Where fewer items fit, a guess does better."""
+        (sheet,) = self.sheets(filler, [SHORT], Lot(0, 0), forecast=False)
+        return max(self.guess, 1 / len(sheet.endings)) if self.guess else 0
+
     def speller(self, filler: Filler) -> Speller:
         if filler.speller is None:
             raise InputError("A test in words needs a tokenizer, and there is none.")
