@@ -19,6 +19,8 @@ TEXTS, BEYOND, LONGEST = 16, 1.3, 12_288
 ALL, COPYING = ("copy", "near", "lookup"), ("copy", "near")
 SETTINGS = {
     "pythia-31m": ("EleutherAI/pythia-31m", None, COPYING),
+    "pythia-31m-base": ("EleutherAI/pythia-31m", "base=3000", COPYING),
+    "pythia-31m-llama3": ("EleutherAI/pythia-31m", "llama3=2", COPYING),
     "pythia-160m-base": ("EleutherAI/pythia-160m", "base=3000", ALL),
     "pythia-160m-yarn": ("EleutherAI/pythia-160m", "yarn=2", COPYING),
     "smollm-base": ("HuggingFaceTB/SmolLM-135M", "base=2000", ALL),
