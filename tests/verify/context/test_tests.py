@@ -137,7 +137,7 @@ def test_every_answer_follows_from_its_prompt(model, tokenizer, name, chat):
             for ending in endings:
                 prompt = np.append(text[: ending.start], ending.ids[: ending.scored[0] + 1])
                 *lines, cue = filler.speller.text(prompt).split("\n")
-                key = cue.partition("PIN for the ")[2].removesuffix(" is")
+                key = cue.partition("PIN for the ")[2].rpartition(" is")[0]
                 for line in lines:
                     key = line.partition(f"The {key} shares the ")[2].partition("'")[0] or key
                 given = [line[-5:-1] for line in lines if f"The PIN for the {key} is" in line]
