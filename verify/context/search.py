@@ -92,7 +92,8 @@ class SettingSearch:
     def _kinds(self) -> Iterator[Callable[[NDArray[np.float64]], str]]:
         """Each gives a setting from the log of how much more it scales than the target needs.
 
-        A base keeps the model's own scaling. A factor replaces it, so may have to exceed it.
+        A base keeps the model's own scaling. It slows most planes by less than it grows, so it
+        starts higher and moves faster. A factor replaces that scaling, so may have to exceed it.
         """
         config = self.model.model.config
         stretch = max(1.0, self.target / self.model.stated_length)
