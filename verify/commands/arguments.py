@@ -37,6 +37,8 @@ A = TypeVar("A", bound=Answer)
 
 AS_LOADED = ("cpu", "float32")
 """The defaults of `device` and `dtype`, which leave a loaded model as it is."""
+FOR_LANGUAGE = "is for language models, not for a task's model."
+FOR_TASKS = "is for a task's model. Add `task=`, or leave it out."
 PYTHON_ONLY = ("tokenizer", "progress", "parallel")
 LIMITS = {
     "seed": (0, MAX_SEED),
@@ -69,6 +71,8 @@ SHARED = {
     "out": "The folder to write.",
     "samples": "How many inputs to sample.",
     "seed": "Seed of the samples.",
+    "chat": "Ask through the model's chat template.",
+    "dtype": "What the model computes in.",
     "device": "Where the model runs, such as cpu or cuda.",
     "tokenizer": "A loaded tokenizer, in place of the model's own.",
     "progress": "Is given each line of progress. Try print.",
@@ -192,6 +196,21 @@ def _described(given: Mapping[str, Any]) -> dict[str, Any]:
     actual = _as_loaded(given.get("model"))
     listed = (name for name in given if name not in (*PYTHON_ONLY, "revision"))
     return {name: actual.get(name) or one(name, given[name]) for name in listed}
+
+
+def refuse(given: Mapping[str, object], why: str) -> None:
+    """The first of these arguments that is not None."""
+    if name := next((name for name, value in given.items() if value is not None), None):
+        raise InputError(f"`{name}=` {why}")
+
+
+def passages(inputs: Any, column: str | None) -> Any:
+    """A language model's text: that of a file, or what was given."""
+    from ropeproof.verify.inputs.files import read_passages
+
+    if column and not isinstance(inputs, Path):
+        raise InputError("`column=` names a field of a file. Give that file as `inputs=`.")
+    return read_passages(inputs, column) if isinstance(inputs, Path) else inputs
 
 
 def json_object(given: str | Mapping[str, Any], name: str, example: str) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from ropeproof.theory import InputError, task_named
 from ropeproof.theory.exact.angles import Angle
 from ropeproof.theory.support.ranges import MAX_SEED
-from ropeproof.theory.tasks.base import Placement
 from ropeproof.theory.tasks.multi_hop import multi_hop
 from ropeproof.theory.tasks.naming import TaskLike
 from ropeproof.verify.commands.arguments import command, numbers
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from ropeproof.verify.building.build import Built
     from ropeproof.verify.certificates.comparison import ModelCertificate
     from ropeproof.verify.models.opened import Model, Tokenizer
-    from ropeproof.verify.repair.repairs import Repair
     from ropeproof.verify.training.results import Run
     from ropeproof.verify.training.sweeps import Sweep
 
@@ -127,40 +125,6 @@ def certify(
     found = replace(found, settings={"hops": found.hops, "max_length": found.max_length})
     digest, is_demanded = solver.opened.digest(), max_length is not None
     return ModelCertificate(**vars(found), model=solver, digest=digest, is_demanded=is_demanded)
-
-
-@command
-def repair(
-    model: "Model",
-    *,
-    task: TaskLike,
-    max_length: int,
-    out: str | Path,
-    answer: Placement = "anywhere",
-    hops: int | None = None,
-    samples: int = 1024,
-    prefixes: int = 8,
-    seed: int = 0,
-    revision: str | None = None,
-    device: str = "cpu",
-    progress: Progress = silent,
-) -> "Repair":
-    """Edit a copy of a trained model to work on long inputs.
-
-    The aim is 99% accuracy at `max_length=`, which it never trained on. A model of one layer and
-    one hop is then certified, and any other is only searched for failures. The exit status is 1
-    if the aim is missed, or if the verdict is refuted or undecided.
-
-    Examples:
-      ropeproof repair my-model --task letter --max-length 1000 --out repaired
-    """
-    from ropeproof.verify.repair import repairs
-
-    how: dict[str, Any] = {"samples": samples, "prefixes": prefixes, "seed": seed, "device": device}
-    result = repairs.repair(
-        model, task, max_length, out, answer=answer, hops=hops, **how, progress=progress
-    )
-    return replace(result, settings={"hops": len(result.after[-1].by_hops)})
 
 
 @command

@@ -16,7 +16,15 @@ from ropeproof.theory.support.ranges import (
 from ropeproof.theory.tasks.base import PAD, Placement
 from ropeproof.theory.tasks.multi_hop import multi_hop
 from ropeproof.theory.tasks.naming import TaskLike
-from ropeproof.verify.commands.arguments import command, json_object, numbers
+from ropeproof.verify.commands.arguments import (
+    FOR_LANGUAGE,
+    FOR_TASKS,
+    command,
+    json_object,
+    numbers,
+    passages,
+    refuse,
+)
 from ropeproof.verify.support.places import check_name, with_revision
 from ropeproof.verify.support.progress import Progress, silent
 
@@ -184,7 +192,6 @@ def lengths(
     Args:
       test: copy, near, lookup, latest, chain, or a file of records with evidence, prompt and
         answer. May be repeated [all five].
-      chat: Ask through the model's chat template.
       forecast_only: Make no long run.
       rope: Also try base=60000, linear=2, dynamic=2, yarn=2, llama3=8, or rope_parameters as
         JSON. May be repeated.
@@ -193,7 +200,6 @@ def lengths(
       replies: Write each prompt and reply here, as JSON Lines.
       inputs: Your own filler: plain text, CSV or JSON [Python's help pages].
       break_share: The needles break below this share of their short accuracy.
-      dtype: What the model computes in.
 
     Examples:
       ropeproof lengths EleutherAI/pythia-70m --rope yarn=2 --plot context.png
@@ -207,7 +213,6 @@ def lengths(
     import torch
 
     from ropeproof.verify.context.study import study_context
-    from ropeproof.verify.inputs.files import read_passages
     from ropeproof.verify.lengths.study import study_lengths
     from ropeproof.verify.models.opened import OpenModel
     from ropeproof.verify.models.task_model import TaskModel
@@ -217,7 +222,7 @@ def lengths(
         unused |= {"inputs": inputs, "column": column, "break_share": break_share != 0.5 or None}
         unused |= {"test": test or None, "chat": chat or None, "out": out, "replies": replies}
         unused["dtype"] = dtype != "float32" or None
-        _refuse(unused, "is for language models, not for a task's model.")
+        refuse(unused, FOR_LANGUAGE)
         solver = TaskModel.of(model, task, tokenizer, device, hops)
         found = study_lengths(solver, chosen, answer=answer, **shared)
         named = task if isinstance(task, str) else solver.task.name
@@ -225,16 +230,14 @@ def lengths(
         return replace(found, settings=used)
 
     unused = {"answer": answer != "near" or None, "hops": hops}
-    _refuse(unused, "is for a task's model. Add `task=`, or leave it out.")
-    if column and not isinstance(inputs, Path):
-        raise InputError("`column=` names a field of a file. Give that file as `inputs=`.")
+    refuse(unused, FOR_TASKS)
     study = study_context(
         model,
         chosen or None,
         tests=test,
         chat=chat,
         rope=rope,
-        text=read_passages(inputs, column) if isinstance(inputs, Path) else inputs,
+        text=passages(inputs, column),
         tokenizer=tokenizer,
         target_length=target_length,
         out=out,
@@ -246,11 +249,6 @@ def lengths(
     )
     own = study.curves[0]
     return replace(study, settings={"lengths": [row.n for row in own.rows or own.forecast]})
-
-
-def _refuse(given: Mapping[str, object], why: str) -> None:
-    if name := next((name for name, value in given.items() if value is not None), None):
-        raise InputError(f"`{name}=` {why}")
 
 
 @command

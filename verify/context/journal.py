@@ -6,12 +6,16 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from io import StringIO
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import torch
 
 from ropeproof.theory.support.arguments import expanded
 from ropeproof.verify.context.sheets import Answers, Ending, Sheet
+from ropeproof.verify.support.files import whole_file
 from ropeproof.verify.support.progress import RESUMES, Progress
 
 FORMAT = 1
@@ -20,8 +24,9 @@ FORMAT = 1
 class Journal:
     """A line for each pass, under a digest of all that the pass depends on."""
 
-    def __init__(self, file: TextIO) -> None:
-        self._file, self.lines = file, dict[str, Any]()
+    def __init__(self, file: TextIO, path: Path | None = None) -> None:
+        """Tensors are kept beside its `path`, if it has one."""
+        self._file, self._path, self.lines = file, path, dict[str, Any]()
         file.seek(0)
         for line in file:
             with suppress(ValueError):  # a kill may have cut it short
@@ -41,10 +46,25 @@ class Journal:
         )
         return found
 
+    def kept(self, name: str, make: Callable[[], Any]) -> Any:
+        """The tensors that were saved under this name, or else those that are now made."""
+        if (found := self.load(name)) is None:
+            self.save(name, found := make())
+        return found
+
+    def load(self, name: str) -> Any:
+        path = self._path and self._path.with_suffix(f".{name}.pt")
+        return torch.load(path, "cpu") if path and path.exists() else None
+
+    def save(self, name: str, tensors: object) -> None:
+        if self._path:
+            with whole_file(self._path.with_suffix(f".{name}.pt")) as draft:
+                torch.save(tensors, draft)
+
 
 @contextmanager
-def journal_for(study: object, progress: Progress) -> Iterator[Journal | None]:
-    """There is none where the user's cache cannot be written."""
+def journal_for(study: object, progress: Progress) -> Iterator[Journal]:
+    """It keeps nothing where the user's cache cannot be written."""
     cache = expanded(os.environ.get("ROPEPROOF_CACHE") or "~/.cache/ropeproof")
     path = cache / f"{_digest(FORMAT, version('ropeproof'), study)}.jsonl"
     try:
@@ -52,17 +72,18 @@ def journal_for(study: object, progress: Progress) -> Iterator[Journal | None]:
         file = path.open("a+", encoding="ascii", errors="replace")
     except OSError as error:
         progress(f"A stopped run will not resume. {path.parent}: {error.strerror}.")
-        yield None
+        yield Journal(StringIO())
         return
     with file:
-        if (journal := Journal(file)).lines:
+        if (journal := Journal(file, path)).lines:
             progress(f"Resuming a stopped run, with {len(journal.lines):,} passes done.")
         try:
             yield journal
         except KeyboardInterrupt as error:
             error.add_note(RESUMES)
             raise
-    path.unlink(missing_ok=True)
+    for each in cache.glob(f"{path.stem}.*"):
+        each.unlink(missing_ok=True)
 
 
 def _described(ending: Ending) -> object:

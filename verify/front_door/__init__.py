@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from ropeproof.verify import Verdict
     from ropeproof.verify.commands.hand_made import check_proof, discrepancy, run
     from ropeproof.verify.commands.paper import verify
-    from ropeproof.verify.commands.small_models import build, certify, repair, train
+    from ropeproof.verify.commands.repairing import repair
+    from ropeproof.verify.commands.small_models import build, certify, train
     from ropeproof.verify.commands.trained import dynamics, export, heads, lengths, probe, report
     from ropeproof.verify.heads import Input, adapt
     from ropeproof.verify.properties import BoundError, angles, check_bound, token_sequences
@@ -62,7 +63,10 @@ _HOMES = (
     "verify",
     "theory",
     "constructions",
-    *(f"verify.commands.{job}" for job in ("hand_made", "trained", "small_models", "paper")),
+    *(
+        f"verify.commands.{job}"
+        for job in ("hand_made", "trained", "small_models", "repairing", "paper")
+    ),
     "verify.properties",
     "verify.heads",
 )

@@ -121,6 +121,13 @@ def reconfigured(model: PreTrainedModel, config: PreTrainedConfig) -> PreTrained
     return twin.to(model.device).eval()
 
 
+def weight_count(config: PreTrainedConfig) -> int:
+    """With the matrix of the predictions, if that is not the embedding's."""
+    body, text = _unfilled(_model_class(config), config), config.get_text_config()
+    own_head = not getattr(config, "tie_word_embeddings", False)
+    return int(body.num_parameters() + own_head * text.vocab_size * text.hidden_size)
+
+
 def _unfilled(kind: Any, config: PreTrainedConfig, **options: Any) -> PreTrainedModel:
     with torch.device("meta"), _Undrawn():
         return kind._from_config(config, **options)

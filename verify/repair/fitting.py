@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot, softplus
 from transformers import PreTrainedModel
 
-from ropeproof.theory import RunError, Task
+from ropeproof.theory import Task
 from ropeproof.verify.models.architectures import architecture_of
-from ropeproof.verify.repair.sketches import Sketches
-from ropeproof.verify.training.learner import split_weights, take_step
+from ropeproof.verify.repair.descent import descend
+from ropeproof.verify.repair.sketches import TaskSketches
+from ropeproof.verify.training.learner import split_weights
 from ropeproof.verify.training.muon import Muon
 
 PART = 16
@@ -29,7 +30,6 @@ LEAK_WEIGHT = 0.3
 MUON_RATE, MOMENTUM = 0.005, 0.9
 ADAM_SHARE, VECTOR_RATE = 0.03, 0.003
 """Adam's peak step: for a matrix, as a share of its root mean square; and for gains and biases."""
-WARM_UP = 10
 GROWTH = 0.4
 """The share of a first fit over which the crowd grows."""
 
@@ -49,23 +49,21 @@ class Fit:
     spare: float = 0
     """What the path's keys must lead by beyond `MARGIN`."""
     leak_weight: float = LEAK_WEIGHT
-    hard: list[Sketches] = field(default_factory=list)
+    hard: list[TaskSketches] = field(default_factory=list)
     """Groups of sketches that have been hard, which the fit keeps coming back to."""
 
-    @torch.enable_grad()
     def run(self, steps: int, rng: np.random.Generator, again: float | None = None) -> None:
         """A first fit lets the crowd grow. A later one has the share `again` of its rates."""
-        weights = list(self.model.requires_grad_().parameters())
-        optimisers, peak = self._optimisers(), again or 1
-        for step in range(steps):
+
+        def loss(step: int) -> Tensor:
             if not again and (grown := step / (GROWTH * steps)) < 1:
                 parts = [self._draw(PART, rng, grown) for _ in range(3)]
             else:
                 parts = [self._draw(PART, rng), self._hardest(rng), *self._recalled(rng)]
-            self.losses(Sketches.joined(parts)).mean().backward()
-            share = peak * min((step + 1) / WARM_UP, 1, 2 - 2 * step / steps)
-            if not take_step(weights, optimisers, share):
-                raise RunError("The fit diverged. Check the model's weights, or try another seed.")
+            return self.losses(TaskSketches.joined(parts)).mean()
+
+        weights = list(self.model.requires_grad_().parameters())
+        descend(loss, weights, self._optimisers(), range(steps), again or 1)
 
     @torch.no_grad()
     def is_rough(self, rng: np.random.Generator) -> bool:
@@ -73,14 +71,14 @@ class Fit:
         limit = PROVABLE if self.model.config.num_hidden_layers == 1 else SETTLED
         return bool(self.losses(self._hardest(rng)).median() > limit)
 
-    def losses(self, sketches: Sketches) -> Tensor:
+    def losses(self, sketches: TaskSketches) -> Tensor:
         """For each sketch: the answer's loss, and that of attention which leaks off the path."""
         logits, leaks = self.answer(sketches)
         answers = torch.as_tensor(sketches.answers, device=logits.device)
         logits = logits - MARGIN * one_hot(answers, logits.shape[-1])
         return cross_entropy(logits, answers, reduction="none") + self.leak_weight * leaks
 
-    def answer(self, sketches: Sketches) -> tuple[Tensor, Tensor]:
+    def answer(self, sketches: TaskSketches) -> tuple[Tensor, Tensor]:
         """The last logits, and the mean over heads of the leak from the path's positions."""
         arrays = sketches.ids, sketches.positions, np.log(sketches.counts), sketches.on_path
         device = self.model.device
@@ -108,16 +106,18 @@ class Fit:
 
     def _draw(
         self, count: int, rng: np.random.Generator, grown: float = 1, hops: int | None = None
-    ) -> Sketches:
+    ) -> TaskSketches:
         """Half of them have one rival at every wrong target, whose votes then add up."""
         task = self.task
         length = round(task.length * (self.span / task.length) ** rng.random())
         drawn = task.sample(count, rng, length, hops, answer="anywhere")
         ids = np.where(rng.random((count, 1)) < 0.5, task.unanimous(drawn, rng), drawn.ids)
-        return Sketches.of(task, replace(drawn, ids=ids), rng).crowded(task, self.crowd**grown, rng)
+        return TaskSketches.of(task, replace(drawn, ids=ids), rng).crowded(
+            task, self.crowd**grown, rng
+        )
 
     @torch.no_grad()
-    def _hardest(self, rng: np.random.Generator) -> Sketches:
+    def _hardest(self, rng: np.random.Generator) -> TaskSketches:
         """Most rare failures have the most hops, so half of the draws have only those."""
         hops = self.task.hops if rng.random() < 0.5 else None
         candidates = self._draw(CANDIDATES, rng, hops=hops)
@@ -126,7 +126,7 @@ class Fit:
             self.hard.append(candidates[rows[losses > HARD]])
         return candidates[rows]
 
-    def _recalled(self, rng: np.random.Generator) -> Iterator[Sketches]:
+    def _recalled(self, rng: np.random.Generator) -> Iterator[TaskSketches]:
         for index in rng.permutation(len(self.hard))[:PART]:
             yield self.hard[index][rng.integers(len(self.hard[index].ids), size=1)]
 

@@ -24,7 +24,7 @@ from ropeproof.verify.models.opened import Model
 from ropeproof.verify.models.task_model import TaskModel
 from ropeproof.verify.repair.edits import Change, clear_planes, graft
 from ropeproof.verify.repair.fitting import MARGIN, Fit
-from ropeproof.verify.repair.sketches import Sketches
+from ropeproof.verify.repair.sketches import TaskSketches
 from ropeproof.verify.support.progress import Progress, silent
 
 STEPS, STEPS_PER_HOP = 100, 125
@@ -121,7 +121,7 @@ def _fit_in_rounds(
         elif calls := search():
             count = sum(map(len, calls))
             progress(f"A search found {count:,} failures or near misses. Fitting again, on those.")
-            fit.hard.extend(Sketches.of(fit.task, instances, rng) for instances in calls)
+            fit.hard.extend(TaskSketches.of(fit.task, instances, rng) for instances in calls)
             more, rate, found = STEPS, GENTLE, found + count
         else:
             break

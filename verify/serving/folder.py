@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from transformers import PreTrainedConfig, PreTrainedModel
 
@@ -51,7 +51,12 @@ def check_out(opened: OpenModel, out: Path) -> None:
 
 
 def write_served(
-    opened: OpenModel, config: PreTrainedConfig, length: int, out: Path, details: Mapping[str, Any]
+    opened: OpenModel,
+    config: PreTrainedConfig,
+    length: int,
+    out: Path,
+    details: Mapping[str, Any],
+    origin: Literal["extended", "repaired"] = "extended",
 ) -> None:
     """Write the weights that `opened` holds, under `config`, with `length` as their context."""
     check_out(opened, out)
@@ -69,7 +74,7 @@ def write_served(
         _write_tokenizer(opened, length, draft)
         record = {
             "format": SERVED_FORMAT,
-            "origin": "extended",
+            "origin": origin,
             "original": opened.source or None,
             "length": length,
             "files": sorted(_files(draft)),

@@ -14,7 +14,7 @@ from ropeproof.verify.models.architectures.gptj import expose_constant, without_
 from ropeproof.verify.repair import planning
 from ropeproof.verify.repair.edits import clear_planes, graft
 from ropeproof.verify.repair.fitting import Fit
-from ropeproof.verify.repair.sketches import Sketches
+from ropeproof.verify.repair.sketches import TaskSketches
 
 NUMBER = TASKS["number"]
 IDS = NUMBER.sample(2, np.random.default_rng(0), 200).ids
@@ -56,7 +56,7 @@ def test_without_rotation_a_logit_depends_on_the_tokens_alone(tiny_gptj, heads):
 @pytest.mark.parametrize("length", [17, 18, 30, 5000])
 def test_a_sketch_keeps_the_path_and_counts_every_place(task, length):
     whole = task.sample(50, rng := np.random.default_rng(0), length, answer="anywhere")
-    sketches = Sketches.of(task, whole, rng)
+    sketches = TaskSketches.of(task, whole, rng)
     assert (sketches.counts.sum(1) == length).all() and (np.diff(sketches.positions) > 0).all()
     for row, path in enumerate(whole.paths):
         assert set(sketches.positions[row, sketches.on_path[row]]) == set(path)
@@ -70,7 +70,7 @@ def test_counts_give_the_logits_of_the_whole_input(tiny_gptj):
     still = without_rotation(tiny_gptj(task, n_layer=1, n_head=2, n_positions=300))
     whole = task.sample(8, rng, 300, answer="anywhere")
     whole = replace(whole, ids=task.unanimous(whole, rng))
-    logits, _ = Fit(still, task, 300, 1).answer(Sketches.of(task, whole, rng))
+    logits, _ = Fit(still, task, 300, 1).answer(TaskSketches.of(task, whole, rng))
     plain = TaskModel.of(still, task).last_logits(whole.ids)
     torch.testing.assert_close(logits, plain, atol=1e-4, rtol=0)  # float32
 
@@ -82,7 +82,7 @@ def test_distances_give_the_logits_of_the_grafted_model(tiny_gptj):
     windows = planning._design_windows(model, 200, rng := np.random.default_rng(0))
     fit = planning._behind_windows(model, NUMBER, windows, 200)
     whole = NUMBER.sample(8, rng)
-    logits, _ = fit.answer(Sketches.of(NUMBER, whole, rng))
+    logits, _ = fit.answer(TaskSketches.of(NUMBER, whole, rng))
     plain = planning._grafted(model.holding(fit.model), windows).last_logits(whole.ids)
     beta = max(sum(window.heights) for _, window in planning._each(windows))
     torch.testing.assert_close(logits, plain, atol=ROUNDING * beta, rtol=0)

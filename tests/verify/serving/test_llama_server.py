@@ -10,15 +10,22 @@ import sys
 import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
+from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
+from ropeproof.verify.context import LongModel
+from ropeproof.verify.context.journal import Journal
 from ropeproof.verify.models.hollow import reconfigured
 from ropeproof.verify.models.opened import OpenModel
+from ropeproof.verify.repair.language.mending import Mending, Recipe
+from ropeproof.verify.repair.language.texts import SIZE
 from ropeproof.verify.serving.engines import servings
 from ropeproof.verify.serving.folder import write_served
+from ropeproof.verify.support.progress import silent
 
 pytestmark = [
     pytest.mark.processes,
@@ -111,6 +118,22 @@ def test_llama_cpp_gives_the_tokens_that_transformers_gives(
     expected, expected_log_probabilities = own_reply(reconfigured(model, ranked[names[-1]]), prompt)
     assert tokens == expected != own_reply(model, prompt)[0]
     assert log_probabilities == pytest.approx(expected_log_probabilities, abs=ROUNDING)
+
+
+def test_llama_cpp_serves_a_repaired_model(tiny_model, random_ids, tmp_path):
+    original = LongModel(tiny_model(eos_token_id=2, max_position_embeddings=512))
+    mending, rng = Mending(original, 2048, Recipe(2, 10, 3), 0), np.random.default_rng(0)
+    texts, words = rng.integers(50, size=(2, SIZE)), np.arange(50)
+    repaired = mending.run(texts, words, Journal(StringIO()), silent)
+    config, prompt = repaired.model.config, random_ids(1, 1000)
+    write_served(repaired.opened, config, 2048, tmp_path / "out", {}, origin="repaired")
+    command = servings(tmp_path / "out", 2048, {"its own": config}, "float32")[-1].command
+    tokens, log_probabilities = served_reply(command, prompt, tmp_path)
+    expected, expected_log_probabilities = own_reply(repaired.model, prompt)
+    assert tokens == expected
+    assert log_probabilities == pytest.approx(expected_log_probabilities, abs=ROUNDING)
+    _, unfitted = own_reply(original.under(mending.rope).model, prompt)
+    assert log_probabilities != pytest.approx(unfitted, abs=10 * ROUNDING)
 
 
 def test_without_the_flags_it_gives_other_tokens(model, under, random_ids, tmp_path):

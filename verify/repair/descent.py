@@ -1,0 +1,31 @@
+"""The course of every fit: a short warm-up, a level stretch, and a decay to nothing."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+from torch.optim import Optimizer
+
+from ropeproof.theory import RunError
+from ropeproof.verify.training.learner import take_step
+
+WARM_UP = 10
+
+
+@torch.enable_grad()
+def descend(
+    loss: Callable[[int], Tensor],
+    weights: Sequence[Parameter],
+    optimisers: Sequence[Optimizer],
+    steps: range,
+    peak: float = 1,
+    after: Callable[[int], object] = lambda _: None,
+) -> None:
+    """`loss` and `after` are given each step's number. `peak` is a share of the given rates."""
+    for step in steps:
+        loss(step).backward()
+        share = peak * min((step + 1) / WARM_UP, 1, 2 - 2 * step / steps.stop)
+        if not take_step(weights, optimisers, share):
+            raise RunError("The fit diverged. Check the model's weights, or try another seed.")
+        after(step)
