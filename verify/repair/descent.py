@@ -24,7 +24,7 @@ def descend(
 ) -> None:
     """`loss` and `after` are given each step's number. `peak` is a share of the given rates."""
     for step in steps:
-        loss(step).backward()
+        loss(step).backward(inputs=weights)
         share = peak * min((step + 1) / WARM_UP, 1, 2 - 2 * step / steps.stop)
         if not take_step(weights, optimisers, share):
             raise RunError("The fit diverged. Check the model's weights, or try another seed.")

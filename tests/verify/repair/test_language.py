@@ -55,7 +55,7 @@ def long_model(tiny_model):
 
 def sketch(length=None, seed=0):
     rng = np.random.default_rng(seed)
-    short = texts.with_needles(rng.integers(50, size=(2, SIZE)), 0, np.arange(50), rng)
+    short = texts.with_needles(rng.integers(50, size=(2, SIZE)), 0, np.arange(50), 10, rng)
     shares = np.maximum(SPREAD - np.arange(SIZE), 0)
     return short.stretched(np.array([length]), shares, rng) if length else short
 
@@ -68,7 +68,7 @@ def test_a_sketch_accounts_for_every_place_and_its_needles_stand_for_themselves(
     assert (np.cumsum(counts) - counts <= positions).all() and (positions < counts.cumsum()).all()
     assert (counts[is_needle] == 1).all() and (counts[SPREAD:] == 1).all()
     starts, ends = np.flatnonzero(np.diff(is_needle)).reshape(-1, 2).T + 1
-    assert len(starts) == texts.NEEDLES
+    assert len(starts) == 10
     late = ids[ASKING:].tobytes()
     assert all(ids[start:end].tobytes() in late for start, end in zip(starts, ends, strict=True))
 
@@ -82,7 +82,7 @@ def test_an_edit_of_one_layer_attends_as_the_stock_model_does_with_it(
     slowed = original.under(slower_rope(original, LONGEST))
     sites = find_sites(original, slowed, CONTEXT)
     assert slowed.is_static and len(sites) == 2 - (family == "gemma3_text")
-    site, inputs = sites[-1], [*inputs_by_layer(original.model, sites, short.ids.repeat(2, 0))][-1]
+    *_, (site, inputs) = inputs_by_layer(original.model, sites, short.ids.repeat(2, 0))
     sides = by_layer._Side(site.queries, inputs[:, ASKING:]), by_layer._Side(site.keys, inputs)
     layer = by_layer._Layer(site, *sides, CONTEXT, LONGEST)
     layer.scale_steps(np.concatenate([layer.sinks(0)] * 2), np.random.default_rng(0))
@@ -160,6 +160,32 @@ def test_each_fit_undoes_some_of_what_the_new_angles_do_to_unseen_text(long_mode
     assert harm() < 0.9 * unfitted
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_only_w_q_and_w_k_change_in_the_models_own_dtype(long_model, dtype):
+    original = LongModel(long_model("qwen3").model.to(dtype))
+    held, seen = original.opened.digest(), np.random.default_rng(0).integers(50, size=(2, SIZE))
+    repaired = Mending(original, LONGEST, BRIEF, 0).run(
+        seen, np.arange(50), Journal(StringIO()), silent
+    )
+    old, new = (dict(each.model.named_parameters()) for each in (original, repaired))
+    assert {name.split(".")[-2] for name in old if not old[name].equal(new[name])} == {
+        "q_proj",
+        "k_proj",
+    }
+    assert all(each.dtype == dtype and each.isfinite().all() for each in new.values())
+    assert held == original.opened.digest() and all(each.grad is None for each in old.values())
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3_text"])
+@torch.no_grad()
+def test_a_models_own_text_is_drawn_from_its_predictions(family, long_model):
+    model = long_model(family).model
+    written = texts.sampled(model, np.array([1, 2]), 1, np.random.default_rng(0))
+    chances = torch.tensor(np.random.default_rng(0).random((SIZE, 1), np.float32))
+    logits = model(torch.cat([torch.tensor([[1, 2]]), written], 1)).logits[0, 1:-1]
+    assert written[0].equal((logits.softmax(-1).cumsum(-1) < chances).sum(-1))
+
+
 def test_a_stopped_fit_resumes_to_the_same_weights(long_model, monkeypatch):
     original = long_model()
     held = original.opened.digest()
@@ -217,8 +243,11 @@ def test_a_loss_counts_if_it_is_past_the_limit_and_near_is_held_to_the_cut_input
 
 @pytest.fixture
 def asked(copier_files, monkeypatch, tmp_path):
-    """The hand-built copier fails past its context, since its matching planes have turned."""
-    monkeypatch.setattr(repairs, "RECIPE", BRIEF)
+    """The hand-built copier fails past its context, since its matching planes have turned.
+
+    Its filler is one token, from which a layer's fit can learn nothing.
+    """
+    monkeypatch.setattr(repairs, "RECIPE", replace(BRIEF, layer_steps=0))
     monkeypatch.setattr(repairs, "LEAST_TEXT", 1000)
     options = "--max-length", 1024, "--samples", 3, "--out", tmp_path / "repaired"
     return "repair", *copier_files, *options

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -38,8 +37,10 @@ SECONDS_BETWEEN_SAVES = 60
 class Recipe:
     texts: int = 192
     layer_steps: int = 900
-    steps: int = 200
-    rate: float = 0.003
+    steps: int = 300
+    needles: tuple[int, int] = 4, 10
+    """In a text of each fit. More in the first would cost perplexity."""
+    rate: float = 0.004
     """Of the whole model's fit, as a share of the median size of a matrix's weights."""
 
 
@@ -48,10 +49,8 @@ class Mending:
 
     def __init__(self, original: LongModel, longest: int, recipe: Recipe, seed: int) -> None:
         self.original, self.recipe, self.seed = original, recipe, seed
-        self.rope, self.lengths = (
-            slower_rope(original, longest),
-            (trained_context(original), longest),
-        )
+        self.rope = slower_rope(original, longest)
+        self.lengths = trained_context(original), longest
         self.slowed = original.under(self.rope)
         self.slowed.model.requires_grad_(False)
         self.sites = find_sites(original, self.slowed, self.lengths[0])
@@ -59,10 +58,11 @@ class Mending:
     def run(self, texts: Ids, words: Ids, journal: Journal, progress: Progress) -> LongModel:
         """Random needles are made of `words`."""
         draw = partial(with_needles, texts, words=words)
-        short = [draw(which, rng=self._rng(1, which)) for which in range(len(texts))]
+        few, many = self.recipe.needles
+        short = [draw(which, count=few, rng=self._rng(1, which)) for which in range(len(texts))]
         steps = self._fit_layers(Sketches.joined(short), journal, progress)
         self._fit_whole(
-            steps, lambda step, rng: draw(step % len(texts), rng=rng), journal, progress
+            steps, lambda step, rng: draw(step % len(texts), count=many, rng=rng), journal, progress
         )
         return self.slowed
 
@@ -94,20 +94,19 @@ class Mending:
         """Gives the directions in which each projection may then be moved."""
         count, steps = self.recipe.layer_steps, {}
         advance = meter(progress, "Fitting each layer's attention", len(self.sites))
+        layers = inputs_by_layer(self.original.model, self.sites, short.ids)
 
-        def fitted(site: Site, inputs: Tensor) -> list[tuple[Tensor, Tensor]]:
-            rng = self._rng(2, site.index)
-            edits = fit_layer(
-                site, inputs, short, self.lengths, count, rng, lambda _: advance(1 / count)
-            )
+        def fitted(site: Site) -> list[tuple[Tensor, Tensor]]:
+            inputs = next(own for each, own in layers if each is site)  # past those that were kept
+            how = self.lengths, count, self._rng(2, site.index)
+            edits = fit_layer(site, inputs, short, *how, lambda _: advance(1 / count))
             return [(edit.change, steadied(edit.steps)) for edit in edits]
 
-        layers = inputs_by_layer(self.original.model, self.sites, short.ids)
-        for site, inputs in zip(self.sites, layers, strict=True):
-            edits = journal.kept(f"layer-{site.index}", partial(fitted, site, inputs))
+        for site in self.sites:
+            edits = journal.kept(f"layer-{site.index}", partial(fitted, site))
             for side, (change, steady) in zip((site.queries, site.keys), edits, strict=True):
-                self._add({side: change.to(inputs.device)})
                 size = side.matrix.abs()
+                self._add({side: change.to(size)})
                 steps[side] = steady.to(size) * size[size > 0].median().nan_to_num(0)
         return steps
 
@@ -147,7 +146,7 @@ class Mending:
         with torch.no_grad():
             self._add(changes())
 
-    def _add(self, changes: dict[Projection, Any]) -> None:
+    def _add(self, changes: dict[Projection, Tensor]) -> None:
         """The copy shares its weights with the original, so they are replaced and not altered."""
         model = self.slowed.model
         model.load_state_dict(changed(model, changes), strict=False, assign=True)

@@ -150,7 +150,9 @@ def changed(model: nn.Module, changes: Mapping[Projection, Tensor]) -> dict[str,
     return weights
 
 
-def inputs_by_layer(model: PreTrainedModel, sites: Sequence[Site], texts: Ids) -> Iterator[Tensor]:
+def inputs_by_layer(
+    model: PreTrainedModel, sites: Sequence[Site], texts: Ids
+) -> Iterator[tuple[Site, Tensor]]:
     """What each site is given on all the texts. The model runs one layer at a time."""
     lists = (each for each in model.modules() if isinstance(each, nn.ModuleList))
     blocks = next(each for each in lists if sites[0].module in each.modules())
@@ -177,13 +179,14 @@ def inputs_by_layer(model: PreTrainedModel, sites: Sequence[Site], texts: Ids) -
     whole = dict(given)
     for block in blocks:
         (_, *args), kwargs = calls[block]
-        own, inputs = [s.queries.linear for s in sites if s.module in block.modules()], []
+        own = {site.queries.linear: site for site in sites if site.module in block.modules()}
+        inputs = []
         with running(model), torch.no_grad(), quick_linear(block), on_output(own, keep):
             for number, state in enumerate(states):
                 output = block(state, *args, **kwargs)
                 states[number] = output[0] if isinstance(output, tuple) else output
                 inputs += [given[linear] for linear in own]
-        for linear in own:
+        for linear, site in own.items():
             if (inputs[-1] - whole[linear]).norm() > AGREEMENT * whole[linear].norm():
                 raise unrepairable("its layers cannot be run one at a time")
-            yield torch.cat(inputs)
+            yield site, torch.cat(inputs)

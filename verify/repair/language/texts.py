@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, StaticCache
 
 from ropeproof.theory.tasks.base import Ids, Mask
 from ropeproof.verify.models.interception import running
@@ -15,7 +15,7 @@ SIZE = 384
 OPENING, SPREAD, ASKING = 8, 208, 240
 """Where its parts end or begin. The opening stays at the start, and what follows is spread over
 the long input. The rest stay side by side at the end, and the needles come again there."""
-NEEDLES, SLOT, SHORTEST_NEEDLE, LONGEST_NEEDLE = 10, 12, 5, 10
+SLOT, SHORTEST_NEEDLE, LONGEST_NEEDLE = 12, 5, 10
 RANDOM, FOREIGN = 0.6, 0.2
 """The shares of needles that are random tokens, and words of another text. The rest are its own."""
 SINK = 0.02
@@ -28,20 +28,23 @@ SAMPLED_AT_ONCE = 64
 @torch.no_grad()
 def sampled(model: PreTrainedModel, first: Ids, count: int, rng: np.random.Generator) -> Tensor:
     """Texts of `SIZE` tokens that the model writes after `first`, at temperature 1."""
-    ids, cache, written = torch.tensor(first, device=model.device).repeat(count, 1), None, []
+    ids, written = torch.tensor(first, device=model.device).repeat(count, 1), []
+    cache = StaticCache(model.config, len(first) + SIZE)  # one that grows takes twice as long
     with running(model), quick_linear(model):
         for chance in torch.tensor(rng.random((SIZE, count, 1), np.float32), device=model.device):
             output = model(ids, cache=cache, use_cache=True, logits_to_keep=1)
-            below, cache = output.logits[:, -1].float().softmax(-1).cumsum(-1), output.cache
+            below = output.logits[:, -1].float().softmax(-1).cumsum(-1)
             written.append(ids := torch.searchsorted(below, chance * below[:, -1:]))
     return torch.cat(written, 1).cpu()
 
 
-def with_needles(texts: Ids, which: int, words: Ids, rng: np.random.Generator) -> Sketches:
+def with_needles(
+    texts: Ids, which: int, words: Ids, count: int, rng: np.random.Generator
+) -> Sketches:
     """One of the texts, not yet stretched, in which some early spans come again at the end."""
     ids, is_needle = texts[which].copy(), np.zeros(SIZE, bool)
     early, late = (
-        rng.choice(np.arange(start, end - SLOT + 1, SLOT), NEEDLES, replace=False)
+        rng.choice(np.arange(start, end - SLOT + 1, SLOT), count, replace=False)
         for start, end in ((OPENING, SPREAD), (ASKING, SIZE))
     )
     for source, again in zip(early, late, strict=True):
