@@ -216,11 +216,14 @@ def test_a_stopped_fit_resumes_to_the_same_weights(long_model, monkeypatch):
 def test_perplexity_is_that_of_the_stock_model_on_the_whole_or_the_cut_text(long_model):
     model = long_model(bos_token_id=1)
     giving = NeedleTest(filler_for(model, np.random.default_rng(0).integers(2, 50, 900)), 1)
-    ids = torch.tensor(Haystack.draw(giving.filler, 700, Lot(0, 0).rng()).ids)
+    text = Haystack.draw(giving.filler, 700, Lot(0, 0).rng())
+    ids = torch.tensor(text.ids)
+    is_prose = [all(not 0 <= n - site < 12 for site in text.sites) for n in range(445, 700)]
+    assert not all(is_prose)
     for test, given in ((PROSE, ids), (Prose(window=400), torch.cat([ids[:1], ids[-399:]]))):
         (marks,) = giving.run(model, [giving.ask(test, [700])])
         stock = model.model(given[None]).logits[0, -256:-1].log_softmax(-1)[range(255), ids[-255:]]
-        assert marks.log_probabilities[0] == pytest.approx(stock.numpy(), abs=1e-4)
+        assert marks.log_probabilities[0] == pytest.approx(stock.numpy()[is_prose], abs=1e-4)
 
 
 def test_a_loss_counts_if_it_is_past_the_limit_and_near_is_held_to_the_cut_input():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from ropeproof.verify.context.extension import LEAST_HELP
 from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.marks import DepthPoint, Marks
-from ropeproof.verify.context.needles import Haystack
+from ropeproof.verify.context.needles import SITE, Haystack
 from ropeproof.verify.context.scores import Standard
 from ropeproof.verify.context.sheets import FAR, SHORT, Ending, Sheet
 from ropeproof.verify.context.tests import TESTS
@@ -41,20 +41,21 @@ class Prose(ContextTest):
     def sheets(
         self, filler: Filler, lengths: Sequence[int], lot: Lot, forecast: bool
     ) -> Iterator[Sheet]:
-        text = Haystack.draw(filler, max(lengths), lot.rng()).ids
+        text = Haystack.draw(filler, max(lengths), lot.rng())
         if self.window is None:
-            yield Sheet(text, [_last_tokens(text[:n]) for n in lengths])
+            yield Sheet(text.ids, [_last_tokens(text, n) for n in lengths])
             return
         for n in lengths:
-            cut = np.append(
-                text[: len(filler.first)], text[n - self.window + len(filler.first) : n]
-            )
-            yield Sheet(cut, [_last_tokens(cut)])
+            first, ending = len(filler.first), _last_tokens(text, n)
+            cut = np.append(text.ids[:first], text.ids[n - self.window + first : n])
+            yield Sheet(cut, [replace(ending, start=ending.start - n + self.window)])
 
 
-def _last_tokens(text: NDArray[np.int64]) -> Ending:
-    scored = np.arange((size := min(SCORED, len(text) - FAR)) - 1)
-    return Ending(len(text) - size, text[-size:], scored, scored[:0], scored[:0], [1.0])
+def _last_tokens(text: Haystack, n: int) -> Ending:
+    """The needles among them are not scored."""
+    start, needles = max(n - SCORED, FAR), text.sites[:, None] + np.arange(SITE)
+    scored = np.setdiff1d(np.arange(start + 1, n), needles) - start - 1
+    return Ending(start, text.ids[start:n], scored, scored[:0], scored[:0], [1.0])
 
 
 PROSE = Prose()
