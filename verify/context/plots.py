@@ -1,6 +1,7 @@
 """Accuracy against length: each test, the needles by their depth, and the heads' gaps."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain, cycle, islice
 
@@ -46,6 +47,10 @@ def plot_context(study: ContextStudy) -> Figure:
         drawn += [partial(plot_settings, study)]
         drawn += [partial(plot_depths, own)] * bool(own.depths)
         drawn += [partial(plot_copying_heads, own)] * bool(own.heads)
+    return in_two_columns(drawn)
+
+
+def in_two_columns(drawn: Sequence[Panel]) -> Figure:
     columns = min(len(drawn), 2)
     rows = math.ceil(len(drawn) / columns)
     figure, grid = panels(

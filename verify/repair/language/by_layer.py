@@ -61,14 +61,8 @@ def fit_layer(
         return layer.loss(texts, rows, stretched(short[texts], *lengths, rng), is_sink[texts])
 
     weights = [queries.weights, keys.weights]
-    descend(
-        loss,
-        weights,
-        [torch.optim.Adam(weights, RATE, (0.9, 0.97), TINY**2)],
-        range(steps),
-        1,
-        after,
-    )
+    adam = torch.optim.Adam(weights, RATE, (0.9, 0.97), TINY**2)
+    descend(loss, weights, [adam], range(steps), after=after)
     return queries.edit(), keys.edit()
 
 
@@ -79,10 +73,12 @@ class _Side:
         self.projection, self.inputs = projection, inputs
         self.made = self._through(projection.matrix)
 
+    def sample(self, tokens: Ids) -> Tensor:
+        return self.projection.padded(self.inputs.flatten(0, 1)[tokens])
+
     def prepare(self, sample: Tensor, steps: Tensor) -> None:
-        """`sample` picks the tokens on which the features are made white."""
-        inputs = self.projection.padded(self.inputs.flatten(0, 1)[sample])
-        self.features, self.steps = features(inputs, self.projection.matrix), steps
+        """The features are made white on `sample`."""
+        self.features, self.steps = features(sample, self.projection.matrix), steps
         self.read = self._through(self.features)
         self.weights = Parameter(steps.new_zeros(*steps.shape[:2], self.features.shape[1]))
 
@@ -122,13 +118,10 @@ class _Layer:
     def scale_steps(self, is_sink: Mask, rng: np.random.Generator) -> None:
         is_sink = is_sink & ((np.arange(SIZE) == 0) | (np.arange(SIZE) >= OPENING))
         chances = (SINK_SHARE * is_sink / is_sink.sum() + (1 - SINK_SHARE) / is_sink.size).ravel()
-        asked = torch.tensor(rng.integers(len(is_sink) * (SIZE - ASKING), size=SAMPLE))
-        seen = torch.tensor(rng.choice(is_sink.size, SAMPLE, p=chances))
+        asked = self.queries.sample(rng.integers(len(is_sink) * (SIZE - ASKING), size=SAMPLE))
+        seen = self.keys.sample(rng.choice(is_sink.size, SAMPLE, p=chances))
         distances = self.keys.made.new_tensor(self.longest ** rng.random(SAMPLE), dtype=torch.long)
-        queries, keys = (
-            side.projection.padded(side.inputs.flatten(0, 1)[sample]) @ side.projection.matrix.mT
-            for side, sample in ((self.queries, asked), (self.keys, seen))
-        )
+        queries, keys = asked @ self.site.queries.matrix.mT, seen @ self.site.keys.matrix.mT
         for_queries, for_keys = unit_steps(self.site, queries, keys, distances)
         self.queries.prepare(asked, for_queries)
         self.keys.prepare(seen, for_keys)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ropeproof.verify.context.plots import in_two_columns
 from ropeproof.verify.lengths.plots import WITH_BAND, against_length, draw_rows
-from ropeproof.verify.plotting import GREY, PALETTE, panels
+from ropeproof.verify.plotting import GREY, PALETTE
 from ropeproof.verify.repair.language.judging import NEAR, Comparison, Perplexity
 from ropeproof.verify.serving.configs import Parameters
 from ropeproof.verify.serving.engines import Serving, serving_lines
@@ -91,17 +94,13 @@ class LanguageRepair(Answer):
             yield from ("\nSaved in:", Verbatim(str(self.out)), *serving_lines(self.serving))
 
     def draw(self) -> Figure:
-        columns = min(len(self.tests), 2)
-        rows = -(-len(self.tests) // columns)
-        figure, grid = panels(rows, columns, (5 * columns, 0.8 + 3 * rows), squeeze=False)
-        for each, ax in zip(self.tests, grid.flat, strict=False):
-            draw_rows(ax, each.before, "before", GREY)
-            draw_rows(ax, each.after, "after", PALETTE[0])
-            ax.axvline(self.context, color=GREY, linewidth=0.8, ls=":", label="trained context")
-            against_length(ax, WITH_BAND, each.test)
-        for ax in grid.flat[len(self.tests) :]:
-            ax.remove()
-        return figure
+        return in_two_columns([partial(self._plot, each) for each in self.tests])
+
+    def _plot(self, each: Comparison, ax: Axes) -> Axes:
+        draw_rows(ax, each.before, "before", GREY)
+        draw_rows(ax, each.after, "after", PALETTE[0])
+        ax.axvline(self.context, color=GREY, linewidth=0.8, ls=":", label="trained context")
+        return against_length(ax, WITH_BAND, each.test)
 
     def _objections(self) -> Iterator[str]:
         if not self.gained:
