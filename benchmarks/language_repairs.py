@@ -25,7 +25,7 @@ from ropeproof.verify.context.journal import Journal
 from ropeproof.verify.context.search import SettingSearch
 from ropeproof.verify.context.tests import TESTS
 from ropeproof.verify.models import load_model
-from ropeproof.verify.repair.language import by_layer, texts, whole
+from ropeproof.verify.repair.language import angles, by_layer, texts, whole
 from ropeproof.verify.repair.language.angles import slower_rope
 from ropeproof.verify.repair.language.judging import Judge
 from ropeproof.verify.repair.language.mending import Mending, Recipe
@@ -39,9 +39,10 @@ MODELS = {
     "chat": ("HuggingFaceTB/SmolLM-135M-Instruct", "bfloat16"),
 }
 """The method was fixed on the first two."""
-CONTEXT, TEXTS, TUNING_TEXTS, TUNING_TOKENS = 2048, 8, 3, 12_000
+CONTEXT, TEXTS, TUNING_TEXTS, TUNING_TOKENS = 2048, 16, 3, 12_000
 WINDOWS, GROUPS = (128, 256, 512, 1024), (8, 16, 32)
 RULER_TASKS, RULER_PROMPTS = ("niah_single_2", "niah_multikey_1"), 24
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 STRETCHED = Sketches.stretched
 
 
@@ -62,14 +63,15 @@ CONTROLS = {
     "no-whole-fit": {"recipe": Recipe(steps=0)},
     "no-standing-out": {"change": mock.patch.object(by_layer, "STANDS_OUT", math.inf)},
     "no-statements": {"change": mock.patch.object(texts, "STATED", 0)},
-    "no-crowded-teacher": {"change": mock.patch.object(whole, "CROWDED", (0, 0))},
+    "no-true-values": {"change": mock.patch.object(whole, "has_still_half", lambda _: True)},
+    "no-spare": {"change": mock.patch.multiple(angles, SPARE=1, CIRCLES=1)},
 }
 
 
 @cache
 def original(key):
     name, dtype = MODELS[key]
-    return LongModel(load_model(name, dtype=getattr(torch, dtype)))
+    return LongModel(load_model(name, device=DEVICE, dtype=getattr(torch, dtype)))
 
 
 @cache
@@ -88,11 +90,12 @@ def journal(*name):
 
 
 def repaired(key, times, recipe=None, change=None, name="repair"):
-    mending = Mending(original(key), times * CONTEXT, recipe or Recipe(), seed=0)
-    with journal(key, "texts") as kept:
-        own = mending.texts(fillers(key)[0], kept, silent)
-    with journal(key, times, name) as kept, change or nullcontext():
-        return mending.run(own, fillers(key)[0], kept, silent)
+    with change or nullcontext():
+        mending = Mending(original(key), times * CONTEXT, recipe or Recipe(), seed=0)
+        with journal(key, "texts") as kept:
+            own = mending.texts(fillers(key)[0], kept, silent)
+        with journal(key, times, name) as kept:
+            return mending.run(own, fillers(key)[0], kept, silent)
 
 
 def judged(key, times, method, model):

@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
+import torch
+
 FORMAT = 1
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
@@ -44,8 +46,8 @@ def write(name: str, cases: dict[str, dict], folder: Path = RESULTS) -> None:
 
 def measured(rows: Iterable[dict]) -> dict:
     """A case that is run here and now."""
-    source = {"commit": commit(), "date": date.today().isoformat(), "processor": processor()}
-    return source | {"rows": list(rows)}
+    source, rows = {"commit": commit(), "date": date.today().isoformat()}, list(rows)
+    return source | {"processor": processor(), "rows": rows}
 
 
 def commit() -> str:
@@ -63,4 +65,5 @@ def processor() -> str:
     named = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
     threads = os.environ.get("OMP_NUM_THREADS")
     limit = f", OMP_NUM_THREADS={threads}" if threads else ""
-    return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores{limit}"
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_initialized() else ""
+    return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores{limit}{gpu}"

@@ -32,7 +32,7 @@ class Remapped(LongModel):
 
     def _attend(self, call, _):
         turning, window = self.layers(1)[call.module.layer_idx], self.window
-        places = torch.arange(call.keys.shape[2])
+        places = torch.arange(call.keys.shape[2], device=call.keys.device)
         own, queries = places[-call.queries.shape[2] :], call.queries
         if self.sharpen:
             gain = (own.log1p() / math.log(self.stated_length)).clamp(min=1)
@@ -56,6 +56,9 @@ class Remapped(LongModel):
 
 def _attention(queries, keys, values, is_seen, scale):
     """The output, and the log of the softmax's denominator."""
+    if not queries.is_cpu:
+        logits = (queries.float() @ keys.float().mT * scale).masked_fill(~is_seen, -1e9)
+        return logits.softmax(-1) @ values.float(), logits.logsumexp(-1)
     bias = torch.where(is_seen, 0, -1e9).to(queries.dtype)
     fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
     return fused(queries, keys, values, attn_mask=bias, scale=scale)

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from ropeproof.verify.models import load_model
 from ropeproof.verify.models.loading import load_tokenizer
@@ -31,14 +30,14 @@ def found(model, tokenizer, record) -> tuple[int, float]:
     if tokenizer.chat_template:
         turn = [{"role": "user", "content": text}]
         text = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-    ids = tokenizer(text + record["answer_prefix"], return_tensors="pt").input_ids
+    ids = tokenizer(text + record["answer_prefix"], return_tensors="pt").input_ids.to(model.device)
     answers = record["outputs"]
 
     def share(written):
         reply = tokenizer.decode(written[0, ids.shape[1] :]).lower()
         return np.mean([answer.lower() in reply for answer in answers])
 
-    done = [lambda written, *_, **__: torch.tensor([share(written) == 1])]
+    done = [lambda written, *_, **__: written.new_tensor([share(written) == 1]).bool()]
     options = {"max_new_tokens": REPLY, "do_sample": False, "stopping_criteria": done}
     return ids.shape[1], share(model.generate(ids, **options))
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.settings import far_factor, trained_length
+from ropeproof.verify.models.turning import Turning
 from ropeproof.verify.serving.configs import ORIGINAL, Parameters, far_gain, far_part
 
-SPARE = 1.5
-"""Planes are slowed by this much more than the context grows, since models are weak at its end."""
+SPARE, CIRCLES = 4, 2
+"""Where a head has few still dimensions, the planes that made under `CIRCLES` in the trained
+context must serve as such. They are slowed by `SPARE` times more than the context grows."""
 
 
 def trained_context(model: LongModel) -> int:
@@ -17,17 +19,32 @@ def trained_context(model: LongModel) -> int:
     return model.stated_length if model.is_static else trained_length(model.model.config)
 
 
+def has_still_half(model: LongModel) -> bool:
+    """Whether RoPE leaves half of a head alone, in which it matches tokens at any distance."""
+    turning = _furthest_seeing(model)
+    return 2 * len(turning.rotated) <= len(turning.order)
+
+
 def slower_rope(model: LongModel, longest: int) -> Parameters:
-    """Only the planes that never came full circle are slowed. The rest have met every angle."""
+    """Only the slowest planes are slowed. The rest have met every angle."""
     config, context = model.model.config, trained_context(model)
-    kind, factor = far_part(config)["rope_type"], SPARE * longest / context
+    kind = far_part(config)["rope_type"]
+    spare, circles = (1, 1) if has_still_half(model) or kind == "linear" else (SPARE, CIRCLES)
+    factor = spare * longest / context
     gain = {"attention_factor": far_gain(config)}
     if kind in ("linear", "llama3", "yarn"):
         return {"factor": factor * far_factor(config)} | (gain if kind == "yarn" else {})
     common = {"factor": factor, ORIGINAL: context} | gain
     if kind != "longrope" and config.model_type != "phi3":
-        return {"rope_type": "yarn", "beta_fast": 1.0, "beta_slow": 0.99} | common
-    own = max(model.layers(1).values(), key=lambda turning: turning.reach).rope.radians
+        edge = {"beta_fast": float(circles), "beta_slow": 0.99 * circles}
+        return {"rope_type": "yarn"} | edge | common
+    own = _furthest_seeing(model).rope.radians
     plain = model.under({"rope_type": "default"}).far_rope.radians
-    factors = (plain / own * np.where(own * context < math.tau, factor, 1)).round(6).tolist()
+    is_slow = own * context < circles * math.tau
+    factors = (plain / own * np.where(is_slow, factor, 1)).round(6).tolist()
     return {"rope_type": "longrope", "short_factor": factors, "long_factor": factors} | common
+
+
+def _furthest_seeing(model: LongModel) -> Turning:
+    """Of the layers with RoPE."""
+    return max(model.layers(1).values(), key=lambda turning: (bool(turning.order), turning.reach))

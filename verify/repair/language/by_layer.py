@@ -16,15 +16,22 @@ from ropeproof.theory.tasks.base import Floats, Ids, Mask
 from ropeproof.verify.models.turning import Turning, phasors, turn
 from ropeproof.verify.repair.descent import descend
 from ropeproof.verify.repair.language.projections import Projection, Site
-from ropeproof.verify.repair.language.texts import ASKING, OPENING, SIZE, sinks, stretched
+from ropeproof.verify.repair.language.texts import (
+    ASKING,
+    OPENING,
+    SIZE,
+    SQUEEZED,
+    sinks,
+    squeezed,
+    stretched,
+)
 from ropeproof.verify.repair.language.whitening import features, unit_steps
 from ropeproof.verify.repair.sketches import Sketches
 
 BATCH, ROWS, RATE = 4, 32, 0.002
 """The sketches of a step, and the queries of each. The rate is in logits."""
-SQUEEZED, NEARBY = (0.45, 0.9), (0.125, 0.375)
-"""In trained contexts: up to where the original sees true distances, and where it sees the
-greatest. The first is for the crowd of keys, and the second for those that stand out."""
+NEARBY = 0.125, 0.375
+"""As `SQUEEZED`, for the keys that stand out."""
 STANDS_OUT = 0.05
 """A far key that would get this much attention nearby is what the head looks for."""
 SAMPLE, SINK_SHARE = 8192, 0.3
@@ -134,27 +141,21 @@ class _Layer:
         nearby is shown alone, at whichever of the two distances suits it better, and must get as
         much attention at its true distance.
         """
-        site, back = self.site, long.positions[:, ASKING, None] - long.positions
-        old = self.queries.old(texts, rows), self.keys.old(texts)
-        squeezed, slope = self._shortened(back, *SQUEEZED)
-        nearby, _ = self._shortened(back, *NEARBY)
-        far, near = (self._logits(*old, -each, rows, site.old) for each in (squeezed, nearby))
-        crowd = far + self._by_key(np.log1p((long.counts - 1) * slope)).float()
-        is_moved = self._by_key((nearby < back) & ~is_sink)
+        site, old = self.site, (self.queries.old(texts, rows), self.keys.old(texts))
+        crowded, nearby = (
+            squeezed(long, self.context, self.longest, x) for x in (SQUEEZED, NEARBY)
+        )
+        far, near = (self._logits(*old, x.positions, rows, site.old) for x in (crowded, nearby))
+        crowd = far + self._by_key(np.log(crowded.counts)).float()
+        is_moved = self._by_key((nearby.positions > long.positions) & ~is_sink)
         alone = torch.where(is_moved, torch.maximum(near, far), near)
         stands_out = (alone.softmax(-1) > STANDS_OUT) & is_moved
         new = self.queries.new(texts, rows), self.keys.new(texts)
-        logits = self._logits(*new, -back, rows, site.new)
+        logits = self._logits(*new, long.positions, rows, site.new)
         logits = logits + self._by_key(np.log(long.counts)).float() * ~stands_out
         wanted = torch.where(stands_out, alone, crowd).softmax(-1)
-        is_far = self._by_key((squeezed < back) & (long.counts > 1)) & ~stands_out
-        return _divergence(wanted, logits, is_far.float())
-
-    def _shortened(self, back: Ids, kept: float, most: float) -> tuple[Ids, Floats]:
-        """Distances as the original is shown them, and the slope of that map."""
-        kept, most = kept * self.context, most * self.context
-        slope = np.where(back > kept, (most - kept) / (self.longest - kept), 1)
-        return (kept + (back - kept) * slope).round().astype(np.int64), slope
+        is_far = self._by_key((crowded.positions > long.positions) & (long.counts > 1))
+        return _divergence(wanted, logits, (is_far & ~stands_out).float())
 
     def _logits(
         self, queries: Tensor, keys: Tensor, positions: Ids, rows: Ids, turning: Turning

@@ -24,7 +24,13 @@ from ropeproof.verify.repair.language.projections import (
     find_sites,
     inputs_by_layer,
 )
-from ropeproof.verify.repair.language.texts import SAMPLED_AT_ONCE, SIZE, sampled, with_needles
+from ropeproof.verify.repair.language.texts import (
+    SAMPLED_AT_ONCE,
+    SIZE,
+    Needled,
+    sampled,
+    with_needles,
+)
 from ropeproof.verify.repair.language.whitening import steadied
 from ropeproof.verify.repair.language.whole import Distillation
 from ropeproof.verify.repair.sketches import Sketches
@@ -56,7 +62,7 @@ class Mending:
     def run(self, texts: Ids, filler: Filler, journal: Journal, progress: Progress) -> LongModel:
         """Needles are made of the filler's words."""
 
-        def draw(number: int, rng: np.random.Generator) -> Sketches:
+        def draw(number: int, rng: np.random.Generator) -> Needled:
             return with_needles(texts, number % len(texts), filler, rng)
 
         short = Sketches.joined([draw(each, self._rng(1, each)) for each in range(len(texts))])
@@ -110,7 +116,7 @@ class Mending:
     def _fit_whole(
         self,
         steps: dict[Projection, Tensor],
-        draw: Callable[[int, np.random.Generator], Sketches],
+        draw: Callable[[int, np.random.Generator], Needled],
         journal: Journal,
         progress: Progress,
     ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.func import functional_call
-from torch.nn.functional import kl_div
+from torch.nn.functional import one_hot
 from transformers import PreTrainedModel
 
 from ropeproof.theory.tasks.base import Mask
@@ -18,15 +18,22 @@ from ropeproof.verify.lengths.stand_ins import Keys, StandIns, View
 from ropeproof.verify.models.interception import Attend, Call, intercepted
 from ropeproof.verify.models.quick_linear import quick_linear
 from ropeproof.verify.models.turning import Turning
-from ropeproof.verify.repair.language.texts import ASKING, SIZE, sinks, stretched, stretched_to
+from ropeproof.verify.repair.language.angles import has_still_half
+from ropeproof.verify.repair.language.texts import (
+    ASKING,
+    SIZE,
+    SQUEEZED,
+    Needled,
+    sinks,
+    squeezed,
+    stretched,
+)
 from ropeproof.verify.repair.sketches import Sketches
 
 NEAR = 48
 """Every token has at least so many neighbours at their true distances."""
-KEPT_WEIGHT = 20
-"""Of each prediction that the original could make, where nothing may be lost. Others have 1."""
-CROWDED = 0.4, 0.9
-"""In trained contexts: the lengths at which the original sees a text that is too long for it."""
+WEIGHT, FAR_WEIGHT = 20, 5
+"""Of a prediction, and of the original's from a far needle. More of that costs perplexity."""
 BLOCKS = 0, 64, 128, 192, 256, SIZE
 """Between two of these, the queries see the earlier tokens alike."""
 
@@ -39,33 +46,39 @@ class Distillation:
     longest: int
 
     def loss(
-        self, weights: Mapping[str, Tensor], short: Sketches, rng: np.random.Generator
+        self, weights: Mapping[str, Tensor], short: Needled, rng: np.random.Generator
     ) -> Tensor:
         """On one text. Within the trained context, the original is given the same sketch.
 
-        Beyond it, the needles are to be predicted as from the text itself, where the evidence is
-        near. The rest is to be predicted as from a sketch that the original can still read.
+        Beyond it, the answers are to be predicted as from the text itself, where the evidence is
+        near. The prose is to be predicted as from a sketch that the original can still read.
+        A model that has only its slowed planes to tell rivals apart is taught the true values.
         """
-        rows, found = np.arange(ASKING, SIZE), list[Mask]()
+        answers, found = np.flatnonzero(short.is_answer[0]) - 1, list[Mask]()
 
         def watch(view: View) -> None:
             found.append(sinks(view.logits(slice(None, None, 4)) + view.bias[:, ::4]))
 
         with torch.no_grad():
-            wanted = log_probabilities(self.original, short, rows, {}, watch)
-            short = replace(short, on_path=short.on_path | np.any(found, 0))
-            long = stretched(short, self.context, self.longest, rng)
-            if is_inside := long.positions.max() < self.context:
-                rows = np.arange(rng.integers(2), SIZE, 2)
-                wanted = log_probabilities(self.original, long, rows, {})
+            answered = log_probabilities(self.original, short, answers, {}, watch).exp()
+            with_sinks = replace(short, on_path=short.on_path | np.any(found, 0))
+            long = stretched(with_sinks, self.context, self.longest, rng)
+            is_inside = long.positions.max() < self.context
+            if short.is_stated[0] and not has_still_half(self.original):
+                values = torch.tensor(short.ids[0, answers + 1], device=answered.device)
+                answered = WEIGHT * one_hot(values, answered.shape[-1])
+            elif is_inside:
+                answers, answered = answers[:0], answered[:0]
             else:
-                crowded = stretched_to(short, self.context * rng.uniform(*CROWDED, 1), rng)
-                prose = np.setdiff1d(rows, np.flatnonzero(short.on_path[0]) - 1)
-                wanted[prose - ASKING] = log_probabilities(self.original, crowded, prose, {})
-        got = log_probabilities(self.slowed, long, rows, weights)
-        each = kl_div(got, wanted, reduction="none", log_target=True).sum(-1)
-        counts = KEPT_WEIGHT if is_inside else np.where(np.isin(rows, prose), KEPT_WEIGHT, 1)
-        return (each * each.new_tensor(counts)).mean()
+                answered *= FAR_WEIGHT
+            if is_inside:
+                shown, rows = long, np.setdiff1d(np.arange(rng.integers(2), SIZE, 2), answers)
+            else:
+                shown = squeezed(long, self.context, self.longest, SQUEEZED)
+                rows = np.setdiff1d(np.arange(ASKING, SIZE), np.flatnonzero(short.on_path[0]) - 1)
+            kept = WEIGHT * log_probabilities(self.original, shown, rows, {}).exp()
+        got = log_probabilities(self.slowed, long, np.append(answers, rows), weights)
+        return -(torch.cat([answered, kept]) * got).sum() / (SIZE - ASKING)
 
 
 def log_probabilities(
