@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from ropeproof.verify.cli.main import main
+from ropeproof.verify.repair.language import repairs
+from ropeproof.verify.repair.language.mending import Recipe
 
 pytestmark = [
     pytest.mark.gpu,
@@ -15,7 +17,8 @@ pytestmark = [
 
 TOLERANCE = 0.02
 """Devices round differently. That may flip one near tie in a share of 64 samples."""
-UNCOMPARED = {"settings", "report", "out", "replay", "file"}
+UNCOMPARED = {"settings", "report", "out", "replay", "file", "note"}
+"""An exported head's note has its rounding error on that device."""
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +75,16 @@ def test_a_model_is_trained_and_repaired_there(cli, tmp_path, monkeypatch):
     longer = "--task", "letter", "--max-length", 2000
     assert cli("repair", "trained", *longer, "--out", "repaired", *on_gpu).status == 0
     assert cli("certify", "repaired", *longer, "--json").json["certified_length"] == 2000
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_language_model_is_repaired_there(cli, copier_files, tmp_path, monkeypatch, dtype):
+    """The copier knows no language, so its perplexity is given a wide limit."""
+    monkeypatch.setattr(repairs, "RECIPE", Recipe(texts=2, layer_steps=0, steps=3))
+    monkeypatch.setattr(repairs, "LEAST_TEXT", 1000)
+    options = "--max-length", 1024, "--max-loss", 1, "--out", tmp_path / "repaired"
+    done = cli("repair", *copier_files, *options, "--device", "cuda", "--dtype", dtype)
+    assert done.status == 0, done.out + done.err
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])

@@ -68,11 +68,22 @@ def sketch(length=None, seed=0):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_sketch_accounts_for_every_place_and_its_needles_stand_for_themselves(seed):
     long = sketch(length := SIZE + 7**seed, seed)
-    (ids,), (positions,), (counts,), (is_needle,) = vars(long).values()
+    (ids,), (positions,), (counts,), (is_needle,), (is_answer,), _ = vars(long).values()
     assert counts.sum() == length == positions[-1] + 1
     assert (np.cumsum(counts) - counts <= positions).all() and (positions < counts.cumsum()).all()
     assert (counts[is_needle] == 1).all() and (counts[SPREAD:] == 1).all()
-    assert_repeated(ids, is_needle)
+    late = assert_repeated(ids, is_needle)[6:]
+    assert ids[is_answer].tolist() == [token for needle in late for token in needle[2:]]
+
+
+@pytest.mark.parametrize("length", [SIZE, 1000, LONGEST])
+def test_a_squeezed_sketch_keeps_the_near_tokens_and_fits_the_trained_context(length):
+    long = sketch(length)
+    seen = texts.squeezed(long, CONTEXT, LONGEST, (0.25, 0.5))
+    old, new = (each.positions[0, ASKING] - each.positions[0] for each in (long, seen))
+    assert new == pytest.approx(np.minimum(old, 128 + (old - 128) / 15), abs=0.5)
+    assert new.max() <= 256 and (seen.counts[0] == long.counts[0])[old <= 128].all()
+    assert seen.counts[0, old > 128] == pytest.approx((long.counts[0, old > 128] + 14) / 15)
 
 
 def assert_repeated(ids, is_needle):
@@ -82,14 +93,37 @@ def assert_repeated(ids, is_needle):
     return needles
 
 
-def test_some_texts_have_statements_of_one_form_for_needles(monkeypatch):
+@pytest.fixture
+def statements(monkeypatch):
+    """In a tokenizer of single characters."""
     letters = SimpleNamespace(ids=lambda x: np.array([*map(ord, x)]), text=lambda x: chr(65 + x[0]))
     monkeypatch.setattr(texts, "STATED", 1)
     monkeypatch.setattr(texts, "FORMS", ["{} ={}"])
     filler, rng = replace(WORDS, speller=letters), np.random.default_rng(0)
-    short = texts.with_needles(np.zeros((1, SIZE), int), 0, filler, rng)
-    for needle in assert_repeated(short.ids[0], short.on_path[0]):
-        assert re.fullmatch(r"\n\S( \S)? = (\d+|\S \S)\n", "".join(map(chr, needle)))
+    return texts.with_needles(rng.integers(50, size=(1, SIZE)), 0, filler, rng)
+
+
+def test_some_texts_have_statements_of_one_form_whose_values_are_the_answers(statements):
+    needles = assert_repeated(statements.ids[0], statements.on_path[0])
+    form = r"\n\S(?: \S)? =( \d+| \S \S)\n"
+    values = [re.fullmatch(form, "".join(map(chr, needle)))[1] for needle in needles]
+    assert "".join(map(chr, statements.ids[statements.is_answer])) == "".join(values[6:])
+
+
+@pytest.mark.parametrize("family, is_taught", [("llama", True), ("gpt_neox", False)])
+def test_only_a_model_without_a_still_half_is_taught_more_than_it_knew(
+    family, is_taught, statements, long_model
+):
+    """With its own angles and inside its context, a model has nothing to learn from itself."""
+    model = long_model(family, vocab_size=128)
+    weights = {
+        name: each.detach().requires_grad_() for name, each in model.model.named_parameters()
+    }
+    distillation = whole.Distillation(model, model, CONTEXT, LONGEST)
+    with mock.patch.object(texts, "INSIDE", 1):
+        loss = distillation.loss(weights, statements, np.random.default_rng(0))
+    steepest = max(each.abs().max() for each in torch.autograd.grad(loss, [*weights.values()]))
+    assert steepest > 0.1 if is_taught else steepest < 1e-3
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -103,7 +137,7 @@ def test_an_edit_of_one_layer_attends_as_the_stock_model_does_with_it(
     assert slowed.is_static and len(sites) == 2 - (family == "gemma3_text")
     *_, (site, inputs) = inputs_by_layer(original.model, sites, short.ids.repeat(2, 0))
     sides = by_layer._Side(site.queries, inputs[:, ASKING:]), by_layer._Side(site.keys, inputs)
-    layer = by_layer._Layer(site, *sides, CONTEXT, LONGEST)
+    layer = by_layer._Layer(site, *sides, (CONTEXT, LONGEST))
     layer.scale_steps(np.concatenate([layer.sinks(0)] * 2), np.random.default_rng(0))
     for side in sides:
         side.weights.normal_(0, 0.03)
@@ -148,13 +182,17 @@ def test_a_stretched_sketch_is_its_positions_and_counts_in_the_stock_model(long_
     ],
     ids=lambda own: own["rope_type"],
 )
-def test_the_fastest_planes_and_the_gain_stay_and_the_slowest_are_slowed(long_model, own):
-    original = long_model(rope_parameters=own | {"rope_theta": 1e4}, head_dim=32)
+@pytest.mark.parametrize("family, times", [("llama", 16), ("gpt_neox", 4)])
+def test_the_fastest_planes_and_the_gain_stay_and_the_slowest_are_slowed(
+    long_model, own, family, times
+):
+    sizes = {"head_dim": 32} if family == "llama" else {"hidden_size": 128}
+    original = long_model(family, rope_parameters=own | {"rope_theta": 1e4}, **sizes)
     slowed = original.under(slower_rope(original, LONGEST))
     old, new = (each.layers(1)[0].rope.radians for each in (original, slowed))
-    assert slowed.is_static and new[0] == old[0] and new[-1] == pytest.approx(old[-1] / 6)
-    assert (new * LONGEST <= old * CONTEXT)[old * CONTEXT < 1].all()
-    assert len({each.model.model.rotary_emb.attention_scaling for each in (original, slowed)}) == 1
+    assert slowed.is_static and new[0] == old[0] and new[-1] == pytest.approx(old[-1] / times)
+    assert (new * LONGEST <= old * CONTEXT + 1e-6)[old * CONTEXT < 1].all()
+    assert len({x.model.base_model.rotary_emb.attention_scaling for x in (original, slowed)}) == 1
 
 
 def test_a_model_whose_keys_are_not_one_matrix_is_refused(long_model):

@@ -58,7 +58,7 @@ def fit_layer(
 ) -> tuple[Edit, Edit]:
     """The edits of its queries and of its keys. `lengths` are the trained one and the new one."""
     queries, keys = _Side(site.queries, inputs[:, ASKING:]), _Side(site.keys, inputs)
-    layer = _Layer(site, queries, keys, *lengths)
+    layer = _Layer(site, queries, keys, lengths)
     is_sink = np.concatenate([layer.sinks(text) for text in range(len(inputs))])
     short = replace(short, on_path=short.on_path | is_sink)
     layer.scale_steps(is_sink, rng)
@@ -114,8 +114,7 @@ class _Layer:
     site: Site
     queries: _Side
     keys: _Side
-    context: int
-    longest: int
+    lengths: tuple[int, int]
 
     def sinks(self, text: int) -> Mask:
         texts, rows = np.array([text]), np.arange(0, SIZE - ASKING, 4)
@@ -127,7 +126,7 @@ class _Layer:
         chances = (SINK_SHARE * is_sink / is_sink.sum() + (1 - SINK_SHARE) / is_sink.size).ravel()
         asked = self.queries.sample(rng.integers(len(is_sink) * (SIZE - ASKING), size=SAMPLE))
         seen = self.keys.sample(rng.choice(is_sink.size, SAMPLE, p=chances))
-        distances = self.keys.made.new_tensor(self.longest ** rng.random(SAMPLE), dtype=torch.long)
+        distances = self.keys.made.new_tensor(self.lengths[1] ** rng.random(SAMPLE)).long()
         queries, keys = asked @ self.site.queries.matrix.mT, seen @ self.site.keys.matrix.mT
         for_queries, for_keys = unit_steps(self.site, queries, keys, distances)
         self.queries.prepare(asked, for_queries)
@@ -142,9 +141,7 @@ class _Layer:
         much attention at its true distance.
         """
         site, old = self.site, (self.queries.old(texts, rows), self.keys.old(texts))
-        crowded, nearby = (
-            squeezed(long, self.context, self.longest, x) for x in (SQUEEZED, NEARBY)
-        )
+        crowded, nearby = (squeezed(long, *self.lengths, into) for into in (SQUEEZED, NEARBY))
         far, near = (self._logits(*old, x.positions, rows, site.old) for x in (crowded, nearby))
         crowd = far + self._by_key(np.log(crowded.counts)).float()
         is_moved = self._by_key((nearby.positions > long.positions) & ~is_sink)
