@@ -25,7 +25,7 @@ from ropeproof.verify.repair.language.angles import trained_context
 from ropeproof.verify.support.confidence import exceeds
 
 NEAR = TESTS["near"]
-SCORED, STEPS = 256, 4
+SCORED, STEPS = 256, 8
 """Perplexity is of so many tokens before each of so many lengths, inside the context and beyond."""
 
 
