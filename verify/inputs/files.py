@@ -212,7 +212,7 @@ def _fields(record: Record, names: Sequence[str]) -> tuple[dict[str, Any], dict[
     """The filled fields that hold the input, and those that mark its tokens."""
     fields = without_repeats(pair for pair in record.fields if pair[0] in (*names, *_MARKS))
     if fields.keys().isdisjoint(names):
-        among = ", ".join(name for name, _ in record.fields)
+        among = ", ".join(name for name, _ in record.fields) or "its fields"
         raise InputError(
             f"There is no {' or '.join(names)} among {among:.80}. Name the field with `column=`."
         )
