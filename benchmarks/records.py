@@ -8,11 +8,10 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-
-import torch
 
 FORMAT = 1
 ROOT = Path(__file__).parents[1]
@@ -65,5 +64,6 @@ def processor() -> str:
     named = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
     threads = os.environ.get("OMP_NUM_THREADS")
     limit = f", OMP_NUM_THREADS={threads}" if threads else ""
-    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_initialized() else ""
+    cuda = sys.modules.get("torch.cuda")  # an import would count towards a command's memory
+    gpu = f", {cuda.get_device_name()}" if cuda and cuda.is_initialized() else ""
     return f"{named[1] if named else platform.machine()}, {os.cpu_count()} cores{limit}{gpu}"

@@ -10,8 +10,8 @@ from ropeproof.verify.models.turning import Turning
 from ropeproof.verify.serving.configs import ORIGINAL, Parameters, far_gain, far_part
 
 SPARE, CIRCLES = 4, 2
-"""Where a head has few still dimensions, the planes that made under `CIRCLES` in the trained
-context must serve as such. They are slowed by `SPARE` times more than the context grows."""
+"""A head without a still half must match tokens in slow planes. Those that made fewer `CIRCLES`
+in the trained context are then slowed by `SPARE` times more than the context grows."""
 
 
 def trained_context(model: LongModel) -> int:
