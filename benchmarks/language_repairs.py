@@ -43,7 +43,7 @@ MODELS = {
     "chat": ("HuggingFaceTB/SmolLM-135M-Instruct", "bfloat16"),
 }
 """The method was fixed on the first two."""
-CONTEXT, TEXTS, TUNING_TEXTS, TUNING_TOKENS = 2048, 16, 3, 12_000
+CONTEXT, TEXTS, TUNING_TEXTS, TUNING_TOKENS = 2048, 8, 3, 12_000
 WINDOWS, GROUPS = (128, 256, 512, 1024), (8, 16, 32)
 RULER_TASKS, RULER_PROMPTS = ("niah_single_2", "niah_multikey_1"), 24
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -37,7 +37,7 @@ def found(model, tokenizer, record) -> tuple[int, float]:
         reply = tokenizer.decode(written[0, ids.shape[1] :]).lower()
         return np.mean([answer.lower() in reply for answer in answers])
 
-    done = [lambda written, *_, **__: written.new_tensor([share(written) == 1]).bool()]
+    done = [lambda written, *_, **__: written.new_tensor([int(share(written) == 1)]).bool()]
     options = {"max_new_tokens": REPLY, "do_sample": False, "stopping_criteria": done}
     return ids.shape[1], share(model.generate(ids, **options))
 
