@@ -11,13 +11,11 @@ import os
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from functools import cache, partial
-from io import StringIO
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.remapping import Remapped
 from benchmarks.ruler_prompts import found
@@ -31,7 +29,6 @@ from ropeproof.verify.models import load_model
 from ropeproof.verify.repair.language import angles, by_layer, texts, whole
 from ropeproof.verify.repair.language.angles import slower_rope
 from ropeproof.verify.repair.language.judging import Judge
-from ropeproof.verify.repair.language.memory import needed_bytes
 from ropeproof.verify.repair.language.mending import Mending, Recipe
 from ropeproof.verify.repair.sketches import Sketches
 from ropeproof.verify.support.progress import silent
@@ -160,20 +157,7 @@ def ruler(key):
                 yield row | {"accuracy": np.mean(shares), "prompts": len(shares)}
 
 
-def memory():
-    """On a GPU: a few steps of each stage, on random weights of Mistral-7B's sizes."""
-    config = AutoConfig.for_model("mistral", sliding_window=None)
-    with torch.device("cuda"):
-        model = LongModel(AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16))
-    recipe, weights = Recipe(layer_steps=2, steps=2), torch.cuda.memory_allocated()
-    mending = Mending(model, 4 * model.stated_length, recipe, seed=0)
-    filler, kept = filler_for(model, []), Journal(StringIO())
-    mending.run(mending.texts(filler, kept, silent), filler, kept, silent)
-    estimate = weights + needed_bytes(config, torch.bfloat16, recipe.texts)
-    yield {"estimate": estimate, "peak": torch.cuda.max_memory_allocated()}
-
-
-CASES = {"memory": memory}
+CASES = {}
 for key in MODELS:
     CASES |= {f"{key}-4x-{name}": partial(control, key, 4, name) for name in CONTROLS}
     CASES |= {f"{key}-4x-settings": partial(settings, key, 4), f"{key}-ruler": partial(ruler, key)}
