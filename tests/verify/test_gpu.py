@@ -17,8 +17,7 @@ pytestmark = [
 
 TOLERANCE = 0.02
 """Devices round differently. That may flip one near tie in a share of 64 samples."""
-UNCOMPARED = {"settings", "report", "out", "replay", "file", "note"}
-"""An exported head's note has its rounding error on that device."""
+UNCOMPARED = {"settings", "report", "out", "replay", "file"}
 
 
 @pytest.fixture(scope="module")
@@ -61,9 +60,12 @@ def test_the_findings_are_the_cpus(cli, workshop, monkeypatch, command):
     monkeypatch.chdir(workshop)
     cpu, gpu = (cli(*shlex.split(command), "--device", x, "--json") for x in ("cpu", "cuda"))
     assert gpu.status == cpu.status != 2, gpu.err
-    assert dict(leaves(gpu.json)) == {
+    found, expected = (dict(leaves(each.json)) for each in (gpu, cpu))
+    if command.startswith("export"):  # its note has the rounding error on that device
+        del found["note",], expected["note",]
+    assert found == {
         path: pytest.approx(x, rel=TOLERANCE, abs=TOLERANCE) if type(x) in (int, float) else x
-        for path, x in leaves(cpu.json)
+        for path, x in expected.items()
     }
 
 

@@ -22,6 +22,7 @@ from ropeproof.verify.models.configs import ConfigReader
 from ropeproof.verify.models.hollow import reconfigured
 from ropeproof.verify.models.limits import table_length
 from ropeproof.verify.models.opened import Model, OpenModel
+from ropeproof.verify.models.turning import Turning
 
 MAX_LENGTH = 2**20
 
@@ -61,9 +62,13 @@ class LongModel:
 
     @property
     def far_rope(self) -> Rope:
-        """That of the first layer that sees furthest, of those that rotate, on a long input."""
-        rotating = (turning for turning in self._layers_at(MAX_LENGTH).values() if turning.order)
-        return max(rotating, key=lambda turning: turning.reach).rope
+        """On a long input."""
+        return self.furthest_seeing(MAX_LENGTH).rope
+
+    def furthest_seeing(self, length: int) -> Turning:
+        """The first layer that sees furthest, of those that rotate."""
+        rotating = (turning for turning in self._layers_at(length).values() if turning.order)
+        return max(rotating, key=lambda turning: turning.reach)
 
     def groups(self, lengths: Sequence[int]) -> list[list[int]]:
         """The lengths that can share a pass. Dynamic RoPE and LongRoPE turn by the length."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from ropeproof.verify.context.long_model import LongModel
 from ropeproof.verify.context.settings import far_factor, trained_length
-from ropeproof.verify.models.turning import Turning
 from ropeproof.verify.serving.configs import ORIGINAL, Parameters, far_gain, far_part
 
 SPARE, CIRCLES = 4, 2
@@ -21,7 +20,7 @@ def trained_context(model: LongModel) -> int:
 
 def has_still_half(model: LongModel) -> bool:
     """Whether RoPE leaves half of a head alone, in which it matches tokens at any distance."""
-    turning = _furthest_seeing(model)
+    turning = model.furthest_seeing(1)
     return 2 * len(turning.rotated) <= len(turning.order)
 
 
@@ -38,13 +37,8 @@ def slower_rope(model: LongModel, longest: int) -> Parameters:
     if kind != "longrope" and config.model_type != "phi3":
         edge = {"beta_fast": float(circles), "beta_slow": 0.99 * circles}
         return {"rope_type": "yarn"} | edge | common
-    own = _furthest_seeing(model).rope.radians
+    own = model.furthest_seeing(1).rope.radians
     plain = model.under({"rope_type": "default"}).far_rope.radians
     is_slow = own * context < circles * math.tau
     factors = (plain / own * np.where(is_slow, factor, 1)).round(6).tolist()
     return {"rope_type": "longrope", "short_factor": factors, "long_factor": factors} | common
-
-
-def _furthest_seeing(model: LongModel) -> Turning:
-    """Of the layers with RoPE."""
-    return max(model.layers(1).values(), key=lambda turning: (bool(turning.order), turning.reach))
