@@ -46,19 +46,23 @@ class Remapped(LongModel):
         )
         first = max(0, int(own[0]) - window)
         near = queries, keys[:, :, first:], values[:, :, first:]
+        attention = fused_attention if queries.is_cpu else plain_attention
         parts = [
-            _attention(*far, values, back >= window, call.scale),
-            _attention(*near, ((back >= 0) & (back < window))[:, first:], call.scale),
+            attention(*far, values, back >= window, call.scale),
+            attention(*near, ((back >= 0) & (back < window))[:, first:], call.scale),
         ]
         outputs, totals = map(torch.stack, zip(*parts, strict=True))
         return (totals.softmax(0)[..., None] * outputs).sum(0).transpose(1, 2).to(values.dtype)
 
 
-def _attention(queries, keys, values, is_seen, scale):
+def plain_attention(queries, keys, values, is_seen, scale):
     """The output, and the log of the softmax's denominator."""
-    if not queries.is_cpu:
-        logits = (queries.float() @ keys.float().mT * scale).masked_fill(~is_seen, -1e9)
-        return logits.softmax(-1) @ values.float(), logits.logsumexp(-1)
+    logits = (queries.float() @ keys.float().mT * scale).masked_fill(~is_seen, -1e9)
+    return logits.softmax(-1) @ values.float(), logits.logsumexp(-1)
+
+
+def fused_attention(queries, keys, values, is_seen, scale):
+    """The same, on a CPU."""
     bias = torch.where(is_seen, 0, -1e9).to(queries.dtype)
     fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
     return fused(queries, keys, values, attn_mask=bias, scale=scale)

@@ -398,17 +398,19 @@ def test_quick_linear_layers_give_the_usual_gradients():
 
 
 @pytest.mark.parametrize("group", [4, math.inf])
+@pytest.mark.parametrize("attention", ["fused_attention", "plain_attention"])
 @torch.no_grad()
 def test_the_baselines_show_the_last_token_far_keys_at_nearer_places(
-    group, long_model, random_ids, monkeypatch, pytestconfig
+    group, attention, long_model, random_ids, monkeypatch, pytestconfig
 ):
     monkeypatch.syspath_prepend(pytestconfig.rootpath)
-    from benchmarks.remapping import Remapped
+    from benchmarks import remapping
 
+    monkeypatch.setattr(remapping, "fused_attention", getattr(remapping, attention))
     model, ids, places = long_model(num_hidden_layers=1), random_ids(1, 100), torch.arange(100)
     grouped = 99 // group - places // group + 20 - 20 // group
     back = torch.where(99 - places < 20, 99 - places, grouped).long()
     stock = model.model(ids, position_ids=99 - back[None], attention_mask=torch.ones_like(ids))
-    with Remapped(model, 20, group).remapping():
+    with remapping.Remapped(model, 20, group).remapping():
         remapped = model.model(ids[:, 60:], cache=model.model(ids[:, :60]).cache)
     assert torch.allclose(remapped.logits[0, -1], stock.logits[0, -1], atol=1e-4)
