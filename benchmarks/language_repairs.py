@@ -64,7 +64,9 @@ CONTROLS = {
     "no-whole-fit": {"recipe": Recipe(steps=0)},
     "no-standing-out": {"change": mock.patch.object(by_layer, "STANDS_OUT", math.inf)},
     "no-statements": {"change": mock.patch.object(texts, "STATED", 0)},
-    "no-true-values": {"change": mock.patch.object(whole, "has_still_half", lambda _: True)},
+    "no-true-values": {
+        "change": mock.patch.multiple(whole, has_still_half=lambda _: True, FAR_WEIGHT=whole.WEIGHT)
+    },
     "no-spare": {"change": mock.patch.multiple(angles, SPARE=1, CIRCLES=1)},
 }
 
@@ -100,9 +102,11 @@ def repaired(key, times, recipe=None, change=None, name="repair"):
 
 
 def judged(key, times, method, model):
+    """Each test in words costs another long pass, so the longest runs have only `lookup`."""
+    tests = [*TESTS.values()] if times == 4 else [TESTS[x] for x in ("copy", "near", "lookup")]
     with journal(key, times, "original") as kept:
         giving = NeedleTest(fillers(key)[2], TEXTS, journal=kept)
-        judge = Judge.of(original(key), giving, [*TESTS.values()], times * CONTEXT)
+        judge = Judge.of(original(key), giving, tests, times * CONTEXT)
         before, cut = judge.card(original(key)), judge.cut(original(key))
     after = replace(judge, giving=replace(giving, journal=None)).card(model)
     row = {"model": MODELS[key][0], "n": times * CONTEXT, "method": method, "tests": {}}

@@ -33,7 +33,8 @@ from ropeproof.verify.repair.sketches import Sketches
 NEAR = 48
 """Every token has at least so many neighbours at their true distances."""
 WEIGHT, FAR_WEIGHT = 20, 5
-"""Of a prediction, and of the original's from a far needle. More of that costs perplexity."""
+"""Of a prediction, and of one from a far needle in a model whose heads have a still half. Such a
+model copies well enough with that, and more would cost perplexity."""
 BLOCKS = 0, 64, 128, 192, 256, SIZE
 """Between two of these, the queries see the earlier tokens alike."""
 
@@ -64,13 +65,14 @@ class Distillation:
             with_sinks = replace(short, on_path=short.on_path | np.any(found, 0))
             long = stretched(with_sinks, self.context, self.longest, rng)
             is_inside = long.positions.max() < self.context
-            if short.is_stated[0] and not has_still_half(self.original):
+            is_still = has_still_half(self.original)
+            if short.is_stated[0] and not is_still:
                 values = torch.tensor(short.ids[0, answers + 1], device=answered.device)
                 answered = WEIGHT * one_hot(values, answered.shape[-1])
             elif is_inside:
                 answers, answered = answers[:0], answered[:0]
             else:
-                answered *= FAR_WEIGHT
+                answered *= FAR_WEIGHT if is_still else WEIGHT
             if is_inside:
                 shown, rows = long, np.setdiff1d(np.arange(rng.integers(2), SIZE, 2), answers)
             else:
