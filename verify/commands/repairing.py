@@ -1,6 +1,5 @@
 """The command that repairs a model: a language model, or the model of a task."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -57,7 +56,6 @@ def repair(
       ropeproof repair EleutherAI/pythia-70m --max-length 8192 --out pythia-8k
       ropeproof repair my-model --task letter --max-length 1000 --out repaired
     """
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large tensors
     import torch
 
     from ropeproof.verify.context.trials import text_count
