@@ -23,7 +23,8 @@ def meter(progress: Progress, doing: str, total: float) -> Callable[[float], Non
         nonlocal done, due
         done += amount
         if time.monotonic() >= due:
-            left = (time.monotonic() - started) * (total / done - 1) if done else 0
+            is_setting_up = done == amount < total / 100  # its time says nothing of the rest
+            left = 0 if is_setting_up else (time.monotonic() - started) * (total / done - 1)
             rest = f" About {duration(left)} left." if left >= 1 else ""
             progress(f"{doing}: {done / total:.1%} done.{rest}")
             due = time.monotonic() + SECONDS_BETWEEN_LINES
