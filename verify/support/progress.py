@@ -15,16 +15,19 @@ def silent(_: str) -> None:
 
 
 def meter(progress: Progress, doing: str, total: float) -> Callable[[float], None]:
-    """A function to call with each amount of work done. It reports every few seconds."""
-    started = time.monotonic()
-    done, due = 0.0, started + SECONDS_BETWEEN_LINES
+    """A function to call with each amount of work done. It reports every few seconds.
+
+    The pace is taken from the first amount on, since that one's time includes any setting up.
+    """
+    done, timed, since = 0.0, 0.0, 0.0
+    due = time.monotonic() + SECONDS_BETWEEN_LINES
 
     def advance(amount: float) -> None:
-        nonlocal done, due
+        nonlocal done, timed, since, due
+        timed, since = (timed + amount, since) if done else (0, time.monotonic())
         done += amount
         if time.monotonic() >= due:
-            is_setting_up = done == amount < total / 100  # its time says nothing of the rest
-            left = 0 if is_setting_up else (time.monotonic() - started) * (total / done - 1)
+            left = timed and (time.monotonic() - since) * (total - done) / timed
             rest = f" About {duration(left)} left." if left >= 1 else ""
             progress(f"{doing}: {done / total:.1%} done.{rest}")
             due = time.monotonic() + SECONDS_BETWEEN_LINES
