@@ -160,19 +160,21 @@ class _Pass:
     ) -> None:
         self.model, self.endings, self.watch, self.kept = model, endings, watch, kept
         self.layers, self.run = iter(layers.items()), len(opening)
-        # Endings share a pass only if attention alone mixes tokens. Its last output is then unread.
-        self.unread = [*layers][-1] if len(endings) > 1 or kept is not None else None
         self.opening = opening[:0] if kept else opening
-        alike = groupby(endings, lambda each: (each.start, each.shielded, id(each.places)))
+        self.behind = [ending for ending in endings if not _is_part_of(self.opening, ending)]
+        # Endings share a pass only if attention alone mixes tokens. Its last output is then unread.
+        is_shared = len(endings) > 1 or kept is not None
+        self.unread = [*layers][-1] if is_shared and len(self.behind) == len(endings) else None
+        alike = groupby(self.behind, lambda each: (each.start, each.shielded, id(each.places)))
         self.packs = [(*pack,) for _, pack in alike]
         self.heads: dict[Ending, list[list[float]]] = {ending: [] for ending in endings}
 
     @torch.no_grad()
     def answers(self) -> list[Answers]:
-        parts = [self.opening, *(ending.ids for ending in self.endings)]
-        positions = np.append(np.arange(len(self.opening)), _positions(self.endings))
-        starts = zip(np.cumsum([*map(len, parts)]), self.endings, strict=False)
-        rows = self._tensor(np.concatenate([start + ending.scored for start, ending in starts]))
+        parts = [self.opening, *(ending.ids for ending in self.behind)]
+        positions = np.append(np.arange(len(self.opening)), _positions(self.behind))
+        starts = dict(zip(self.behind, np.cumsum([*map(len, parts)]), strict=False))
+        rows = self._tensor(np.hstack([starts.get(e, e.start) + e.scored for e in self.endings]))
         tokens = self._tensor(np.concatenate(parts))[None]
         self.past = cache(self._past)  # most layers are alike
         try:
@@ -253,6 +255,12 @@ class _Pass:
 
     def _tensor(self, array: NDArray[np.generic]) -> Tensor:
         return torch.as_tensor(array, device=self.model.device)
+
+
+def _is_part_of(opening: Ids, ending: Ending) -> bool:
+    """Whether it is the text's own prose, which need not be run again."""
+    is_plain = not (len(ending.evidence) or ending.shielded)
+    return is_plain and np.array_equal(opening[ending.start : ending.length], ending.ids)
 
 
 def _positions(endings: Sequence[Ending]) -> Ids:

@@ -59,7 +59,7 @@ def test_one_pass_gives_what_each_whole_input_does_and_so_does_a_cache_unless_an
     long = LongModel(model := tiny_model(family, **sizes))
     text = haystack(filler(model), 400)
     endings = [text.far_ending(400), text.near_ending(300), text.deep_ending(300)]
-    endings += [text.prose_ending(300), text.far_ending(128)]
+    endings += [text.prose_ending(300), text.far_ending(128)]  # the prose is part of the opening
     whole = np.hstack([each.log_probability for each in long.answers(text.ids, endings)])
     assert long.is_static == (kind not in ("dynamic", "longrope"))
     if kind in FAMILIES:

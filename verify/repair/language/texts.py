@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, StaticCache
 from ropeproof.theory.tasks.base import Ids, Mask
 from ropeproof.verify.context.filler import Filler
 from ropeproof.verify.context.spelling import Speller
-from ropeproof.verify.models.interception import running
+from ropeproof.verify.models.interception import Attend, Call, intercepted
 from ropeproof.verify.models.quick_linear import quick_linear
 from ropeproof.verify.repair.sketches import Sketches
 
@@ -56,9 +56,16 @@ class Needled(Sketches):
 @torch.no_grad()
 def sampled(model: PreTrainedModel, first: Ids, count: int, rng: np.random.Generator) -> Tensor:
     """Texts of `SIZE` tokens that the model writes after `first`, at temperature 1."""
-    ids, written = torch.tensor(first, device=model.device).repeat(count, 1), []
+    ids, written = torch.tensor(first, device=model.device).repeat(count, 1), list[Tensor]()
     cache = StaticCache(model.config, len(first) + SIZE)  # one that grows takes twice as long
-    with running(model), quick_linear(model):
+
+    def without_empty_places(call: Call, attend: Attend) -> Tensor:
+        filled = slice(len(first) + len(written))
+        keys, values = call.keys[:, :, filled], call.values[:, :, filled]
+        mask = None if call.mask is None else call.mask[..., filled]
+        return attend(replace(call, keys=keys, values=values, mask=mask))
+
+    with intercepted(model, without_empty_places), quick_linear(model):
         for chance in torch.tensor(rng.random((SIZE, count, 1), np.float32), device=model.device):
             output = model(ids, cache=cache, use_cache=True, logits_to_keep=1)
             below = output.logits[:, -1].float().softmax(-1).cumsum(-1)
