@@ -110,18 +110,22 @@ def test_some_texts_have_statements_of_one_form_whose_values_are_the_answers(sta
     assert "".join(map(chr, statements.ids[statements.is_answer])) == "".join(values[6:])
 
 
-@pytest.mark.parametrize("family, is_taught", [("llama", True), ("gpt_neox", False)])
-def test_only_a_model_without_a_still_half_is_taught_more_than_it_knew(
-    family, is_taught, statements, long_model
+@pytest.mark.parametrize(
+    "family, context, is_taught",
+    [("llama", SIZE - 1, True), ("llama", SIZE, False), ("gpt_neox", SIZE - 1, False)],
+)
+def test_only_a_model_without_a_still_half_is_taught_more_than_it_knew_and_only_beyond_its_context(
+    family, context, is_taught, statements, long_model, monkeypatch
 ):
-    """With its own angles and inside its context, a model has nothing to learn from itself."""
+    """With its own angles and on a plain text, a model has nothing to learn from itself."""
     model = long_model(family, vocab_size=128)
     weights = {
         name: each.detach().requires_grad_() for name, each in model.model.named_parameters()
     }
-    distillation = whole.Distillation(model, model, CONTEXT, LONGEST)
-    with mock.patch.object(texts, "INSIDE", 1):
-        loss = distillation.loss(weights, statements, np.random.default_rng(0))
+    for name in ("stretched", "squeezed"):
+        monkeypatch.setattr(whole, name, lambda sketch, *_: sketch)
+    distillation = whole.Distillation(model, model, context, LONGEST)
+    loss = distillation.loss(weights, statements, np.random.default_rng(0))
     steepest = max(each.abs().max() for each in torch.autograd.grad(loss, [*weights.values()]))
     assert steepest > 0.1 if is_taught else steepest < 1e-3
 

@@ -108,7 +108,7 @@ class LanguageRepair(Answer):
         limit = f"the limit of {100 * self.max_loss:g}%"
         for each in self.perplexity:
             if not each.rise <= self.max_loss:
-                yield f"Perplexity {PLACES[each.where]} rises past {limit}."
+                yield f"Perplexity {PLACES[each.where]} rises by {each.rise:.2%}, past {limit}."
         for test in self.tests:
             for where in test.losses:
                 yield f"Accuracy on {test.test} {PLACES[where]} falls past {limit}."

@@ -53,7 +53,7 @@ class Distillation:
 
         Beyond it, the answers are to be predicted as from the text itself, where the evidence is
         near. The prose is to be predicted as from a sketch that the original can still read.
-        A model that has only its slowed planes to tell rivals apart is taught the true values.
+        There, a model that has only slowed planes to tell rivals apart is taught the true values.
         """
         answers, found = np.flatnonzero(short.is_answer[0]) - 1, list[Mask]()
 
@@ -64,20 +64,17 @@ class Distillation:
             answered = log_probabilities(self.original, short, answers, {}, watch).exp()
             with_sinks = replace(short, on_path=short.on_path | np.any(found, 0))
             long = stretched(with_sinks, self.context, self.longest, rng)
-            is_inside = long.positions.max() < self.context
-            is_still = has_still_half(self.original)
-            if short.is_stated[0] and not is_still:
-                values = torch.tensor(short.ids[0, answers + 1], device=answered.device)
-                answered = WEIGHT * one_hot(values, answered.shape[-1])
-            elif is_inside:
+            if long.positions.max() < self.context:
+                shown, rows = long, np.arange(rng.integers(2), SIZE, 2)
                 answers, answered = answers[:0], answered[:0]
-            else:
-                answered *= FAR_WEIGHT if is_still else WEIGHT
-            if is_inside:
-                shown, rows = long, np.setdiff1d(np.arange(rng.integers(2), SIZE, 2), answers)
             else:
                 shown = squeezed(long, self.context, self.longest, SQUEEZED)
                 rows = np.setdiff1d(np.arange(ASKING, SIZE), np.flatnonzero(short.on_path[0]) - 1)
+                is_still = has_still_half(self.original)
+                if short.is_stated[0] and not is_still:
+                    values = torch.tensor(short.ids[0, answers + 1], device=answered.device)
+                    answered = one_hot(values, answered.shape[-1])
+                answered *= FAR_WEIGHT if is_still else WEIGHT
             kept = WEIGHT * log_probabilities(self.original, shown, rows, {}).exp()
         got = log_probabilities(self.slowed, long, np.append(answers, rows), weights)
         return -(torch.cat([answered, kept]) * got).sum() / (SIZE - ASKING)
