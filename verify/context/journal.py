@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
@@ -27,13 +28,20 @@ class Journal:
     def __init__(self, file: TextIO, path: Path | None = None) -> None:
         """Tensors are kept beside its `path`, if it has one."""
         self._file, self._path, self.lines = file, path, dict[str, Any]()
+        self._prefix = ""
         file.seek(0)
         for line in file:
             with suppress(ValueError):  # a kill may have cut it short
                 self.lines |= json.loads(line)
 
+    def of_weights(self, digest: bytes) -> "Journal":
+        """For the passes of a model whose weights the study has made."""
+        own = copy(self)
+        own._prefix = digest.hex()
+        return own
+
     def answers(self, how: object, sheet: Sheet, run: Callable[[], list[Answers]]) -> list[Answers]:
-        key = _digest(how, sheet.text, [*map(_described, sheet.endings)])
+        key = self._prefix + _digest(how, sheet.text, [*map(_described, sheet.endings)])
         if key in self.lines:
             return [
                 Answers(np.array(right), np.array(chances, np.float32), np.array(written), heads)

@@ -358,6 +358,21 @@ def test_past_the_limit_nothing_is_written_and_a_higher_one_writes_a_model_that_
     assert written[0, -4:].tolist() == ending.ids[2:6].tolist()
 
 
+def test_a_fit_that_comes_out_otherwise_is_run_again(cli, asked, monkeypatch):
+    """As when the kept fit has been deleted, and is made again with other rounding."""
+    monkeypatch.setattr(Judge, "gains", lambda *_: False)
+    first, run = cli(*asked), Mending.run
+
+    def spoiled(*given):
+        head = (repaired := run(*given)).model.lm_head
+        head.weight = torch.nn.Parameter(-head.weight)
+        return repaired
+
+    monkeypatch.setattr(Mending, "run", spoiled)
+    again = cli(*asked)
+    assert "Resuming" in again.err and "to 0.00 (0%" in again.out and "to 0.00" not in first.out
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

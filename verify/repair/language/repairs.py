@@ -83,7 +83,8 @@ def repair_language_model(
         progress("Running the original on long inputs.")
         before, cut = judge.card(original), judge.cut(original)
         progress("Running the repaired model on long inputs.")
-        after = judge.card(repaired)
+        own = journal.of_weights(repaired.opened.digest())
+        after = replace(judge, giving=replace(giving, journal=own)).card(repaired)
         if failed := ", ".join(test.name for test in tests if test not in before):
             notes += (f"The original fails these at {SHORT} tokens, so they end there: {failed}.",)
         result = LanguageRepair(
